@@ -1,0 +1,54 @@
+"""The array layouts that the kernels share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
+# Finite float32 or float64 rows: a C-ordered ndarray, or CSR with sorted, distinct indices.
+Matrix: TypeAlias = Any
+
+
+def to_dense(X: Matrix) -> NDArray[Any]:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def compress_if_sparse(X: Matrix, max_density: float) -> Matrix:
+    """Return dense `X` as CSR if at most `max_density` of it is non-zero, else unchanged."""
+    if sparse.issparse(X):
+        return X
+    sample = X[:: max(1, len(X) // 256)]
+    if np.count_nonzero(sample) > 2 * max_density * sample.size:
+        return X
+    nonzero = X != 0
+    if np.count_nonzero(nonzero) > max_density * X.size:
+        return X
+    # Several times faster than csr_array(X), which goes through two-dimensional coordinates.
+    positions = np.flatnonzero(nonzero)
+    n_rows, n_columns = X.shape
+    index = np.int32 if max(len(positions), n_rows, n_columns) < 2**31 else np.int64
+    starts = np.searchsorted(positions, np.arange(n_rows + 1) * n_columns).astype(index)
+    columns = (positions % n_columns).astype(index)
+    return sparse.csr_array((X.ravel()[positions], columns, starts), shape=X.shape)
+
+
+def like(X: Matrix, model: Matrix) -> Matrix:
+    """Return `X` in the layout of `model`, dense or CSR."""
+    return compress_if_sparse(X, 1.0) if sparse.issparse(model) else to_dense(X)
+
+
+def column_means(X: Matrix) -> Floats:
+    if sparse.issparse(X):
+        return np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
+    return X.mean(axis=0, dtype=np.float64)
+
+
+def squared_row_norms(X: Matrix) -> Floats:
+    if sparse.issparse(X):
+        squares = np.square(X.data, dtype=np.float64)
+        return sparse.csr_array((squares, X.indices, X.indptr), shape=X.shape).sum(axis=1)
+    return np.einsum("ij,ij->i", X, X, dtype=np.float64)

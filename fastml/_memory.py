@@ -1,0 +1,77 @@
+"""Refuses work that cannot fit in memory, before any of it is allocated."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+# Requests below this are not worth reading the system's files for.
+_ALWAYS_FITS = 64 * 2**20
+_BLOCK_BYTES = 16 * 2**20
+
+
+def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
+    """Raise a MemoryError that names the size, `purpose` and `cure` if `n_bytes` are not free."""
+    if n_bytes < _ALWAYS_FITS:
+        return
+    available = available_memory()
+    if n_bytes > available:
+        raise MemoryError(
+            f"{purpose} needs {n_bytes / 1e9:,.1f} GB of memory, but only "
+            f"{available / 1e9:,.1f} GB is available. {cure}"
+        )
+
+
+def available_memory(root: Path = Path("/")) -> float:
+    """Bytes that this process can still allocate, within its container's limit if it has one."""
+    return min([_system_memory(root), *_container_headroom(root)])
+
+
+def row_blocks(n_rows: int, bytes_per_row: int) -> list[slice]:
+    """Split rows into blocks whose working arrays stay small however many rows there are."""
+    step = max(1, _BLOCK_BYTES // max(1, bytes_per_row))
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def _system_memory(root: Path) -> float:
+    with suppress(OSError, KeyError):
+        return 1024 * _read_counters(root / "proc/meminfo")["MemAvailable:"]
+    with suppress(AttributeError, ValueError, OSError):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return float("inf")
+
+
+def _container_headroom(root: Path) -> Iterator[int]:
+    versions = (
+        ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
+        (
+            "sys/fs/cgroup/memory",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_inactive_file",
+        ),
+    )
+    for group in _control_groups(root):
+        for mount, limit_file, usage_file, reclaimable in versions:
+            folder = root / mount / group
+            with suppress(OSError, ValueError):  # an unlimited group holds "max"
+                limit = int((folder / limit_file).read_text())
+                used = int((folder / usage_file).read_text())
+                yield limit - used + _read_counters(folder / "memory.stat").get(reclaimable, 0)
+
+
+def _control_groups(root: Path) -> set[Path]:
+    """The groups of this process and their ancestors, any of which may set the limit."""
+    groups = {Path()}
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or "memory" in controllers:
+                group = Path(path.lstrip("/"))
+                groups.update([group, *group.parents])
+    return groups
+
+
+def _read_counters(path: Path) -> dict[str, int]:
+    rows = (line.split() for line in path.read_text().splitlines())
+    return {row[0]: int(row[1]) for row in rows}

@@ -1,0 +1,30 @@
+"""Progress bars on standard error."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_owner: ContextVar[str | None] = ContextVar("fastml_progress", default=None)
+
+
+@contextmanager
+def reporting(owner: str, verbose: bool | int) -> Iterator[None]:
+    """Show the loops that `track` wraps inside this block, if `verbose`."""
+    token = _owner.set(owner if verbose else _owner.get())
+    try:
+        yield
+    finally:
+        _owner.reset(token)
+
+
+def track(steps: Iterable[T], stage: str) -> Iterable[T]:
+    """Yield `steps`, behind a progress bar when a verbose estimator is running."""
+    owner = _owner.get()
+    if owner is None:
+        return steps
+    from tqdm.auto import tqdm
+
+    return tqdm(steps, desc=f"{owner}: {stage}", leave=False)

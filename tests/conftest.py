@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fastml import config_context
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public benchmark sets. CI must have it; elsewhere its tests are skipped."""
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("FASTML_DATA", default))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no benchmark data in {folder}; set FASTML_DATA")
+    return folder
+
+
+@pytest.fixture(params=["compiled", "reference"])
+def backend(request):
+    with config_context(backend=request.param):
+        yield request.param
