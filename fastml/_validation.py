@@ -104,6 +104,13 @@ def check_real(value: Any, name: str, *, low: float, high: float = np.inf) -> fl
     return float(value)
 
 
+def check_n_jobs(n_jobs: Any) -> int | None:
+    """Return `n_jobs` if it is None or an integer other than zero."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    return None if n_jobs is None else int(n_jobs)
+
+
 def _is_ready(X: Any) -> bool:
     """Whether `check_array`, which costs more than predicting one row, has nothing to do."""
     return (

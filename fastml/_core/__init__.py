@@ -1,0 +1,50 @@
+"""The kernels: arrays in, arrays out. This is the only place where the backend is chosen.
+
+Call a kernel as ``_core.name(...)``, so that it is looked up under the backend then in force.
+Kernels trust their input: it has been through `fastml._validation`.
+"""
+
+from importlib import import_module
+from os.path import dirname
+from typing import TYPE_CHECKING, Any
+
+from fastml._config import get_config
+
+if TYPE_CHECKING:
+    from fastml._core.reference._distances import *  # noqa: F403
+    from fastml._core.reference._irwls import *  # noqa: F403
+    from fastml._core.reference._knn import *  # noqa: F403
+    from fastml._core.reference._nipals import *  # noqa: F403
+    from fastml._core.reference._ranking import *  # noqa: F403
+
+KERNELS = {
+    "_distances": ("sparse_products",),
+    "_irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
+    "_knn": ("nearest_neighbors",),
+    "_nipals": ("DeflatedRows", "nipals_component"),
+    "_ranking": ("ranking_counts", "set_counts"),
+}
+_HOMES = {kernel: module for module, kernels in KERNELS.items() for kernel in kernels}
+
+
+def load_compiled(module: str) -> Any:
+    """Import a module of compiled kernels, or say how to build it."""
+    name = f"fastml._core.{module}"
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        raise ImportError(
+            f"The compiled extension {name} is missing from {dirname(__file__)}. If that is a "
+            "source checkout, it shadows any installed copy: run from another folder, or build "
+            "it in place with `pip install -e .`"
+        ) from None
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastml._core' has no attribute {name!r}")
+    if get_config()["backend"] == "reference":
+        return getattr(import_module(f"fastml._core.reference.{_HOMES[name]}"), name)
+    return getattr(load_compiled(_HOMES[name]), name)

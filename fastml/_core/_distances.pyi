@@ -1,0 +1,1 @@
+from fastml._core.reference._distances import sparse_products as sparse_products

@@ -1,0 +1,8 @@
+cdef class Product:
+    cdef Py_ssize_t n_in, n_out
+    cdef double work
+    cdef int n_threads
+    cdef void multiply(self, const double* vector, double* out) noexcept nogil
+
+
+cdef double dot(const double* left, const double* right, Py_ssize_t size) noexcept nogil
