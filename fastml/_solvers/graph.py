@@ -1,0 +1,39 @@
+"""Nearest-neighbour graphs."""
+
+import numpy as np
+from scipy import sparse
+
+from fastml import _core
+from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse, like
+from fastml._memory import require_memory
+
+# Below this share of non-zeros, walking the columns beats GEMM.
+_MAX_SPARSE_DENSITY = 0.02
+
+
+def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple[Floats, Indices]:
+    """Distances and indices of the nearest rows of `X`; without `queries`, of its other rows."""
+    n_queries = (X if queries is None else queries).shape[0]
+    require_memory(
+        32 * n_queries * n_neighbors,
+        f"Finding {n_neighbors:,} neighbours for each of {n_queries:,} rows",
+        "Lower n_neighbors.",
+    )
+    X = compress_if_sparse(X, _MAX_SPARSE_DENSITY)
+    return _core.nearest_neighbors(X, None if queries is None else like(queries, X), n_neighbors)
+
+
+def neighbor_matrix(values: Floats, indices: Indices, n_points: int) -> sparse.csr_array:
+    """The CSR matrix whose row i holds ``values[i]`` in the columns ``indices[i]``."""
+    index = np.int32 if max(indices.size, n_points) < 2**31 else np.int64
+    starts = np.arange(len(indices) + 1, dtype=index) * indices.shape[1]
+    entries = (values.ravel(), indices.ravel().astype(index), starts)
+    return sparse.csr_array(entries, shape=(len(indices), n_points))
+
+
+def gaussian_laplacian(distances: Floats, indices: Indices) -> sparse.csr_array:
+    """The Laplacian of the symmetrised graph, whose Gaussian width is the mean distance."""
+    width = distances.mean() or 1.0
+    affinity = neighbor_matrix(np.exp(-((distances / width) ** 2) / 2), indices, len(indices))
+    affinity = affinity.maximum(affinity.T)
+    return sparse.csr_array(sparse.diags_array(affinity.sum(axis=1)) - affinity)

@@ -1,0 +1,33 @@
+"""Multi-label metrics.
+
+Ranking metrics take ``(Y, scores)`` and set metrics ``(Y, predicted)``, each a matrix with a row
+per example and a column per label. Labels may be dense or sparse, and coded 0/1, -1/+1 or as
+booleans. `sample_weight` gives each row a non-negative weight.
+"""
+
+from fastml.metrics._evaluate import evaluate
+from fastml.metrics._ranking import (
+    average_precision,
+    coverage,
+    one_error,
+    precision_at_k,
+    ranking_loss,
+)
+from fastml.metrics._scorers import get_scorer, get_scorer_names
+from fastml.metrics._sets import example_f1, hamming_loss, macro_f1, micro_f1, subset_accuracy
+
+__all__ = [
+    "average_precision",
+    "coverage",
+    "evaluate",
+    "example_f1",
+    "get_scorer",
+    "get_scorer_names",
+    "hamming_loss",
+    "macro_f1",
+    "micro_f1",
+    "one_error",
+    "precision_at_k",
+    "ranking_loss",
+    "subset_accuracy",
+]

@@ -1,0 +1,102 @@
+"""Each compiled kernel against its NumPy twin. The neighbour twins meet in test_knn.py."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+
+from fastml import _core, config_context, get_config
+from fastml._core import threads
+from fastml._core.arrays import column_means
+
+
+def on_both(compute):
+    with config_context(backend="reference"):
+        expected = compute()
+    return compute(), expected
+
+
+@pytest.mark.parametrize("name", [name for names in _core.KERNELS.values() for name in names])
+def test_the_backend_chooses_the_kernel(name):
+    compiled, twin = on_both(lambda: getattr(_core, name))
+    assert ".reference." in twin.__module__
+    assert ".reference." not in compiled.__module__
+
+
+def test_the_backend_is_checked_and_restored():
+    with pytest.raises(ValueError, match="backend must be"), config_context(backend="numpy"):
+        pass
+    with pytest.raises(KeyError), config_context(backend="reference"):
+        raise KeyError
+    assert get_config() == {"backend": "compiled"}
+
+
+def test_a_missing_extension_says_how_to_build_it():
+    with pytest.raises(ImportError, match="shadows any installed copy"):
+        _core.load_compiled("_absent")
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array.toarray, sparse.csr_array])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize(("shape", "density"), [((701, 131), 0.3), ((13, 70_000), 0.01)])
+def test_nipals(layout, dtype, n_jobs, shape, density):
+    rows = sparse.csr_array(sparse.random(*shape, density, dtype=dtype, random_state=0))
+    X, queries = layout(rows[5:]), layout(rows[:5])
+    mean = column_means(X)
+
+    def three_components():
+        A, B = _core.DeflatedRows(X, mean, 1e-12), _core.DeflatedRows(queries, mean, 1e-12)
+        found = []
+        for _ in range(3):
+            w, t, s, *status = _core.nipals_component(A, B, np.ones(shape[1]), 0.3, 0.2, 1e-4, 50)
+            found += [w, t, s, status, A.dot(t), B.transposed_dot(np.arange(5.0))]
+            A.deflate(t)
+            B.deflate(s)
+        return np.concatenate(found)
+
+    with threads.limit(n_jobs):
+        assert_allclose(*on_both(three_components), atol=1e-8)
+
+
+def test_sparse_products():
+    X = sparse.csr_array(sparse.random(60, 30, 0.2, random_state=0))
+    for result in on_both(lambda: _core.sparse_products(X[:25], X.tocsc())):
+        assert_allclose(result, X[:25].toarray() @ X.toarray().T)
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 1.5, 50.0])
+def test_irwls_steps(epsilon):
+    rng = np.random.default_rng(0)
+    residuals = rng.normal(size=(40, 3))
+    residuals[0] = 0
+    change = 0.3 * residuals + 0.1 * rng.normal(size=(40, 3))
+    assert_allclose(*on_both(lambda: _core.tube_weights(residuals, epsilon)))
+    assert_allclose(*on_both(lambda: _core.tube_objective(residuals, epsilon)))
+    best = minimize_scalar(
+        lambda t: _core.tube_objective(residuals - t * change, epsilon) - 2 * t + 0.5 * t**2 / 2
+    )
+    for step in on_both(lambda: _core.line_search(residuals, change, epsilon, -2.0, 0.5)):
+        assert step == pytest.approx(best.x, rel=1e-4)
+
+
+@pytest.mark.parametrize("size", [1, 3, 4, 9, 130])
+@pytest.mark.parametrize("n_targets", [1, 7, 40])
+def test_cholesky_solve(size, n_targets):
+    rng = np.random.default_rng(size)
+    root, targets = rng.normal(size=(size, size)), rng.normal(size=(size, n_targets))
+    matrix = root @ root.T + np.eye(size)
+    lower = np.linalg.cholesky(matrix) + np.triu(np.full((size, size), np.nan), 1)
+    for solved in on_both(lambda: _core.cholesky_solve(lower, targets)):
+        assert_allclose(matrix @ solved, targets, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(9000, 60), (6, 2000)], ids=["threaded", "sorted"])
+def test_metric_counts(shape):
+    rng = np.random.default_rng(0)
+    truth = rng.random(shape) < rng.random((shape[0], 1))
+    scores, weights = rng.normal(size=shape).round(1), rng.random(shape[0])
+    assert_allclose(*on_both(lambda: _core.ranking_counts(truth, scores, 20)))
+    for pair in zip(*on_both(lambda: _core.set_counts(truth, scores > 0, weights)), strict=True):
+        assert_allclose(*pair)
