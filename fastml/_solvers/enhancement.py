@@ -1,0 +1,103 @@
+"""Label enhancement, the first stage of PML-LD (Xu, Liu and Geng, 2020, Eq. 7 to 11)."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core import threads
+from fastml._core.arrays import Floats, Indices
+from fastml._progress import track
+
+_GRADIENT_STEPS = 50
+_MAX_CONJUGATE_STEPS = 1000
+
+
+class Enhancement(NamedTuple):
+    outputs: Floats
+    factors: Floats
+    objectives: list[float]
+    converged: bool
+
+
+def enhance_labels(
+    logical: Floats,
+    laplacian: sparse.csr_array,
+    groups: Indices,
+    *,
+    lambda1: float,
+    lambda2: float,
+    tol: float,
+    max_iter: int,
+) -> Enhancement:
+    """Minimise |F - L|^2 + lambda2 tr(F' G F) + lambda1 sum_k |F_k E_k|^2 over F and the E_k.
+
+    `groups` numbers the rows' groups from 0, and each row of an E_k has unit length.
+    """
+    # Sorted by group, each F_k is a slice.
+    order = np.argsort(groups, kind="stable")
+    members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
+    L, smoothing = logical[order], lambda2 * laplacian[order][:, order]
+    F, E = L, np.tile(np.eye(L.shape[1]), (len(members), 1, 1))
+    objectives: list[float] = []
+    converged = False
+    with threads.limit_blas(1):
+        for round_ in track(range(max_iter), "label enhancement"):
+            if round_:
+                E = update_factors(np.stack([F[rows].T @ F[rows] for rows in members]), E)
+            system = _system(smoothing, members, lambda1 * (E @ E.transpose(0, 2, 1)))
+            F, residual = _conjugate_gradient(system, L, F, min(1e-2 * tol, 1e-4))
+            # With system(F) = L - residual, the objective needs no further product.
+            objectives.append(float(np.vdot(L, L - F) - np.vdot(F, residual)))
+            settled = round_ > 0 and objectives[-2] - objectives[-1] <= tol * objectives[0]
+            if converged := settled or lambda1 == 0:
+                break
+    return Enhancement(F[np.argsort(order)], E, objectives, converged)
+
+
+def update_factors(scatter: Floats, E: Floats) -> Floats:
+    """Lower each tr(E_k' scatter_k E_k) by projected gradient (Eq. 9, 10)."""
+    # Under 1 / largest eigenvalue, no step can raise the objective or empty a row.
+    steps = 0.99 / np.linalg.eigvalsh(scatter)[:, -1]
+    descent = np.eye(scatter.shape[1]) - steps[:, None, None] * scatter
+    for _ in range(_GRADIENT_STEPS):
+        E = descent @ E
+        E /= np.sqrt(np.einsum("kij,kij->ki", E, E))[:, :, None]
+    return E
+
+
+def _system(
+    smoothing: sparse.csr_array, members: list[slice], correlations: Floats
+) -> Callable[[Floats], Floats]:
+    """Half the Hessian in F, which is positive definite and close to the identity."""
+
+    def apply(F: Floats) -> Floats:
+        out = smoothing @ F
+        out += F
+        for rows, correlation in zip(members, correlations, strict=True):
+            out[rows] += F[rows] @ correlation
+        return out
+
+    return apply
+
+
+def _conjugate_gradient(
+    system: Callable[[Floats], Floats], target: Floats, start: Floats, tol: float
+) -> tuple[Floats, Floats]:
+    """Return the solution and, which SciPy's solver does not, its residual."""
+    solution = start.copy()
+    residual = target - system(solution)
+    direction = residual.copy()
+    error, enough = np.vdot(residual, residual), max(tol, 1e-14) ** 2 * np.vdot(target, target)
+    for _ in range(_MAX_CONJUGATE_STEPS):
+        if error <= enough:
+            break
+        image = system(direction)
+        step = error / np.vdot(direction, image)
+        solution += step * direction
+        residual -= step * image
+        error, previous = np.vdot(residual, residual), error
+        direction = residual + error / previous * direction
+    return solution, residual

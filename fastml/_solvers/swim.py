@@ -1,0 +1,83 @@
+"""Sparse partial least squares between two sets of rows (Liu, Li and Zhang, 2016)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from fastml import _core
+from fastml._core import threads
+from fastml._core.arrays import Floats, Matrix, compress_if_sparse, squared_row_norms
+from fastml._progress import track
+
+# Below this share of non-zeros, products with a sparse matrix are the faster.
+MAX_SPARSE_DENSITY = 0.25
+
+
+class InstanceMap(NamedTuple):
+    """The instance weights in factored form, ``queries @ training.T``."""
+
+    queries: Floats
+    training: Floats
+    converged: list[bool]
+
+
+def map_instances(
+    X: Matrix,
+    mean: Floats,
+    queries: Matrix,
+    *,
+    n_components: int,
+    lambda_w: float,
+    lambda_c: float,
+    tol: float,
+    max_iter: int,
+) -> InstanceMap:
+    """Express the centred `queries` as weighted sums of the centred rows of `X`."""
+    queries = compress_if_sparse(queries, MAX_SPARSE_DENSITY)
+    n_components = min(n_components, *X.shape, queries.shape[0])
+    W, P = np.zeros((2, n_components, X.shape[0]))
+    Q = np.zeros((n_components, queries.shape[0]))
+    converged: list[bool] = []
+    with threads.limit_blas(1):
+        A = _core.DeflatedRows(X, mean, rounding_noise(X, mean))
+        B = _core.DeflatedRows(queries, mean, rounding_noise(queries, mean))
+        for k in track(range(n_components), "components"):
+            attempts = (
+                _core.nipals_component(A, B, start, lambda_w, lambda_c, tol, max_iter)
+                for start in _starts(B, queries, mean)
+            )
+            component = next(filter(None, attempts), None)
+            if component is None:
+                break
+            W[k], t, s, _, has_converged = component
+            converged.append(has_converged)
+            P[k] = A.dot(t) / (t @ t)
+            Q[k] = B.dot(s) / (s @ s) * ((t @ s) / (t @ t))
+            A.deflate(t)
+            B.deflate(s)
+        W, P, Q = (rows[: len(converged)] for rows in (W, P, Q))
+        # R = W (P'W)^-1 applies to the original rows what W applies to the deflated ones.
+        R = solve_triangular(W @ P.T, W, lower=True) if converged else W
+    return InstanceMap(Q.T, R.T, converged)
+
+
+def rounding_noise(X: Matrix, mean: Floats) -> float:
+    """How long the product of centred `X` and a unit vector can be through rounding alone."""
+    values = X.data if sparse.issparse(X) else X
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)), np.abs(mean).max())
+    relative = float(np.finfo(X.dtype).eps) + 1e-13 * np.sqrt(X.shape[1])
+    return float(relative * largest * np.sqrt(X.shape[0]))
+
+
+def _starts(B: "_core.DeflatedRows", queries: Matrix, mean: Floats) -> Iterator[Floats]:
+    """The paper's start, then others for data to which it is orthogonal, such as one-hot rows."""
+    yield np.ones(len(mean))
+    lengths = squared_row_norms(queries) - 2 * (queries @ mean)
+    lengths -= np.sum(np.square(queries @ B.basis.T - B.basis @ mean), axis=1)
+    # The first of the rows that tie up to rounding, so that the layout of X does not matter.
+    longest = int(np.argmax(lengths >= lengths.max() - 1e-9 * np.abs(lengths).max()))
+    yield B.transposed_dot(np.eye(1, len(lengths), longest)[0])
+    yield B.transposed_dot(np.sin(np.arange(1.0, len(lengths) + 1)))

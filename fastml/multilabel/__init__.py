@@ -1,0 +1,5 @@
+"""Estimators that take the training labels as true."""
+
+from fastml.multilabel._swim import SWIM
+
+__all__ = ["SWIM"]

@@ -1,0 +1,128 @@
+"""SWIM, the transductive instance-weighting method."""
+
+from typing import Any, ClassVar
+
+from fastml._base import COUNT, NON_NEGATIVE, MultilabelClassifier
+from fastml._core.arrays import Bools, Floats, Matrix, column_means, compress_if_sparse
+from fastml._memory import require_memory
+from fastml._solvers.swim import MAX_SPARSE_DENSITY, InstanceMap, map_instances
+
+
+class SWIM(MultilabelClassifier):
+    """Sparse weighted instance-based multi-label learning.
+
+    Sparse partial least squares expresses each query as a weighted sum of the training rows, and
+    the same weights are applied to their labels. A label is predicted where that sum exceeds 0.5.
+
+    **SWIM is transductive.** Its components are fitted to the whole batch of queries, so a row's
+    scores depend on the rest of its batch, and the work is done in `predict`. Each iteration
+    takes two passes over the non-zeros of the training rows and the queries.
+
+    Parameters
+    ----------
+    n_components : int, default=25
+        Latent variables. Fewer are used if the training rows or the queries have a lower rank.
+    lambda_w, lambda_c : float, default=0.1
+        Soft thresholds on the weights of the training rows and of the queries, as multiples of
+        the weights' root mean square.
+    max_iter : int, default=100
+        NIPALS iterations for each component. A few slow components are normal and harmless: they
+        mix directions of nearly equal strength. `ConvergenceWarning` means that most were slow.
+    tol : float, default=1e-3
+        The relative change at which a component has converged.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean training row.
+    label_frequencies_ : ndarray of shape (n_labels,)
+        The share of training rows that have each label.
+
+    References
+    ----------
+    H. Liu, X. Li and S. Zhang, "Learning Instance Correlation Functions for Multilabel
+    Classification", IEEE Transactions on Cybernetics, 2016.
+    """
+
+    expected_failed_checks: ClassVar[dict[str, str]] = {
+        "check_methods_subset_invariance": "a row's scores depend on its batch",
+        "check_non_transformer_estimators_n_iter": "it iterates in predict, so has no n_iter_",
+    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **MultilabelClassifier._parameter_constraints,
+        "n_components": [COUNT],
+        "lambda_w": [NON_NEGATIVE],
+        "lambda_c": [NON_NEGATIVE],
+        "max_iter": [COUNT],
+        "tol": [NON_NEGATIVE],
+    }
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 25,
+        lambda_w: float = 0.1,
+        lambda_c: float = 0.1,
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_components = n_components
+        self.lambda_w = lambda_w
+        self.lambda_c = lambda_c
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def instance_weights(self, X: Any) -> Floats:
+        """The weight of each training row in each query of this batch.
+
+        With ``p = label_frequencies_``, the scores are ``weights @ (Y - p) + p - 0.5``.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_training_rows)
+        """
+        X = self._check_queries(X)
+        require_memory(
+            8 * X.shape[0] * len(self._Y), "The matrix of instance weights", "Pass fewer queries."
+        )
+        with self._running():
+            instance_map = self._map(X)
+            return instance_map.queries @ instance_map.training.T
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        rows = compress_if_sparse(X, MAX_SPARSE_DENSITY)
+        self._X = X.copy() if rows is X else rows
+        self._Y = Y
+        self.mean_ = column_means(rows)
+        self.label_frequencies_ = Y.mean(axis=0)
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        instance_map = self._map(X)
+        loadings = instance_map.training.T @ (self._Y - self.label_frequencies_)
+        return instance_map.queries @ loadings + (self.label_frequencies_ - 0.5)
+
+    def _map(self, X: Matrix) -> InstanceMap:
+        # The parameters act here, and may have been set since fit.
+        self._validate_params()
+        instance_map = map_instances(
+            self._X,
+            self.mean_,
+            X,
+            n_components=self.n_components,
+            lambda_w=self.lambda_w,
+            lambda_c=self.lambda_c,
+            tol=self.tol,
+            max_iter=self.max_iter,
+        )
+        n_slow, n_found = instance_map.converged.count(False), len(instance_map.converged)
+        if n_slow > n_found / 2:
+            self._warn_unconverged(f"{n_slow} of {n_found} components")
+        return instance_map

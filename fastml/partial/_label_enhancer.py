@@ -1,0 +1,144 @@
+"""The first stage of PML-LD, on its own."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from fastml._base import COUNT, NON_NEGATIVE, MultilabelEstimator
+from fastml._core.arrays import Bools, Indices, Matrix
+from fastml._memory import require_memory
+from fastml._solvers.enhancement import enhance_labels
+from fastml._solvers.graph import find_neighbors, gaussian_laplacian
+
+VIRTUAL_LABEL = 0.5
+
+
+class LabelEnhancer(MultilabelEstimator):
+    """Recover a distribution over the labels for each training row, from its candidates.
+
+    With L the candidates and a virtual label of 0.5, it minimises
+    ``|F - L|^2 + lambda2 tr(F' G F) + lambda1 sum_k |F_k E_k|^2`` and takes the softmax of each
+    row of F. G is the Laplacian of the neighbour graph, F_k holds the rows of the k-th k-means
+    group, and the learned E_k, with rows of unit length, describe that group's label correlations.
+
+    At the paper's settings, which are the defaults, F stays within a few percent of L.
+
+    Parameters
+    ----------
+    lambda1 : float, default=0.01
+        Weight of the label correlations.
+    lambda2 : float, default=0.01
+        Weight of the graph.
+    n_groups : int, default=20
+        Groups of rows that share label correlations; at most the number of distinct rows.
+    n_neighbors : int, optional
+        Neighbours of a row; at most the number of other rows. None is one more than the labels.
+    max_iter : int, default=100
+        Rounds of updating the E_k and F in turn.
+    tol : float, default=1e-3
+        Stop when a round lowers the objective by less than this share of its first value.
+    random_state : int or RandomState, optional
+        Seeds k-means.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    label_distributions_ : ndarray of shape (n_samples, n_labels)
+        The degree to which each label describes each training row. Rows sum to 1.
+    virtual_degrees_ : ndarray of shape (n_samples,)
+        The virtual label's degree on the same scale, which divides relevant labels from the rest.
+    label_correlations_ : ndarray of shape (n_groups, n_labels, n_labels)
+        The paper's r_ij in each group: minus the off-diagonal of ``E_k E_k'``, from -1 to 1, and
+        zero on the diagonal. The objective has many minima, so read them as a tendency.
+    groups_ : ndarray of shape (n_samples,)
+        The group of each training row.
+    n_iter_ : int
+        Rounds taken.
+
+    References
+    ----------
+    N. Xu, Y.-P. Liu and X. Geng, "Partial Multi-Label Learning with Label Distribution",
+    AAAI, 2020.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **MultilabelEstimator._parameter_constraints,
+        "lambda1": [NON_NEGATIVE],
+        "lambda2": [NON_NEGATIVE],
+        "n_groups": [COUNT],
+        "n_neighbors": [COUNT, None],
+        "max_iter": [COUNT],
+        "tol": [NON_NEGATIVE],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        lambda1: float = 0.01,
+        lambda2: float = 0.01,
+        n_groups: int = 20,
+        n_neighbors: int | None = None,
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.n_groups = n_groups
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        n_rows, n_labels = Y.shape
+        if n_rows < 2:
+            raise ValueError("A neighbour graph needs at least 2 rows, but X has 1 sample.")
+        n_groups = min(self.n_groups, n_rows)
+        require_memory(
+            8 * (n_labels + 1) * (6 * n_groups * (n_labels + 1) + 10 * n_rows),
+            f"Enhancing {n_labels:,} labels of {n_rows:,} rows in {n_groups} groups",
+            "Lower n_groups, or drop the rarest labels.",
+        )
+        n_neighbors = min(self.n_neighbors or n_labels + 1, n_rows - 1)
+        laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
+        self.groups_ = self._group_rows(X, n_groups)
+        result = enhance_labels(
+            np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
+            laplacian,
+            self.groups_,
+            lambda1=self.lambda1,
+            lambda2=self.lambda2,
+            tol=self.tol,
+            max_iter=self.max_iter,
+        )
+        if not result.converged:
+            self._warn_unconverged("the label distributions")
+        self.n_iter_ = len(result.objectives)
+        degrees = softmax(result.outputs, axis=1)
+        degrees /= degrees[:, :-1].sum(axis=1, keepdims=True)
+        self.label_distributions_, self.virtual_degrees_ = degrees[:, :-1], degrees[:, -1]
+        factors = result.factors[:, :-1]
+        self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1)) * (1 - np.eye(n_labels))
+
+    def _group_rows(self, X: Matrix, n_groups: int) -> Indices:
+        k_means = KMeans(
+            n_groups, init="random", n_init=1, max_iter=10, random_state=self.random_state
+        )
+        with warnings.catch_warnings():
+            # Duplicate rows can leave groups empty, and those are dropped.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            groups = k_means.fit(X).labels_
+        return np.unique(groups, return_inverse=True)[1]

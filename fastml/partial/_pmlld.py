@@ -1,0 +1,180 @@
+"""PML-LD: partial multi-label learning with label distributions."""
+
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.utils._param_validation import StrOptions
+
+from fastml._base import NON_NEGATIVE, POSITIVE, PartialLabelClassifier
+from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._memory import require_memory
+from fastml._solvers.irwls import fit_tube_regression, sign_targets
+from fastml._solvers.kernels import fit_gaussian_kernel
+from fastml._solvers.ridge import KernelRidge, choose_penalty, leave_one_out
+from fastml.partial._label_enhancer import LabelEnhancer
+
+
+class PMLLD(PartialLabelClassifier):
+    """Partial multi-label learning with label distributions.
+
+    `LabelEnhancer` turns the candidates into distributions d_i. A Gaussian kernel model
+    f = K B + b then minimises
+    ``alpha/2 tr(B' K B) + beta1 sum max(0, |d_i - f_i| - epsilon)^2 - beta2 sum z_i' f_i``,
+    where z_i' f_i is the mean output on row i's candidates less that on its other labels.
+    The labels whose output exceeds that of a virtual label are predicted.
+
+    Distances use the features as given, so standardise them first if their units differ.
+    Fitting takes O(n^3) time and O(n^2) memory in the number of rows.
+
+    Parameters
+    ----------
+    alpha : "auto" or float, default="auto"
+        Weight of the kernel norm. "auto" chooses it by leave-one-out error on the candidates.
+        The paper's is 1, which overfits heavy noise.
+    beta1 : float, default=1
+        Weight of the regression loss.
+    beta2 : float, default=10
+        Weight of the sign loss.
+    epsilon : float, default=0.1
+        Residuals no longer than this cost nothing.
+    sigma : "auto" or float, default="auto"
+        The width in ``exp(-d^2 / (2 sigma^2))``. "auto" is the mean distance between two rows.
+    lambda1, lambda2, n_groups, n_neighbors
+        As for `LabelEnhancer`.
+    max_iter : int, default=100
+        Iterations of each stage.
+    tol : float, default=1e-3
+        The relative fall in the objective at which label enhancement stops. The regression,
+        which converges much faster, stops at its square.
+    random_state : int or RandomState, optional
+        Seeds k-means.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    label_distributions_, virtual_degrees_, label_correlations_, groups_
+        As for `LabelEnhancer`.
+    alpha_, sigma_ : float
+        The values used.
+    dual_coef_ : ndarray of shape (n_samples, n_labels + 1)
+        B, with the virtual label last.
+    intercept_ : ndarray of shape (n_labels + 1,)
+        b, with the virtual label last.
+    n_iter_ : int
+        Iterations of the regression.
+
+    References
+    ----------
+    N. Xu, Y.-P. Liu and X. Geng, "Partial Multi-Label Learning with Label Distribution",
+    AAAI, 2020.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **LabelEnhancer._parameter_constraints,
+        "alpha": [StrOptions({"auto"}), POSITIVE],
+        "beta1": [POSITIVE],
+        "beta2": [NON_NEGATIVE],
+        "epsilon": [NON_NEGATIVE],
+        "sigma": [StrOptions({"auto"}), POSITIVE],
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: Literal["auto"] | float = "auto",
+        beta1: float = 1.0,
+        beta2: float = 10.0,
+        epsilon: float = 0.1,
+        sigma: Literal["auto"] | float = "auto",
+        lambda1: float = 0.01,
+        lambda2: float = 0.01,
+        n_groups: int = 20,
+        n_neighbors: int | None = None,
+        max_iter: int = 100,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.alpha = alpha
+        self.beta1 = beta1
+        self.beta2 = beta2
+        self.epsilon = epsilon
+        self.sigma = sigma
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.n_groups = n_groups
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def predict_distribution(self, X: Any) -> Floats:
+        """The degree to which each label describes each row: the softmax of the outputs.
+
+        These share out a total of 1 in each row, and are not the labels' probabilities.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels)
+        """
+        X = self._check_queries(X)
+        with self._running():
+            return softmax(self._outputs(X)[:, :-1], axis=1)
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        n_rows = len(Y)
+        require_memory(
+            8 * n_rows**2 * (2 if self.alpha == "auto" else 1),
+            f"The kernel matrix of {n_rows:,} rows",
+            "Fit on a sample of the rows.",
+        )
+        distributions = self._enhance(X, Y)
+        pull = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
+        self._kernel, gram = fit_gaussian_kernel(X, None if self.sigma == "auto" else self.sigma)
+        self.sigma_ = self._kernel.sigma
+        if self.alpha == "auto":
+            targets = distributions + pull
+            penalty = choose_penalty(
+                lambda penalty: ((leave_one_out(gram, targets, penalty) - targets) ** 2).mean()
+            )
+        else:
+            penalty = self.alpha / (2 * self.beta1)
+        self.alpha_ = 2 * self.beta1 * penalty
+        result = fit_tube_regression(
+            KernelRidge(gram, penalty),
+            distributions,
+            pull,
+            epsilon=self.epsilon,
+            tol=self.tol**2,
+            max_iter=self.max_iter,
+        )
+        if not result.converged:
+            self._warn_unconverged("the regression")
+        self.dual_coef_, self.intercept_, _ = result.model
+        self.n_iter_ = len(result.objectives) - 1
+
+    def _enhance(self, X: Matrix, Y: Bools) -> Floats:
+        """Run the first stage, and return its distributions with the virtual label last."""
+        settings = {name: getattr(self, name) for name in LabelEnhancer._parameter_constraints}
+        enhancer = LabelEnhancer(**settings)
+        enhancer._fit(X, Y)
+        self.label_distributions_ = enhancer.label_distributions_
+        self.virtual_degrees_ = enhancer.virtual_degrees_
+        self.label_correlations_ = enhancer.label_correlations_
+        self.groups_ = enhancer.groups_
+        degrees = np.column_stack([self.label_distributions_, self.virtual_degrees_])
+        return degrees / degrees.sum(axis=1, keepdims=True)
+
+    def _outputs(self, X: Matrix) -> Floats:
+        return self._kernel.expand(X, self.dual_coef_) + self.intercept_
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        outputs = self._outputs(X)
+        return outputs[:, :-1] - outputs[:, -1:]
