@@ -1,0 +1,1 @@
+"""Measurements against the project's accuracy, speed and memory targets."""

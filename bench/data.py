@@ -1,0 +1,62 @@
+"""The public benchmark sets, read from $FASTML_DATA."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import KFold
+
+from fastml import datasets
+
+FOLDER = Path(os.environ.get("FASTML_DATA", Path(__file__).resolve().parents[2] / "shared/data"))
+YAHOO = (
+    "arts",
+    "education",
+    "entertainment",
+    "health",
+    "recreation",
+    "reference",
+    "science",
+    "social",
+)
+
+
+class Split(NamedTuple):
+    X: Any
+    Y: Any
+    queries: Any
+    truth: Any
+
+
+@cache
+def load(name: str) -> datasets.Dataset:
+    """A set by its name, with any training and test files joined."""
+    files = [*FOLDER.glob(f"*/{name}.mat"), *FOLDER.glob(f"mulan/{name}.arff")]
+    files = files or sorted(FOLDER.glob(f"mulan/{name}-t*.arff"), reverse=True)
+    if not files:
+        raise SystemExit(f"There is no data set {name!r} in {FOLDER}. Set FASTML_DATA.")
+    return datasets.load(files)
+
+
+def every_tenth(name: str) -> Split:
+    """Every tenth row, from the first, is a query."""
+    data = load(name)
+    is_query = np.arange(data.X.shape[0]) % 10 == 0
+    return Split(data.X[~is_query], data.Y[~is_query], data.X[is_query], data.Y[is_query])
+
+
+def folds(X: Any, observed: Any, truth: Any, n_folds: int = 5, seed: int = 0) -> Iterator[Split]:
+    """Shuffled folds, which give `observed` labels to train on and `truth` to score against."""
+    for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(X):
+        yield Split(X[train], observed[train], X[test], truth[test])
+
+
+def noisy_folds(name: str, mean_candidates: float, n_seeds: int = 3) -> Iterator[Split]:
+    """Five folds for each of several draws of false candidates."""
+    data = load(name)
+    for seed in range(n_seeds):
+        noisy = datasets.add_label_noise(data.Y, mean_candidates=mean_candidates, random_state=seed)
+        yield from folds(data.X, noisy, data.Y, seed=seed)

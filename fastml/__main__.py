@@ -1,0 +1,3 @@
+from fastml.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""``fastml demo``: the methods on real images, with no files and no network."""
+
+import sys
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fastml import datasets, metrics
+from fastml.cli._table import format_table
+from fastml.multilabel import SWIM
+from fastml.partial import PMLLD
+
+_METRICS = ("average_precision", "ranking_loss", "one_error", "hamming_loss", "micro_f1")
+_FALSE_CANDIDATE_RATE = 0.2
+
+
+def run_demo() -> None:
+    train, test = datasets.make_digit_mosaics(random_state=0)
+    assert train.Y is not None
+    candidates = datasets.add_label_noise(
+        train.Y, false_candidate_rate=_FALSE_CANDIDATE_RATE, random_state=0
+    )
+    print(
+        f"Which digits are in each image? {len(candidates):,} training images hold "
+        f"{train.Y.sum(axis=1).mean():.1f} handwritten digits each,\nbut are tagged with "
+        f"{candidates.sum(axis=1).mean():.1f}. The models see only those tags, and are scored "
+        f"against\nthe true digits of {len(test.X):,} other images.\n"
+    )
+    print("Preparing the kernels (they compile on the first run only)...\n", file=sys.stderr)
+    models = [SWIM(), PMLLD(random_state=0)]
+    for model in models:
+        model.fit(train.X[:50], candidates[:50]).predict(test.X[:5])
+
+    def row(name: str, scores: Any, times: list[str]) -> list[str]:
+        results = metrics.evaluate(test.Y, scores, scores > 0)
+        return [name, *(f"{results[metric]:.3f}" for metric in _METRICS), *times]
+
+    frequencies = np.tile(candidates.mean(axis=0) - 0.5, (len(test.X), 1))
+    rows = [row("label frequency", frequencies, ["", ""])]
+    for model in models:
+        start = perf_counter()
+        model.fit(train.X, candidates)
+        fitted = perf_counter()
+        scores = model.decision_function(test.X)
+        times = [f"{fitted - start:.2f} s", f"{perf_counter() - fitted:.2f} s"]
+        rows.append(row(type(model).__name__, scores, times))
+    header = ["method", *(metric.replace("_", " ") for metric in _METRICS), "fit", "predict"]
+    print(format_table(header, rows))
