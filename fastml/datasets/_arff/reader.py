@@ -1,0 +1,57 @@
+"""Reads an ARFF file, and decides which of its columns are labels."""
+
+import re
+from pathlib import Path
+
+from fastml.datasets._arff.features import decode_features
+from fastml.datasets._arff.header import read_header
+from fastml.datasets._arff.labels import check_label_declaration, decode_labels
+from fastml.datasets._arff.rows import read_rows
+from fastml.datasets._arff.tokens import content_lines
+from fastml.datasets._dataset import Dataset
+from fastml.datasets._errors import file_error
+from fastml.datasets._label_columns import LabelChoice, find_label_columns
+from fastml.datasets._mulan_xml import find_xml_beside, read_label_names
+from fastml.datasets._text import read_text
+
+_MEKA_COUNT = re.compile(r"(?<![^\s:])-C\s+(-?[1-9]\d{0,8})(?![\d.])")
+# Weka appends each filter that it applies to the relation's name.
+_COLUMNS_MOVED = re.compile(r"\.attribute\.(Remove|Reorder)\b")
+_HOW_TO_CHOOSE = (
+    "Put Mulan's XML file beside it, or pass labels= with an XML path, a list of names, or a "
+    "count (n for the first n columns, -n for the last n, 0 for none)."
+)
+
+
+def read_arff(path: Path, labels: LabelChoice | None) -> Dataset:
+    lines = content_lines(read_text(path))
+    relation, attributes = read_header(path, lines)
+    if labels is None:
+        labels = _declared_labels(path, relation)
+    label_columns = find_label_columns(path, [attribute.name for attribute in attributes], labels)
+    label_attributes = [attributes[j] for j in label_columns]
+    for attribute in label_attributes:
+        check_label_declaration(path, attribute, is_counted=isinstance(labels, int))
+
+    codes, line_numbers = read_rows(path, lines, attributes)
+    Y = decode_labels(path, codes[:, label_columns], label_attributes, line_numbers)
+    feature_columns = sorted(set(range(len(attributes))) - set(label_columns))
+    X, feature_names = decode_features(path, codes, attributes, feature_columns)
+    label_names = [attribute.name for attribute in label_attributes]
+    return Dataset(X, Y, feature_names=feature_names, label_names=label_names)
+
+
+def _declared_labels(path: Path, relation: str) -> LabelChoice:
+    """The XML comes first: files converted from MEKA keep a -C that is no longer true."""
+    if xml := find_xml_beside(path):
+        return read_label_names(xml)
+    count = _MEKA_COUNT.search(relation)
+    if count is None:
+        raise file_error(path, f"nothing says which columns are labels. {_HOW_TO_CHOOSE}")
+    if _COLUMNS_MOVED.search(relation, count.end()):
+        raise file_error(
+            path,
+            f"the relation's name says {count[0]}, but also that Weka removed or reordered "
+            f"columns afterwards, so the count may be out of date. {_HOW_TO_CHOOSE}",
+        )
+    return int(count[1])

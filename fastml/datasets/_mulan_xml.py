@@ -1,0 +1,54 @@
+"""Mulan's XML file, which names the label columns of an ARFF file."""
+
+import re
+from pathlib import Path
+from xml.parsers import expat
+
+from fastml.datasets._errors import file_error
+from fastml.datasets._text import read_text
+
+_SPLIT_SUFFIX = re.compile(r"[-_.](train|test)$", re.IGNORECASE)
+
+
+def find_xml_beside(path: Path) -> Path | None:
+    """Return NAME.xml for NAME.arff, NAME-train.arff or NAME-test.arff, if it exists."""
+    for stem in (path.stem, _SPLIT_SUFFIX.sub("", path.stem)):
+        for suffix in (".xml", ".XML"):
+            if (candidate := path.with_name(stem + suffix)).is_file():
+                return candidate
+    return None
+
+
+def read_label_names(path: Path) -> list[str]:
+    """Return the name of every <label>, however deeply it is nested."""
+    names: list[str] = []
+    parser = expat.ParserCreate()
+
+    def collect(tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] != "label":
+            return
+        if "name" not in attributes:
+            problem = 'this label has no name. Write it as <label name="...">.'
+            raise file_error(path, problem, line=parser.CurrentLineNumber)
+        names.append(attributes["name"])
+
+    def refuse_entity(*_: object) -> None:
+        problem = (
+            "entity declarations are refused, because they can expand without limit. "
+            "Remove the DOCTYPE and write the names out."
+        )
+        raise file_error(path, problem, line=parser.CurrentLineNumber)
+
+    parser.StartElementHandler = collect
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(read_text(path), True)
+    except expat.ExpatError as error:
+        problem = (
+            f"the XML is broken at character {error.offset + 1}: {expat.ErrorString(error.code)}. "
+            "Repair it (in a name, & is written &amp;), or pass the names as labels=[...]."
+        )
+        raise file_error(path, problem, line=error.lineno) from error
+    if not names:
+        raise file_error(path, 'no labels are listed. Add a <label name="..."/> for each.')
+    return names

@@ -1,0 +1,60 @@
+"""Joins the parts of a data set, such as its training and test rows."""
+
+from itertools import zip_longest
+
+import numpy as np
+from scipy import sparse
+
+from fastml._validation import canonical_csr
+from fastml.datasets._dataset import Dataset, Labels
+from fastml.datasets._errors import quote
+
+
+def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
+    """Return the rows of `parts` in order. `sources` names each part in errors."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for part, source in zip(parts[1:], sources[1:], strict=True):
+        if difference := _find_difference(first, part):
+            raise ValueError(
+                f"Cannot stack {sources[0]} and {source}: {difference}. "
+                "Give them the same columns, or load them separately."
+            )
+    blocks = [part.X for part in parts]
+    if any(map(sparse.issparse, blocks)):
+        X = canonical_csr(sparse.vstack([sparse.csr_array(block) for block in blocks]), "X")
+    else:
+        X = np.vstack(blocks)
+    return Dataset(
+        X,
+        _stack_labels([part.Y for part in parts]),
+        Y_true=_stack_labels([part.Y_true for part in parts]),
+        feature_names=first.feature_names,
+        label_names=first.label_names,
+        n_train=first.X.shape[0] if len(parts) == 2 else None,
+    )
+
+
+def _find_difference(first: Dataset, second: Dataset) -> str | None:
+    if (first.Y is None) != (second.Y is None):
+        return "only one of them is labelled"
+    if (first.Y_true is None) != (second.Y_true is None):
+        return "only one of them has both candidate and true labels"
+    for kind, first_names, second_names in (
+        ("feature", first.feature_names, second.feature_names),
+        ("label", first.label_names, second.label_names),
+    ):
+        for position, pair in enumerate(zip_longest(first_names, second_names), start=1):
+            if pair[0] != pair[1]:
+                one, other = ("absent" if name is None else quote(name) for name in pair)
+                return (
+                    f"{kind} number {position} is {one} in the first ({len(first_names)} in all) "
+                    f"but {other} in the second ({len(second_names)} in all)"
+                )
+    return None
+
+
+def _stack_labels(blocks: list[Labels | None]) -> Labels | None:
+    present = [block for block in blocks if block is not None]
+    return np.vstack(present) if present else None
