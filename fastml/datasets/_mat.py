@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
 
-from fastml._core.arrays import Matrix
+from fastml._core.arrays import Bools, Matrix
 from fastml._memory import require_memory
 from fastml._validation import canonical_csr, check_labels
 from fastml.datasets._dataset import Dataset, Labels
@@ -61,6 +61,12 @@ class _MatFile:
         if X.shape[0] not in self._matrix(label_keys[0]).shape:
             X = X.T
         Y, *truth = (self._labels(key, feature_key, X.shape[0]) for key in label_keys)
+        if truth and truth[0].shape != Y.shape:
+            problem = (
+                f"'{label_keys[0]}' has {Y.shape[1]} labels, but '{label_keys[1]}' has "
+                f"{truth[0].shape[1]}. Save candidates and truth for the same labels."
+            )
+            raise file_error(self._path, problem)
         return Dataset(self._as_features(X, feature_key), Y, Y_true=truth[0] if truth else None)
 
     def _label_keys(self, prefix: str) -> list[str]:
@@ -106,7 +112,7 @@ class _MatFile:
         is_transposed = self._is_square_transposed(key, Y) if is_square else len(Y) != n_rows
         return np.ascontiguousarray(Y.T if is_transposed else Y, dtype=np.int32)
 
-    def _is_square_transposed(self, key: str, Y: Any) -> bool:
+    def _is_square_transposed(self, key: str, Y: Bools) -> bool:
         """A square label matrix lies as the other half of the split does, if there is one."""
         for prefix in _SPLIT_PREFIXES:
             for other_key in self._label_keys(prefix):
