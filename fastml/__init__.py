@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastml import datasets, metrics, neighbors
     from fastml._config import config_context, get_config
-    from fastml.multilabel import SWIM
-    from fastml.partial import PMLLD, LabelEnhancer
+    from fastml.multilabel import SWIM, InductiveSWIM
+    from fastml.partial import PMLLD, LabelEnhancer, NoiseAwareClassifier, UncertainRateWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
     "PMLLD",
     "SWIM",
+    "InductiveSWIM",
     "LabelEnhancer",
+    "NoiseAwareClassifier",
+    "UncertainRateWarning",
     "config_context",
     "datasets",
     "get_config",
@@ -28,6 +31,9 @@ _HOMES = {
     "config_context": "_config",
     "get_config": "_config",
     "SWIM": "multilabel",
+    "InductiveSWIM": "multilabel",
+    "NoiseAwareClassifier": "partial",
+    "UncertainRateWarning": "partial",
     "PMLLD": "partial",
     "LabelEnhancer": "partial",
 }

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -28,6 +28,7 @@ COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 N_JOBS = [None, COUNT, Interval(Integral, None, -1, closed="right")]
+RANK = [StrOptions({"auto", "full"}), COUNT]
 
 # The least score that a label can have and still be predicted.
 _MARGIN = 1e-12
@@ -112,9 +113,12 @@ class MultilabelEstimator(BaseEstimator, ABC):
         self.n_labels_ = Y.shape[1]
         if names is not None:
             self.label_names_ = np.array([str(name) for name in names], dtype=object)
+        self._note_constant_labels(Y)
+        return Y
+
+    def _note_constant_labels(self, Y: Bools) -> None:
         self._never_on = np.flatnonzero(~Y.any(axis=0))
         self._always_on = np.flatnonzero(Y.all(axis=0))
-        return Y
 
     def _warn_unconverged(self, what: str, parameters: str = "max_iter or tol") -> None:
         message = f"{type(self).__name__}: {what} did not converge. Raise {parameters}."

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastml._core.arrays import Matrix
+from fastml._core.arrays import Floats, Matrix
 
 # Squares of features are summed in float64, which must not overflow.
 _LARGEST_FEATURE = 1e100
@@ -102,6 +102,18 @@ def check_real(value: Any, name: str, *, low: float, high: float = np.inf) -> fl
         bounds = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number {bounds}, not {value!r}.")
     return float(value)
+
+
+def check_rates(rate: Any, n_labels: int) -> Floats:
+    """Return the false-candidate rate as an array of one value, or of one for each label."""
+    name = "false_candidate_rate"
+    rates = np.asarray(rate) if np.isscalar(rate) else as_numbers(rate, name)
+    if rates.shape not in ((), (n_labels,)):
+        raise ValueError(
+            f"{name} must be one number, or one for each of the {n_labels} labels, but its "
+            f"shape is {rates.shape}."
+        )
+    return np.array([check_real(one, name, low=0, high=1) for one in rates.ravel().tolist()])
 
 
 def check_n_jobs(n_jobs: Any) -> int | None:

@@ -8,5 +8,8 @@ def test_the_demo_shows_each_method_beating_the_baseline(tmp_path):
     rows = [
         line.replace("label frequency", "baseline").split() for line in done.stdout.splitlines()
     ]
-    precision = {row[0]: float(row[1]) for row in rows[-3:]}
-    assert min(precision["SWIM"], precision["PMLLD"]) > precision["baseline"] + 0.2
+    precision = {row[0]: float(row[1]) for row in rows[-6:-2]}
+    assert (
+        min(precision["SWIM"], precision["PMLLD"], precision["NoiseAwareClassifier"])
+        > precision["baseline"] + 0.2
+    )

@@ -12,13 +12,15 @@ from fastml._config import get_config
 
 if TYPE_CHECKING:
     from fastml._core.reference._distances import *  # noqa: F403
+    from fastml._core.reference._inductive import *  # noqa: F403
     from fastml._core.reference._irwls import *  # noqa: F403
     from fastml._core.reference._knn import *  # noqa: F403
     from fastml._core.reference._nipals import *  # noqa: F403
     from fastml._core.reference._ranking import *  # noqa: F403
 
 KERNELS = {
-    "_distances": ("sparse_products",),
+    "_distances": ("manhattan_distances", "sparse_products"),
+    "_inductive": ("inductive_weights",),
     "_irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
     "_knn": ("nearest_neighbors",),
     "_nipals": ("DeflatedRows", "nipals_component"),

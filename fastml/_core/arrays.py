@@ -12,6 +12,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 # Finite float32 or float64 rows: a C-ordered ndarray, or CSR with sorted, distinct indices.
 Matrix: TypeAlias = Any
 
+# Below this share of non-zeros, walking the columns gives inner products faster than GEMM.
+MAX_PRODUCT_DENSITY = 0.02
+
 
 def to_dense(X: Matrix) -> NDArray[Any]:
     return X.toarray() if sparse.issparse(X) else X
@@ -45,6 +48,12 @@ def column_means(X: Matrix) -> Floats:
     if sparse.issparse(X):
         return np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
     return X.mean(axis=0, dtype=np.float64)
+
+
+def nonzeros_by_column(X: Matrix) -> Indices:
+    if sparse.issparse(X):
+        return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+    return np.count_nonzero(X, axis=0)
 
 
 def squared_row_norms(X: Matrix) -> Floats:

@@ -40,7 +40,10 @@ def enhance_labels(
     order = np.argsort(groups, kind="stable")
     members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
     L, smoothing = logical[order], lambda2 * laplacian[order][:, order]
-    F, E = L, np.tile(np.eye(L.shape[1]), (len(members), 1, 1))
+    members = members if lambda1 else []
+    F, E = L, np.zeros((len(members), L.shape[1], L.shape[1]))
+    np.einsum("kii->ki", E)[:] = 1
+    diagonal = (1 + lambda1 + smoothing.diagonal())[:, None]
     objectives: list[float] = []
     converged = False
     with threads.limit_blas(1):
@@ -48,7 +51,7 @@ def enhance_labels(
             if round_:
                 E = update_factors(np.stack([F[rows].T @ F[rows] for rows in members]), E)
             system = _system(smoothing, members, lambda1 * (E @ E.transpose(0, 2, 1)))
-            F, residual = _conjugate_gradient(system, L, F, min(1e-2 * tol, 1e-4))
+            F, residual = _conjugate_gradient(system, diagonal, L, F, min(1e-2 * tol, 1e-4))
             # With system(F) = L - residual, the objective needs no further product.
             objectives.append(float(np.vdot(L, L - F) - np.vdot(F, residual)))
             settled = round_ > 0 and objectives[-2] - objectives[-1] <= tol * objectives[0]
@@ -84,13 +87,16 @@ def _system(
 
 
 def _conjugate_gradient(
-    system: Callable[[Floats], Floats], target: Floats, start: Floats, tol: float
+    system: Callable[[Floats], Floats], diagonal: Floats, target: Floats, start: Floats, tol: float
 ) -> tuple[Floats, Floats]:
-    """Return the solution and, which SciPy's solver does not, its residual."""
+    """Return the solution and, which SciPy's solver does not, its residual.
+
+    Dividing by the diagonal evens out the hubs that graphs in many dimensions have.
+    """
     solution = start.copy()
     residual = target - system(solution)
-    direction = residual.copy()
-    error, enough = np.vdot(residual, residual), max(tol, 1e-14) ** 2 * np.vdot(target, target)
+    direction = residual / diagonal
+    error, enough = np.vdot(residual, direction), max(tol, 1e-14) ** 2 * np.vdot(target, target)
     for _ in range(_MAX_CONJUGATE_STEPS):
         if error <= enough:
             break
@@ -98,6 +104,7 @@ def _conjugate_gradient(
         step = error / np.vdot(direction, image)
         solution += step * direction
         residual -= step * image
-        error, previous = np.vdot(residual, residual), error
-        direction = residual + error / previous * direction
+        scaled = residual / diagonal
+        error, previous = np.vdot(residual, scaled), error
+        direction = scaled + error / previous * direction
     return solution, residual

@@ -4,11 +4,15 @@ import numpy as np
 from scipy import sparse
 
 from fastml import _core
-from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse, like
+from fastml._core.arrays import (
+    MAX_PRODUCT_DENSITY,
+    Floats,
+    Indices,
+    Matrix,
+    compress_if_sparse,
+    like,
+)
 from fastml._memory import require_memory
-
-# Below this share of non-zeros, walking the columns beats GEMM.
-_MAX_SPARSE_DENSITY = 0.02
 
 
 def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple[Floats, Indices]:
@@ -19,7 +23,7 @@ def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple
         f"Finding {n_neighbors:,} neighbours for each of {n_queries:,} rows",
         "Lower n_neighbors.",
     )
-    X = compress_if_sparse(X, _MAX_SPARSE_DENSITY)
+    X = compress_if_sparse(X, MAX_PRODUCT_DENSITY)
     return _core.nearest_neighbors(X, None if queries is None else like(queries, X), n_neighbors)
 
 

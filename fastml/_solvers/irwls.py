@@ -1,5 +1,6 @@
 """The regression of PML-LD (Xu, Liu and Geng, 2020, Eq. 13 to 15)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fastml import _core
 from fastml._core.arrays import Bools, Floats
 from fastml._progress import track
-from fastml._solvers.ridge import KernelRidge, RidgeFit
+from fastml._solvers.ridge import RidgeFit
 
 
 class TubeRegression(NamedTuple):
@@ -25,36 +26,42 @@ def sign_targets(candidates: Bools) -> Floats:
 
 
 def fit_tube_regression(
-    ridge: KernelRidge, targets: Floats, pull: Floats, *, epsilon: float, tol: float, max_iter: int
+    solve: Callable[[Floats], RidgeFit],
+    penalty: float,
+    targets: Floats,
+    pull: Floats,
+    *,
+    epsilon: float,
+    tol: float,
+    max_iter: int,
 ) -> TubeRegression:
     """Minimise penalty/2 tr(B' K B) + 1/2 sum max(0, |d_i - f_i| - epsilon)^2 - sum pull_i' f_i.
 
     That is the paper's objective over 2 beta1. Reweighting changes only the diagonal of the
-    system, so one factorisation preconditions every step, and steps are kept conjugate.
+    system, so the ridge regression `solve` preconditions every step, and steps are conjugate.
     """
-    penalty = ridge.penalty
 
     def objective(model: RidgeFit) -> float:
         # B sums to zero, so tr(B' K B) = sum(B * f) and K is never multiplied.
-        rest = _inner(penalty / 2 * model.coefficients - pull, model.fitted)
+        rest = _inner(penalty / 2 * model.dual - pull, model.fitted)
         return _core.tube_objective(targets - model.fitted, epsilon) + rest
 
-    model = ridge.fit(targets + pull)
+    model = solve(targets + pull)
     objectives = [objective(model)]
     previous: tuple[RidgeFit, Floats, float] | None = None
     for _ in track(range(max_iter), "regression"):
         residuals = targets - model.fitted
         force = _core.tube_weights(residuals, epsilon)[:, None] * residuals + pull
-        descent = force - penalty * model.coefficients
-        direction = ridge.fit(descent)
+        descent = force - penalty * model.dual
+        direction = solve(descent)
         gain = _inner(descent, direction.fitted)
         if previous is not None:
             last_direction, last_descent, last_gain = previous
             carried = max(0, (gain - _inner(last_descent, direction.fitted)) / last_gain)
             direction = _advance(direction, last_direction, carried)
         previous = (direction, descent, gain) if gain > 0 else None
-        slope = _inner(penalty * model.coefficients - pull, direction.fitted)
-        curvature = penalty * _inner(direction.coefficients, direction.fitted)
+        slope = _inner(penalty * model.dual - pull, direction.fitted)
+        curvature = penalty * _inner(direction.dual, direction.fitted)
         step = _core.line_search(residuals, direction.fitted, epsilon, slope, curvature)
         model = _advance(model, direction, step)
         objectives.append(objective(model))

@@ -1,101 +1,131 @@
-"""Gaussian kernel matrices."""
+"""Gaussian and Laplacian kernel matrices."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import dgemm, dsyrk
+from scipy.linalg.blas import dsyrk
 
 from fastml import _core
-from fastml._core.arrays import Floats, Matrix, column_means, like, squared_row_norms
+from fastml._core.arrays import (
+    MAX_PRODUCT_DENSITY,
+    Floats,
+    Matrix,
+    compress_if_sparse,
+    like,
+    squared_row_norms,
+    to_dense,
+)
 from fastml._memory import row_blocks
+from fastml._progress import track
+from fastml._solvers.linalg import matmul
+from fastml._solvers.scaling import Scaler, Scaling, fit_scaler
 
-# Rows of the kernel matrix that are transformed together, while they are in cache.
+# Rows of a kernel matrix that are transformed together, while they are in cache.
 _STRIP = 32
+
+Kind = Literal["gaussian", "laplacian"]
+
+
+class KernelChoice(NamedTuple):
+    """A kernel whose sigma is `width` times the mean distance between two scaled rows."""
+
+    kind: Kind = "gaussian"
+    scaling: Scaling = "none"
+    width: float = 1.0
 
 
 @dataclass
-class GaussianKernel:
-    """exp(-d^2 / (2 sigma^2)) between any rows and a fixed set of points."""
+class Kernel:
+    """exp(-L2^2 / (2 sigma^2)) or exp(-L1 / sigma), between any rows and a fixed set of points."""
 
-    centre: Floats
+    kind: Kind
+    scaler: Scaler
     points: Matrix
     squared_norms: Floats
     sigma: float
 
-    def expand(self, X: Matrix, coefficients: Floats) -> Floats:
-        """kernel(X, points) @ coefficients, without holding the whole kernel matrix."""
-        out = np.empty((X.shape[0], coefficients.shape[1]))
-        for rows in row_blocks(len(out), 8 * max(self.points.shape)):
-            queries = _shift(like(X[rows], self.points), self.centre)
-            block = _products(queries, self.points)
-            block -= squared_row_norms(queries)[:, None] / 2
-            block -= self.squared_norms / 2
-            np.minimum(block, 0, out=block)
-            block /= self.sigma**2
-            out[rows] = matmul(np.exp(block, out=block), coefficients)
+    def __call__(self, X: Matrix) -> Floats:
+        queries = self.scaler(like(X, self.points))
+        block = self._raw(queries, self.points)
+        norms = squared_row_norms(queries)
+        for start in range(0, len(block), _STRIP):
+            strip = block[start : start + _STRIP]
+            self._finish_distances(strip, norms[start : start + _STRIP])
+            self._exponentiate(strip)
+        return block
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """Blocks of rows whose part of the kernel matrix is small."""
+        n_points, n_features = self.points.shape
+        return row_blocks(n_rows, 8 * max(n_points, self.points.size // n_points, n_features // 64))
+
+    def expand(self, X: Matrix, weights: Floats) -> Floats:
+        """kernel(X) @ weights, without holding the whole kernel matrix."""
+        out = np.empty((X.shape[0], weights.shape[1]))
+        for rows in track(self.blocks(len(out)), "scoring"):
+            out[rows] = matmul(self(X[rows]), weights)
         return out
 
+    def _raw(self, queries: Matrix, points: Matrix) -> Floats:
+        """L1 distances, or inner products."""
+        if self.kind == "laplacian":
+            return _core.manhattan_distances(queries, points)
+        if sparse.issparse(points):
+            return _core.sparse_products(queries, points)
+        return matmul(queries, points.T)
 
-def fit_gaussian_kernel(X: Matrix, sigma: float | None) -> tuple[GaussianKernel, Floats]:
-    """Return the kernel on the rows of `X`, and their kernel matrix in the lower triangle.
+    def _finish_distances(self, strip: Floats, norms: Floats) -> None:
+        """Turn inner products into squared distances."""
+        if self.kind == "gaussian":
+            strip *= -2
+            strip += norms[:, None]
+            strip += self.squared_norms[: strip.shape[1]]
+            np.maximum(strip, 0, out=strip)
 
-    Without `sigma`, the width is the mean distance between two rows.
-    """
-    n_rows = X.shape[0]
-    centre = _centre(X)
-    points = _shift(X, centre)
-    norms = squared_row_norms(points)
-    if sparse.issparse(points):
-        points, gram = points.tocsc(), np.empty((n_rows, n_rows))
-        for rows in row_blocks(n_rows, 8 * n_rows):
-            gram[rows] = -2 * _products(_shift(X[rows], centre), points)
-    else:
-        gram = dsyrk(-2.0, points.T, trans=1).T
-    strips = [(start, min(start + _STRIP, n_rows)) for start in range(0, n_rows, _STRIP)]
+    def _exponentiate(self, strip: Floats) -> None:
+        strip *= -0.5 / self.sigma**2 if self.kind == "gaussian" else -1 / self.sigma
+        np.exp(strip, out=strip)
+
+
+def fit_kernel(
+    X: Matrix, choice: KernelChoice, sigma: float | None = None
+) -> tuple[Kernel, Floats]:
+    """Return the kernel on the rows of `X`, and the lower triangle of their kernel matrix."""
+    X = compress_if_sparse(X, MAX_PRODUCT_DENSITY) if choice.kind == "gaussian" else to_dense(X)
+    scaler = fit_scaler(X, choice.scaling)
+    rows = scaler(X)
+    points = rows.tocsc() if sparse.issparse(rows) else rows
+    kernel = Kernel(choice.kind, scaler, points, squared_row_norms(rows), sigma or 1.0)
+    gram = _lower_raw(kernel, rows)
     total = 0.0
-    for start, stop in strips:
-        strip = gram[start:stop, :stop]
-        strip += norms[start:stop, None]
-        strip += norms[:stop]
-        np.maximum(strip, 0, out=strip)
+    for start, strip in _lower_strips(gram):
+        kernel._finish_distances(strip, kernel.squared_norms[start : start + _STRIP])
         strip[:, start:] = np.tril(strip[:, start:], -1)
         if sigma is None:
-            total += np.sqrt(strip).sum()
-    if sigma is None:
-        sigma = 2 * total / max(1, n_rows * (n_rows - 1)) or 1.0
-    for start, stop in strips:
-        strip = gram[start:stop, :stop]
-        strip *= -0.5 / sigma**2
-        np.exp(strip, out=strip)
-    return GaussianKernel(centre, points, norms, float(sigma)), gram
+            total += float((np.sqrt(strip) if choice.kind == "gaussian" else strip).sum())
+    if total > 0:
+        kernel.sigma = choice.width * 2 * total / (len(gram) * (len(gram) - 1))
+    for start, strip in _lower_strips(gram):
+        kernel._exponentiate(strip)
+        strip[:, start:] = np.tril(strip[:, start:])
+    return kernel, gram
 
 
-def matmul(left: Floats, right: Floats) -> Floats:
-    """left @ right on SciPy's BLAS, which LAPACK uses: NumPy's threads would spin against it."""
-    if right.flags.f_contiguous:
-        return dgemm(1.0, right, left.T, trans_a=1).T
-    return dgemm(1.0, right.T, left.T).T
+def _lower_raw(kernel: Kernel, rows: Matrix) -> Floats:
+    is_sparse, n_rows = sparse.issparse(rows), rows.shape[0]
+    if kernel.kind == "gaussian" and not is_sparse:
+        return dsyrk(1.0, rows.T, trans=1).T
+    gram = np.zeros((n_rows, n_rows))
+    for start in track(range(0, n_rows, 8 * _STRIP), "kernel matrix"):
+        stop = min(start + 8 * _STRIP, n_rows)
+        block = kernel._raw(rows[start:stop], kernel.points if is_sparse else rows[:stop])
+        gram[start:stop, :stop] = np.tril(block[:, :stop], start)
+    return gram
 
 
-def _products(queries: Matrix, points: Matrix) -> Floats:
-    if sparse.issparse(points):
-        return _core.sparse_products(queries, points)
-    return matmul(queries, points.T)
-
-
-def _centre(X: Matrix) -> Floats:
-    """An origin near the rows, so that distances taken from inner products do not cancel."""
-    means = column_means(X)
-    if sparse.issparse(X):
-        # A column that is mostly zeros is near the origin already, and must stay sparse.
-        means[np.bincount(X.indices, minlength=X.shape[1]) <= X.shape[0] / 2] = 0
-    return means
-
-
-def _shift(X: Matrix, centre: Floats) -> Matrix:
-    if not sparse.issparse(X):
-        return X - centre
-    if not centre.any():
-        return X
-    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+def _lower_strips(gram: Floats) -> Iterator[tuple[int, Floats]]:
+    for start in range(0, len(gram), _STRIP):
+        yield start, gram[start : start + _STRIP, : start + _STRIP]

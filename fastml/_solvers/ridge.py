@@ -1,30 +1,100 @@
-"""Kernel ridge regression with a free intercept, and its leave-one-out error."""
+"""Kernel ridge regression with a free intercept, and its predictions for held-out rows."""
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from fastml import _core
-from fastml._core.arrays import Floats
+from fastml._core.arrays import Floats, Indices
+from fastml._memory import row_blocks
 from fastml._progress import track
+from fastml._solvers.groups import group_sums, members_by_size
+from fastml._solvers.kernels import Kernel
 
 # Penalties are tried in half decades, from 10^-4 to 10^4.
 _MAX_HALF_DECADES = 8
+MIN_PENALTY = 10 ** (-_MAX_HALF_DECADES / 2)
 
 
 class RidgeFit(NamedTuple):
-    """The model K coefficients + intercept, and its values on the training rows."""
+    """The model kernel(X) @ weights + intercept. Every field is linear in the targets."""
 
-    coefficients: Floats
+    weights: Floats
     intercept: Floats
+    # The training residuals over the penalty. They are the weights, unless the kernel is low-rank.
+    dual: Floats
     fitted: Floats
 
 
-class KernelRidge:
-    """One factorisation of K + penalty I, for any number of targets. It overwrites `gram`."""
+class HeldOut(NamedTuple):
+    """A model, and what it would predict for each row had that row's group been left out."""
+
+    weights: Floats
+    intercept: Floats
+    penalty: float
+    scores: Floats
+
+
+class Ridge(Protocol):
+    kernel: Kernel
+
+    def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
+        """A function that fits any targets. After this call, `held_out` may not be used."""
+
+    def held_out(
+        self, targets: Floats, groups: Indices, penalty: float | None = None, start: float = 1.0
+    ) -> HeldOut:
+        """Fit with `penalty`, or else with the best one that a search from `start` finds."""
+
+
+class ExactRidge:
+    """Ridge regression on a whole kernel matrix, given in its lower triangle with zeros above."""
+
+    def __init__(self, kernel: Kernel, gram: Floats) -> None:
+        self.kernel = kernel
+        self.gram = gram
+
+    def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
+        gram = self.gram
+        del self.gram
+        return _Factor(gram, penalty).fit
+
+    def held_out(
+        self, targets: Floats, groups: Indices, penalty: float | None = None, start: float = 1.0
+    ) -> HeldOut:
+        if penalty is not None:
+            return self._held_out(targets, groups, penalty)
+        tried: dict[float, HeldOut] = {}
+        baseline = np.mean((targets - held_out_means(targets, groups)) ** 2)
+
+        def gain(penalty: float) -> float:
+            tried[penalty] = self._held_out(targets, groups, penalty)
+            return float(baseline - np.mean((tried[penalty].scores - targets) ** 2))
+
+        return tried[choose_penalty(gain, start)]
+
+    def _held_out(self, targets: Floats, groups: Indices, penalty: float) -> HeldOut:
+        """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
+        factor = _Factor(self.gram.copy(), penalty)
+        model = factor.fit(targets)
+        ones = factor.inverse_ones[:, 0] / np.sqrt(factor.inverse_ones.sum())
+        inverse = dtrtri(factor.lower.T, overwrite_c=True)[0].T  # zero above the diagonal, as gram
+        diagonal = np.einsum("ij,ij->j", inverse, inverse) - ones**2
+        scores = targets - model.weights / diagonal[:, None]
+        for members in members_by_size(groups, row_blocks(len(ones), 8 * len(ones))[0].stop):
+            if members.shape[1] > 1:
+                columns = inverse.T[members]
+                blocks = columns @ columns.transpose(0, 2, 1)
+                blocks -= ones[members][:, :, None] * ones[members][:, None]
+                scores[members] = targets[members] - np.linalg.solve(blocks, model.weights[members])
+        return HeldOut(model.weights, model.intercept, penalty, scores)
+
+
+class _Factor:
+    """The Cholesky factor of gram + penalty I, written over `gram`."""
 
     def __init__(self, gram: Floats, penalty: float) -> None:
         self.penalty = penalty
@@ -41,34 +111,28 @@ class KernelRidge:
         """Solve (K + penalty I) B + intercept = targets, with each column of B summing to 0."""
         solved = _core.cholesky_solve(self.lower, targets)
         intercept = solved.sum(axis=0) / self.inverse_ones.sum()
-        coefficients = solved - self.inverse_ones * intercept
-        return RidgeFit(coefficients, intercept, targets - self.penalty * coefficients)
+        weights = solved - self.inverse_ones * intercept
+        return RidgeFit(weights, intercept, weights, targets - self.penalty * weights)
 
 
-def leave_one_out(gram: Floats, targets: Floats, penalty: float) -> Floats:
-    """Each row's prediction by the ridge model fitted to all the other rows."""
-    ridge = KernelRidge(gram.copy(), penalty)
-    coefficients = ridge.fit(targets).coefficients
-    inverse = dtrtri(ridge.lower.T, overwrite_c=True)[0].T
-    diagonal = -(ridge.inverse_ones[:, 0] ** 2) / ridge.inverse_ones.sum()
-    for start in range(0, len(gram), 128):
-        strip = inverse[start : start + 128, : start + 128]
-        strip[:, start:] = np.tril(strip[:, start:])
-        diagonal[: start + 128] += np.einsum("ij,ij->j", strip, strip)
-    return targets - coefficients / diagonal[:, None]
+def held_out_means(targets: Floats, groups: Indices) -> Floats:
+    """For each row, the mean of the targets outside its group."""
+    outside = targets.sum(axis=0) - group_sums(targets, groups)
+    outside /= (len(groups) - np.bincount(groups))[:, None]
+    return outside[groups]
 
 
-def choose_penalty(error: Callable[[float], float]) -> float:
-    """Walk downhill on `error` from a penalty of 1."""
+def choose_penalty(gain: Callable[[float], float], start: float) -> float:
+    """Walk uphill from the penalty `start`, while `gain` over predicting the mean grows by 0.2%."""
 
     @cache
-    def error_at(half_decades: int) -> float:
-        return error(10 ** (half_decades / 2))
+    def gain_at(half_decades: int) -> float:
+        return gain(10 ** (half_decades / 2))
 
-    best = 0
-    step = 1 if error_at(1) < error_at(0) else -1
-    for _ in track(range(_MAX_HALF_DECADES), "choosing the penalty"):
-        if error_at(best + step) >= error_at(best):
+    best = round(2 * np.log10(start))
+    step = 1 if gain_at(best + 1) > gain_at(best) else -1
+    for _ in track(range(_MAX_HALF_DECADES - step * best), "choosing the penalty"):
+        if gain_at(best + step) - gain_at(best) <= 0.002 * abs(gain_at(best)) + 1e-14:
             break
         best += step
     return 10 ** (best / 2)

@@ -9,7 +9,8 @@ from scipy.linalg import solve_triangular
 
 from fastml import _core
 from fastml._core import threads
-from fastml._core.arrays import Floats, Matrix, compress_if_sparse, squared_row_norms
+from fastml._core.arrays import Floats, Matrix, compress_if_sparse, squared_row_norms, to_dense
+from fastml._memory import row_blocks
 from fastml._progress import track
 
 # Below this share of non-zeros, products with a sparse matrix are the faster.
@@ -62,6 +63,19 @@ def map_instances(
         # R = W (P'W)^-1 applies to the original rows what W applies to the deflated ones.
         R = solve_triangular(W @ P.T, W, lower=True) if converged else W
     return InstanceMap(Q.T, R.T, converged)
+
+
+def weigh_each(
+    X: Matrix, mean: Floats, noise: float, queries: Matrix, *, n_components: int, lambda_w: float
+) -> Iterator[Floats]:
+    """Give each query its own components. Yields the weights of one block of queries at a time."""
+    n_components = min(n_components, *X.shape)
+    bundle = 16 * threads.count()
+    # Blocks are small in memory, and short enough in time for Ctrl-C.
+    cost = max(8 * sum(X.shape), X.size * n_components // 200)
+    for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
+        rows = to_dense(queries[block.start * bundle : block.stop * bundle]).astype(np.float64)
+        yield _core.inductive_weights(X, mean, rows, n_components, lambda_w, noise)
 
 
 def rounding_noise(X: Matrix, mean: Floats) -> float:

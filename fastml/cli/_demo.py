@@ -9,7 +9,7 @@ import numpy as np
 from fastml import datasets, metrics
 from fastml.cli._table import format_table
 from fastml.multilabel import SWIM
-from fastml.partial import PMLLD
+from fastml.partial import PMLLD, NoiseAwareClassifier
 
 _METRICS = ("average_precision", "ranking_loss", "one_error", "hamming_loss", "micro_f1")
 _FALSE_CANDIDATE_RATE = 0.2
@@ -28,8 +28,8 @@ def run_demo() -> None:
         f"against\nthe true digits of {len(test.X):,} other images.\n"
     )
     print("Preparing the kernels (they compile on the first run only)...\n", file=sys.stderr)
-    models = [SWIM(), PMLLD(random_state=0)]
-    for model in models:
+    models = [SWIM(), PMLLD(random_state=0), NoiseAwareClassifier(random_state=0)]
+    for model in models[:2]:
         model.fit(train.X[:50], candidates[:50]).predict(test.X[:5])
 
     def row(name: str, scores: Any, times: list[str]) -> list[str]:
@@ -47,3 +47,10 @@ def run_demo() -> None:
         rows.append(row(type(model).__name__, scores, times))
     header = ["method", *(metric.replace("_", " ") for metric in _METRICS), "fit", "predict"]
     print(format_table(header, rows))
+
+    suspects = models[-1].suspect_labels()
+    n_right = sum(not train.Y[suspect.row, suspect.label] for suspect in suspects)
+    print(
+        f"\nThe audit flags {len(suspects):,} training tags. {n_right:,} of them are indeed false, "
+        f"out of {(candidates > train.Y).sum():,} false tags in all."
+    )

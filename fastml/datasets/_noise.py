@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from fastml._core.arrays import Floats
 from fastml._memory import row_blocks
-from fastml._validation import as_numbers, check_integer, check_labels, check_real
+from fastml._validation import check_integer, check_labels, check_rates, check_real
 from fastml.datasets._dataset import Labels
 
 
@@ -92,17 +91,6 @@ def _fill_each_row(candidates: Labels, count: int, random: np.random.RandomState
 
 def _add_at_rate(candidates: Labels, rate: Any, random: np.random.RandomState) -> None:
     n_rows, n_labels = candidates.shape
-    rates = _check_rates(rate, n_labels)
+    rates = check_rates(rate, n_labels)
     for rows in row_blocks(n_rows, 8 * n_labels):
         candidates[rows] |= random.random_sample(candidates[rows].shape) < rates
-
-
-def _check_rates(rate: Any, n_labels: int) -> Floats:
-    name = "false_candidate_rate"
-    rates = np.asarray(rate) if np.isscalar(rate) else as_numbers(rate, name)
-    if rates.shape not in ((), (n_labels,)):
-        raise ValueError(
-            f"{name} must be one number, or one for each of the {n_labels} labels, but its "
-            f"shape is {rates.shape}."
-        )
-    return np.array([check_real(one, name, low=0, high=1) for one in rates.ravel().tolist()])

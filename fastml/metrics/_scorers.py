@@ -66,11 +66,12 @@ def get_scorer_names() -> list[str]:
     return list(_SCORERS)
 
 
-def label_scores(estimator: Any, X: Any) -> Any:
+def label_scores(estimator: Any, X: Any, *, prefer_probabilities: bool = False) -> Any:
     """A rows x labels matrix of scores from any fitted multi-label estimator."""
-    if hasattr(estimator, "decision_function"):
+    has_probabilities = hasattr(estimator, "predict_proba")
+    if hasattr(estimator, "decision_function") and not (prefer_probabilities and has_probabilities):
         return estimator.decision_function(X)
-    if not hasattr(estimator, "predict_proba"):
+    if not has_probabilities:
         return estimator.predict(X)
     probabilities = estimator.predict_proba(X)
     if not isinstance(probabilities, list):

@@ -1,22 +1,25 @@
 """SWIM, the transductive instance-weighting method."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from fastml._base import COUNT, NON_NEGATIVE, MultilabelClassifier
-from fastml._core.arrays import Bools, Floats, Matrix, column_means, compress_if_sparse
-from fastml._memory import require_memory
-from fastml._solvers.swim import MAX_SPARSE_DENSITY, InstanceMap, map_instances
+from fastml._base import COUNT, NON_NEGATIVE
+from fastml._core.arrays import Floats, Matrix
+from fastml._memory import row_blocks
+from fastml._solvers.swim import InstanceMap, map_instances
+from fastml.multilabel._instance_weighting import InstanceWeighting
 
 
-class SWIM(MultilabelClassifier):
+class SWIM(InstanceWeighting):
     """Sparse weighted instance-based multi-label learning.
 
     Sparse partial least squares expresses each query as a weighted sum of the training rows, and
     the same weights are applied to their labels. A label is predicted where that sum exceeds 0.5.
 
     **SWIM is transductive.** Its components are fitted to the whole batch of queries, so a row's
-    scores depend on the rest of its batch, and the work is done in `predict`. Each iteration
-    takes two passes over the non-zeros of the training rows and the queries.
+    scores depend on the rest of its batch, and the work is done in `predict`. Use
+    `InductiveSWIM` for scores that do not. Each iteration takes two passes over the non-zeros of
+    the training rows and the queries.
 
     Parameters
     ----------
@@ -53,7 +56,7 @@ class SWIM(MultilabelClassifier):
         "check_non_transformer_estimators_n_iter": "it iterates in predict, so has no n_iter_",
     }
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **MultilabelClassifier._parameter_constraints,
+        **InstanceWeighting._parameter_constraints,
         "n_components": [COUNT],
         "lambda_w": [NON_NEGATIVE],
         "lambda_c": [NON_NEGATIVE],
@@ -80,29 +83,10 @@ class SWIM(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def instance_weights(self, X: Any) -> Floats:
-        """The weight of each training row in each query of this batch.
-
-        With ``p = label_frequencies_``, the scores are ``weights @ (Y - p) + p - 0.5``.
-
-        Returns
-        -------
-        ndarray of shape (n_queries, n_training_rows)
-        """
-        X = self._check_queries(X)
-        require_memory(
-            8 * X.shape[0] * len(self._Y), "The matrix of instance weights", "Pass fewer queries."
-        )
-        with self._running():
-            instance_map = self._map(X)
-            return instance_map.queries @ instance_map.training.T
-
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        rows = compress_if_sparse(X, MAX_SPARSE_DENSITY)
-        self._X = X.copy() if rows is X else rows
-        self._Y = Y
-        self.mean_ = column_means(rows)
-        self.label_frequencies_ = Y.mean(axis=0)
+    def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
+        instance_map = self._map(X)
+        for rows in row_blocks(X.shape[0], 8 * len(self._Y)):
+            yield instance_map.queries[rows] @ instance_map.training.T
 
     def _decision_function(self, X: Matrix) -> Floats:
         instance_map = self._map(X)

@@ -7,14 +7,18 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 from fastml._base import COUNT, NON_NEGATIVE, MultilabelEstimator
 from fastml._core.arrays import Bools, Indices, Matrix
-from fastml._memory import require_memory
+from fastml._memory import require_memory, row_blocks
+from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
 from fastml._solvers.enhancement import enhance_labels
 from fastml._solvers.graph import find_neighbors, gaussian_laplacian
 
 VIRTUAL_LABEL = 0.5
+_MAX_LABELS = 1000
+_MAX_CLUSTERED_ROWS = 20_000
 
 
 class LabelEnhancer(MultilabelEstimator):
@@ -26,6 +30,8 @@ class LabelEnhancer(MultilabelEstimator):
     group, and the learned E_k, with rows of unit length, describe that group's label correlations.
 
     At the paper's settings, which are the defaults, F stays within a few percent of L.
+    Above 50,000 rows the neighbours are approximate. Above 1,000 labels it needs ``lambda1=0`` and
+    a given `n_neighbors`.
 
     Parameters
     ----------
@@ -42,7 +48,7 @@ class LabelEnhancer(MultilabelEstimator):
     tol : float, default=1e-3
         Stop when a round lowers the objective by less than this share of its first value.
     random_state : int or RandomState, optional
-        Seeds k-means.
+        Seeds k-means and the approximate neighbours.
     n_jobs : int, optional
         Threads. None uses every core that the process is allowed.
     verbose : bool, default=False
@@ -57,6 +63,7 @@ class LabelEnhancer(MultilabelEstimator):
     label_correlations_ : ndarray of shape (n_groups, n_labels, n_labels)
         The paper's r_ij in each group: minus the off-diagonal of ``E_k E_k'``, from -1 to 1, and
         zero on the diagonal. The objective has many minima, so read them as a tendency.
+        With ``lambda1=0`` none are learned, and the first axis is empty.
     groups_ : ndarray of shape (n_samples,)
         The group of each training row.
     n_iter_ : int
@@ -106,15 +113,25 @@ class LabelEnhancer(MultilabelEstimator):
         n_rows, n_labels = Y.shape
         if n_rows < 2:
             raise ValueError("A neighbour graph needs at least 2 rows, but X has 1 sample.")
-        n_groups = min(self.n_groups, n_rows)
+        if n_labels > _MAX_LABELS and (self.lambda1 > 0 or self.n_neighbors is None):
+            raise ValueError(
+                f"{n_labels:,} labels are too many for label enhancement: its correlations take "
+                "time cubic in the labels, and its graph has a neighbour for each. Set lambda1=0 "
+                "and n_neighbors=10, or use NoiseAwareClassifier."
+            )
+        n_groups = min(self.n_groups, n_rows) if self.lambda1 else 0
+        random = check_random_state(self.random_state)
         require_memory(
             8 * (n_labels + 1) * (6 * n_groups * (n_labels + 1) + 10 * n_rows),
             f"Enhancing {n_labels:,} labels of {n_rows:,} rows in {n_groups} groups",
             "Lower n_groups, or drop the rarest labels.",
         )
         n_neighbors = min(self.n_neighbors or n_labels + 1, n_rows - 1)
-        laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
-        self.groups_ = self._group_rows(X, n_groups)
+        if n_rows <= MAX_EXACT_GRAPH_ROWS:
+            laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
+        else:
+            laplacian = gaussian_laplacian(*approximate_neighbors(X, n_neighbors, random))
+        self.groups_ = _k_means(X, n_groups, random) if n_groups else np.zeros(n_rows, np.intp)
         result = enhance_labels(
             np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
             laplacian,
@@ -131,14 +148,21 @@ class LabelEnhancer(MultilabelEstimator):
         degrees /= degrees[:, :-1].sum(axis=1, keepdims=True)
         self.label_distributions_, self.virtual_degrees_ = degrees[:, :-1], degrees[:, -1]
         factors = result.factors[:, :-1]
-        self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1)) * (1 - np.eye(n_labels))
+        self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1))
+        np.einsum("kii->ki", self.label_correlations_)[:] = 0
 
-    def _group_rows(self, X: Matrix, n_groups: int) -> Indices:
-        k_means = KMeans(
-            n_groups, init="random", n_init=1, max_iter=10, random_state=self.random_state
-        )
-        with warnings.catch_warnings():
-            # Duplicate rows can leave groups empty, and those are dropped.
-            warnings.simplefilter("ignore", ConvergenceWarning)
+
+def _k_means(X: Matrix, n_groups: int, random: np.random.RandomState) -> Indices:
+    n_rows = X.shape[0]
+    k_means = KMeans(n_groups, init="random", n_init=1, max_iter=10, random_state=random)
+    n_sampled = max(_MAX_CLUSTERED_ROWS, n_groups)
+    with warnings.catch_warnings():
+        # Duplicate rows can leave groups empty, and those are dropped.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        if n_rows <= n_sampled:
             groups = k_means.fit(X).labels_
-        return np.unique(groups, return_inverse=True)[1]
+        else:
+            k_means.fit(X[np.sort(random.choice(n_rows, n_sampled, replace=False))])
+            blocks = row_blocks(n_rows, 8 * (1 + X.size // n_rows))
+            groups = np.concatenate([k_means.predict(X[rows]) for rows in blocks])
+    return np.unique(groups, return_inverse=True)[1]

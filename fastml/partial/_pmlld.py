@@ -3,15 +3,19 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
-from fastml._base import NON_NEGATIVE, POSITIVE, PartialLabelClassifier
-from fastml._core.arrays import Bools, Floats, Matrix
-from fastml._memory import require_memory
+from fastml._base import NON_NEGATIVE, POSITIVE, RANK, PartialLabelClassifier
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._solvers.calibration import MIN_EXAMPLES, best_cut, calibrate, judgeable
+from fastml._solvers.groups import group_rows
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
-from fastml._solvers.kernels import fit_gaussian_kernel
-from fastml._solvers.ridge import KernelRidge, choose_penalty, leave_one_out
+from fastml._solvers.kernels import KernelChoice
+from fastml._solvers.noise import Evidence
+from fastml._solvers.nystroem import make_ridge, plan_rank
+from fastml._solvers.ridge import held_out_means
 from fastml.partial._label_enhancer import LabelEnhancer
 
 
@@ -22,16 +26,24 @@ class PMLLD(PartialLabelClassifier):
     f = K B + b then minimises
     ``alpha/2 tr(B' K B) + beta1 sum max(0, |d_i - f_i| - epsilon)^2 - beta2 sum z_i' f_i``,
     where z_i' f_i is the mean output on row i's candidates less that on its other labels.
-    The labels whose output exceeds that of a virtual label are predicted.
+    The labels whose output exceeds that of a virtual label by `threshold_` are predicted.
 
     Distances use the features as given, so standardise them first if their units differ.
-    Fitting takes O(n^3) time and O(n^2) memory in the number of rows.
+    The exact form takes O(n^3) time and O(n^2) memory for n rows; the low-rank form,
+    O(n rank^2) time and no memory that grows with n times rank.
 
     Parameters
     ----------
     alpha : "auto" or float, default="auto"
         Weight of the kernel norm. "auto" chooses it by leave-one-out error on the candidates.
         The paper's is 1, which overfits heavy noise.
+    threshold : {"auto", "virtual"}, default="auto"
+        "virtual" is the paper's rule, which predicts far too many labels under heavy noise.
+        "auto" moves the cut to where the noise model of `NoiseAwareClassifier` expects the fewest
+        errors. The order of a row's labels is the same under both.
+    rank : "auto", "full" or int, default="auto"
+        Landmark rows of a low-rank (Nystroem) kernel. "full" is the exact kernel. "auto" is exact
+        up to 10,000 rows, and 2,000 landmarks above.
     beta1 : float, default=1
         Weight of the regression loss.
     beta2 : float, default=10
@@ -48,7 +60,7 @@ class PMLLD(PartialLabelClassifier):
         The relative fall in the objective at which label enhancement stops. The regression,
         which converges much faster, stops at its square.
     random_state : int or RandomState, optional
-        Seeds k-means.
+        Seeds k-means, the landmarks and the approximate neighbours.
     n_jobs : int, optional
         Threads. None uses every core that the process is allowed.
     verbose : bool, default=False
@@ -58,9 +70,11 @@ class PMLLD(PartialLabelClassifier):
     ----------
     label_distributions_, virtual_degrees_, label_correlations_, groups_
         As for `LabelEnhancer`.
-    alpha_, sigma_ : float
+    alpha_, sigma_, threshold_, rank_
         The values used.
-    dual_coef_ : ndarray of shape (n_samples, n_labels + 1)
+    false_candidate_rate_ : float
+        As for `NoiseAwareClassifier`; only with ``threshold="auto"``.
+    dual_coef_ : ndarray of shape (rank_, n_labels + 1)
         B, with the virtual label last.
     intercept_ : ndarray of shape (n_labels + 1,)
         b, with the virtual label last.
@@ -76,6 +90,8 @@ class PMLLD(PartialLabelClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LabelEnhancer._parameter_constraints,
         "alpha": [StrOptions({"auto"}), POSITIVE],
+        "threshold": [StrOptions({"auto", "virtual"})],
+        "rank": RANK,
         "beta1": [POSITIVE],
         "beta2": [NON_NEGATIVE],
         "epsilon": [NON_NEGATIVE],
@@ -86,6 +102,8 @@ class PMLLD(PartialLabelClassifier):
         self,
         *,
         alpha: Literal["auto"] | float = "auto",
+        threshold: Literal["auto", "virtual"] = "auto",
+        rank: Literal["auto", "full"] | int = "auto",
         beta1: float = 1.0,
         beta2: float = 10.0,
         epsilon: float = 0.1,
@@ -101,6 +119,8 @@ class PMLLD(PartialLabelClassifier):
         verbose: bool | int = False,
     ) -> None:
         self.alpha = alpha
+        self.threshold = threshold
+        self.rank = rank
         self.beta1 = beta1
         self.beta2 = beta2
         self.epsilon = epsilon
@@ -129,26 +149,28 @@ class PMLLD(PartialLabelClassifier):
             return softmax(self._outputs(X)[:, :-1], axis=1)
 
     def _fit(self, X: Matrix, Y: Bools) -> None:
-        n_rows = len(Y)
-        require_memory(
-            8 * n_rows**2 * (2 if self.alpha == "auto" else 1),
-            f"The kernel matrix of {n_rows:,} rows",
-            "Fit on a sample of the rows.",
-        )
+        holds_out = "auto" in (self.alpha, self.threshold)
+        self.rank_ = plan_rank(self.rank, len(Y), Y.shape[1], n_matrices=1 + holds_out)
         distributions = self._enhance(X, Y)
         pull = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
-        self._kernel, gram = fit_gaussian_kernel(X, None if self.sigma == "auto" else self.sigma)
-        self.sigma_ = self._kernel.sigma
-        if self.alpha == "auto":
-            targets = distributions + pull
-            penalty = choose_penalty(
-                lambda penalty: ((leave_one_out(gram, targets, penalty) - targets) ** 2).mean()
-            )
-        else:
-            penalty = self.alpha / (2 * self.beta1)
+        sigma = None if self.sigma == "auto" else self.sigma
+        random = check_random_state(self.random_state)
+        ridge = make_ridge(X, KernelChoice(), self.rank_, random, sigma)
+        self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
+        penalty = None if self.alpha == "auto" else self.alpha / (2 * self.beta1)
+        self.threshold_ = 0.0
+        if holds_out:
+            # Without the tube this is a ridge regression, whose held-out scores are cheap.
+            targets, groups = distributions + pull, group_rows(X)
+            held_out = ridge.held_out(targets, groups, penalty)
+            penalty = held_out.penalty
+            if self.threshold == "auto":
+                self._choose_threshold(Y, _margins(targets), _margins(held_out.scores), groups)
+        assert penalty is not None
         self.alpha_ = 2 * self.beta1 * penalty
         result = fit_tube_regression(
-            KernelRidge(gram, penalty),
+            ridge.solver(penalty),
+            penalty,
             distributions,
             pull,
             epsilon=self.epsilon,
@@ -157,8 +179,15 @@ class PMLLD(PartialLabelClassifier):
         )
         if not result.converged:
             self._warn_unconverged("the regression")
-        self.dual_coef_, self.intercept_, _ = result.model
+        self.dual_coef_, self.intercept_ = result.model.weights, result.model.intercept
         self.n_iter_ = len(result.objectives) - 1
+
+    def _choose_threshold(self, Y: Bools, targets: Floats, scores: Floats, groups: Indices) -> None:
+        signals = scores - held_out_means(targets, groups)
+        centre = targets.mean(axis=0)
+        noise = calibrate(signals, centre, Evidence(Y), judgeable(Y, groups, MIN_EXAMPLES), None)
+        self.false_candidate_rate_ = float(noise.rates.max())
+        self.threshold_ = best_cut(signals + centre, expit(noise.held_out_logits))
 
     def _enhance(self, X: Matrix, Y: Bools) -> Floats:
         """Run the first stage, and return its distributions with the virtual label last."""
@@ -176,5 +205,9 @@ class PMLLD(PartialLabelClassifier):
         return self._kernel.expand(X, self.dual_coef_) + self.intercept_
 
     def _decision_function(self, X: Matrix) -> Floats:
-        outputs = self._outputs(X)
-        return outputs[:, :-1] - outputs[:, -1:]
+        return _margins(self._outputs(X)) - self.threshold_
+
+
+def _margins(outputs: Floats) -> Floats:
+    """How far each label is above the virtual one."""
+    return outputs[:, :-1] - outputs[:, -1:]

@@ -60,6 +60,23 @@ def test_nipals(layout, dtype, n_jobs, shape, density):
         assert_allclose(*on_both(three_components), atol=1e-8)
 
 
+@pytest.mark.parametrize("layout", [sparse.csr_array.toarray, sparse.csr_array])
+@pytest.mark.parametrize("penalty", [0.0, 1.0, 50.0])
+@pytest.mark.parametrize("n_components", [1, 12])
+def test_inductive_weights(layout, penalty, n_components):
+    rows = sparse.csr_array(sparse.random(140, 9, 0.6, random_state=0))
+    X, queries = layout(rows[37:]), rows[:37].toarray()
+    queries[3] = mean = column_means(X)
+    arguments = X, mean, queries, n_components, penalty, 1e-11
+    assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments)), atol=1e-7)
+
+
+@pytest.mark.parametrize("n_points", [1, 32, 301])
+def test_manhattan_distances(n_points):
+    X = np.random.default_rng(0).normal(size=(301, 70))
+    assert_allclose(*on_both(lambda: _core.manhattan_distances(X, X[:n_points])))
+
+
 def test_sparse_products():
     X = sparse.csr_array(sparse.random(60, 30, 0.2, random_state=0))
     for result in on_both(lambda: _core.sparse_products(X[:25], X.tocsc())):

@@ -19,7 +19,9 @@ import fastml
 from fastml import _core, config_context, datasets, metrics
 from fastml._base import MultilabelEstimator
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
+)
 
 
 def seeded(cls):
@@ -31,6 +33,10 @@ EXPORTS = [getattr(fastml, name) for name in fastml.__all__]
 ESTIMATORS = [
     seeded(cls) for cls in EXPORTS if isinstance(cls, type) and issubclass(cls, MultilabelEstimator)
 ]
+ESTIMATORS += [
+    fastml.PMLLD(rank=40, random_state=0),
+    fastml.NoiseAwareClassifier(rank=40, random_state=0),
+]
 CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
 
 DATA = datasets.make_multilabel(200, n_features=8, n_labels=4, cardinality=1.6, random_state=0)
@@ -38,7 +44,7 @@ X, Y, QUERIES, TRUTH = DATA.X[:150], DATA.Y[:150], DATA.X[150:], DATA.Y[150:]
 
 
 def name_of(model):
-    return type(model).__name__
+    return type(model).__name__ + ("-low-rank" if getattr(model, "rank", "auto") != "auto" else "")
 
 
 @pytest.fixture(params=ESTIMATORS, ids=name_of)
@@ -223,7 +229,7 @@ def test_progress_shows_only_under_verbose(estimator, capsys):
     output(estimator)
     assert capsys.readouterr() == ("", "")
     output(estimator.set_params(verbose=True))
-    assert f"{name_of(estimator)}: " in capsys.readouterr().err
+    assert f"{type(estimator).__name__}: " in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

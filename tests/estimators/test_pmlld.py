@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastml import PMLLD, LabelEnhancer, _core, datasets, metrics
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
-from fastml._solvers.ridge import KernelRidge, leave_one_out
+from fastml._solvers.ridge import ExactRidge
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.normal(size=(40, 6)), RNG.normal(size=(9, 6))
@@ -62,7 +62,8 @@ def test_the_regression_is_at_the_optimum(backend, settings):
 def test_the_objective_never_rises():
     targets = RNG.random((40, 4))
     result = fit_tube_regression(
-        KernelRidge(kernel(X), 0.01),
+        ExactRidge(None, kernel(X)).solver(0.01),
+        0.01,
         targets,
         0.01 * sign_targets(Y),
         epsilon=0.4,
@@ -81,21 +82,29 @@ def test_many_labels_that_start_inside_the_tube():
     assert_allclose(model.dual_coef_, -gradient, atol=0.01)
 
 
-def test_leave_one_out_equals_refitting(backend):
-    rows = RNG.normal(size=(150, 3))
-    K, targets = kernel(rows, rows), RNG.normal(size=(150, 2))
-    predictions = leave_one_out(K, targets, 0.3)
-    for row in (0, 127, 149):
-        rest = np.arange(150) != row
-        system = np.block(
-            [[K[rest][:, rest] + 0.3 * np.eye(149), np.ones((149, 1))], [np.ones(149), 0]]
-        )
-        solution = np.linalg.solve(system, np.vstack([targets[rest], [0, 0]]))
-        assert_allclose(predictions[row], K[row, rest] @ solution[:-1] + solution[-1])
+def test_the_automatic_threshold_changes_the_sets_only():
+    data = datasets.make_multilabel(900, n_labels=8, false_candidate_rate=0.5, random_state=0)
+    auto, virtual = (
+        PMLLD(threshold=rule, random_state=0)
+        .fit(data.X[:600], data.Y[:600])
+        .decision_function(data.X[600:])
+        for rule in ("auto", "virtual")
+    )
+    assert np.ptp(auto - virtual) < 1e-12
+    truth = data.Y_true[600:]
+    assert metrics.hamming_loss(truth, auto > 0) < 0.8 * truth.mean()
+    assert metrics.hamming_loss(truth, virtual > 0) > truth.mean()
+
+
+def test_thousands_of_labels_are_refused_with_a_cure_that_works():
+    labels = RNG.random((40, 5000)) < 0.01
+    with pytest.raises(ValueError, match="Set lambda1=0 and n_neighbors=10"):
+        PMLLD().fit(X, labels)
+    assert PMLLD(lambda1=0, n_neighbors=10).fit(X, labels).predict(QUERIES).shape == (9, 5000)
 
 
 def test_predictions_follow_the_kernel_model_and_the_virtual_label():
-    model = PMLLD(random_state=0).fit(X, Y)
+    model = PMLLD(threshold="virtual", random_state=0).fit(X, Y)
     outputs = kernel(QUERIES) @ model.dual_coef_ + model.intercept_
     assert model.sigma_ == pytest.approx(pdist(X).mean())
     assert_array_equal(model.predict(QUERIES), outputs[:, :4] > outputs[:, 4:])
@@ -133,8 +142,8 @@ def test_a_plain_search_on_candidates_rejects_overfitting():
 
 def test_a_kernel_matrix_that_cannot_fit_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(_core, "load_compiled", None)
-    with pytest.raises(MemoryError, match=r"1,000,000 rows needs 16,000\.0 GB"):
-        PMLLD().fit(np.zeros((10**6, 1)), np.zeros((10**6, 2), bool))
+    with pytest.raises(MemoryError, match=r"1,000,000 rows needs 16,000\.2 GB.*rank=2000"):
+        PMLLD(rank="full").fit(np.zeros((10**6, 1)), np.zeros((10**6, 2), bool))
 
 
 def test_reaches_the_papers_accuracy_on_emotions(data_dir):

@@ -1,10 +1,16 @@
 """Pairwise quantities that BLAS does not offer."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from fastml._core.arrays import Floats, Matrix
 
-__all__ = ["sparse_products"]
+__all__ = ["manhattan_distances", "sparse_products"]
+
+
+def manhattan_distances(queries: Floats, points: Floats) -> Floats:
+    """The L1 distance from each dense query to each dense point."""
+    return cdist(queries, points, "cityblock")
 
 
 def sparse_products(queries: Matrix, points: Matrix) -> Floats:

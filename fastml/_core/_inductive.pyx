@@ -1,0 +1,261 @@
+"""NIPALS with one query as the second block, where each component takes a single step.
+
+Queries go through in bundles, one in each SIMD lane, so that a pass over X serves them all and
+no lane affects another. A bundle of vectors is stored entry by entry, as size x LANES.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core import threads
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport dgemm
+
+from fastml._core._simd cimport LANES, simd_void
+from fastml._core._sparse cimport Compressed, SparseRows
+
+
+def inductive_weights(X, mean, queries, n_components, lambda_w, noise):
+    with threads.limit_blas(1):
+        return Pursuit(X, mean, n_components, lambda_w, noise).run(queries)
+
+
+cdef class Pursuit:
+    cdef SparseRows compressed
+    cdef const double[:, ::1] dense
+    cdef const double[::1] mean
+    cdef int n_rows, n_columns, n_components
+    cdef double penalty, noise
+
+    def __init__(self, X, mean, n_components, penalty, noise):
+        if sparse.issparse(X):
+            self.compressed = SparseRows(X)
+        else:
+            self.dense = X
+        self.n_rows, self.n_columns = X.shape
+        self.mean, self.n_components, self.penalty, self.noise = mean, n_components, penalty, noise
+
+    def run(self, const double[:, ::1] queries):
+        cdef Py_ssize_t bundle, n_bundles = (queries.shape[0] + LANES - 1) // LANES
+        cdef int n_threads = threads.openmp_count(n_bundles)
+        cdef double[:, ::1] weights = np.empty((queries.shape[0], self.n_rows))
+        # Slot 0 holds the sum of the weights and the residual; the others, each component's w and t.
+        cdef double[:, :, ::1] w = np.empty((n_threads, self.n_components + 1, weights.shape[1] * LANES))
+        cdef double[:, :, ::1] t = np.empty((n_threads, self.n_components + 1, queries.shape[1] * LANES))
+        for bundle in prange(n_bundles, nogil=True, num_threads=n_threads, schedule="dynamic"):
+            self.solve_bundle(
+                &queries[bundle * LANES, 0], min(<Py_ssize_t>LANES, queries.shape[0] - bundle * LANES),
+                &w[threadid(), 0, 0], &t[threadid(), 0, 0], &weights[bundle * LANES, 0],
+            )
+        return weights.base
+
+    cdef void solve_bundle(
+        self, const double* queries, Py_ssize_t n_queries, double* total, double* r, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, d = self.n_columns, index, lane, k
+        cdef double negligible[LANES]
+        memset(total, 0, n * LANES * sizeof(double))
+        memset(r, 0, d * LANES * sizeof(double))
+        for lane in range(n_queries):
+            for index in range(d):
+                r[index * LANES + lane] = queries[lane * d + index] - self.mean[index]
+        norms(r, d, negligible)
+        for lane in range(LANES):
+            negligible[lane] *= 1e-9
+        for k in range(1, self.n_components + 1):
+            self.add_component(k, total, r, negligible)
+        for index in range(n):
+            for lane in range(n_queries):
+                out[lane * n + index] = total[index * LANES + lane]
+
+    cdef void add_component(
+        self, Py_ssize_t k, double* total, double* r, const double* negligible
+    ) noexcept nogil:
+        """A lane with nothing left gets w = t = 0, and so has nothing left next time either."""
+        cdef Py_ssize_t n = self.n_rows, d = self.n_columns, lane, earlier
+        cdef double* w = total + k * n * LANES
+        cdef double* t = r + k * d * LANES
+        cdef double remaining[LANES]
+        cdef double length[LANES]
+        cdef double kept[LANES]
+        cdef double factors[LANES]
+        cdef bint alive
+        norms(r, d, remaining)
+        self.multiply(r, w)
+        norms(w, n, length)
+        soft_threshold(w, n, length, self.penalty, kept)
+        self.combine(w, t)
+        for earlier in range(1, k):
+            dots(r + earlier * d * LANES, t, d, factors)
+            add_multiples(t, -1, factors, r + earlier * d * LANES, d)
+            add_multiples(w, -1, factors, total + earlier * n * LANES, n)
+        norms(t, d, factors)
+        for lane in range(LANES):
+            alive = (
+                remaining[lane] > negligible[lane]
+                and length[lane] > self.noise * remaining[lane]
+                and factors[lane] > self.noise * kept[lane]
+            )
+            factors[lane] = 1 / factors[lane] if alive else 0
+        scale(w, factors, n)
+        scale(t, factors, d)
+        dots(t, r, d, factors)
+        add_multiples(r, -1, factors, t, d)
+        add_multiples(total, 1, factors, w, n)
+
+    cdef void multiply(self, double* vectors, double* out) noexcept nogil:
+        """out = (X - mean) vectors"""
+        cdef double offsets[LANES]
+        cdef double one = 1
+        cdef int lanes = LANES
+        cdef Py_ssize_t index, lane
+        memset(offsets, 0, sizeof(offsets))
+        for index in range(self.n_columns):
+            for lane in range(LANES):
+                offsets[lane] -= self.mean[index] * vectors[index * LANES + lane]
+        if self.compressed is not None:
+            gather_rows(self.compressed.rows, self.n_rows, vectors, offsets, out)
+            return
+        for index in range(self.n_rows):
+            memcpy(out + index * LANES, offsets, sizeof(offsets))
+        dgemm("N", "N", &lanes, &self.n_rows, &self.n_columns, &one, vectors, &lanes,
+              <double*>&self.dense[0, 0], &self.n_columns, &one, out, &lanes)
+
+    cdef void combine(self, double* weights, double* out) noexcept nogil:
+        """out = (X - mean)' weights"""
+        cdef double sums[LANES]
+        cdef double one = 1
+        cdef int lanes = LANES
+        cdef Py_ssize_t index, lane
+        memset(sums, 0, sizeof(sums))
+        for index in range(self.n_rows):
+            for lane in range(LANES):
+                sums[lane] += weights[index * LANES + lane]
+        for index in range(self.n_columns):
+            for lane in range(LANES):
+                out[index * LANES + lane] = -self.mean[index] * sums[lane]
+        if self.compressed is not None:
+            scatter_rows(self.compressed.rows, self.n_rows, weights, out)
+        else:
+            dgemm("N", "T", &lanes, &self.n_columns, &self.n_rows, &one, weights, &lanes,
+                  <double*>&self.dense[0, 0], &self.n_columns, &one, out, &lanes)
+
+
+cdef void soft_threshold(
+    double* values, Py_ssize_t size, const double* length, double penalty, double* kept
+) noexcept nogil:
+    """Shrink by `penalty` times the root mean square, and set `kept` to the new lengths."""
+    cdef double cuts[LANES]
+    cdef double peaks[LANES]
+    cdef Py_ssize_t index, lane
+    cdef bint found
+    largest_magnitudes(values, size, peaks)
+    for lane in range(LANES):
+        cuts[lane] = penalty * length[lane] / sqrt(<double>size)
+        if cuts[lane] >= peaks[lane]:  # nothing would survive, so only the largest entry does
+            cuts[lane], found = 0, False
+            for index in range(size):
+                if not found and fabs(values[index * LANES + lane]) == peaks[lane]:
+                    found = True
+                else:
+                    values[index * LANES + lane] = 0
+    shrink(values, size, cuts)
+    norms(values, size, kept)
+
+
+cdef inline void norms(const double* values, Py_ssize_t size, double* out) noexcept nogil:
+    cdef Py_ssize_t lane
+    dots(values, values, size, out)
+    for lane in range(LANES):
+        out[lane] = sqrt(out[lane])
+
+
+# Each loop below copies its per-lane numbers to the stack, where they cannot alias a bundle.
+
+cdef simd_void gather_rows(
+    Compressed X, Py_ssize_t n_rows, const double* vectors, const double* offsets, double* out
+) noexcept nogil:
+    cdef double sums[LANES]
+    cdef const double* source
+    cdef Py_ssize_t row, entry, lane
+    for row in range(n_rows):
+        for lane in range(LANES):
+            sums[lane] = offsets[lane]
+        for entry in range(X.starts[row], X.starts[row + 1]):
+            source = vectors + <Py_ssize_t>X.indices[entry] * LANES
+            for lane in range(LANES):
+                sums[lane] += X.values[entry] * source[lane]
+        for lane in range(LANES):
+            out[row * LANES + lane] = sums[lane]
+
+
+cdef simd_void scatter_rows(
+    Compressed X, Py_ssize_t n_rows, const double* weights, double* out
+) noexcept nogil:
+    cdef double held[LANES]
+    cdef double* target
+    cdef double value
+    cdef Py_ssize_t row, entry, lane
+    for row in range(n_rows):
+        for lane in range(LANES):
+            held[lane] = weights[row * LANES + lane]
+        for entry in range(X.starts[row], X.starts[row + 1]):
+            target, value = out + <Py_ssize_t>X.indices[entry] * LANES, X.values[entry]
+            for lane in range(LANES):
+                target[lane] += value * held[lane]
+
+
+cdef simd_void dots(
+    const double* left, const double* right, Py_ssize_t size, double* out
+) noexcept nogil:
+    cdef double sums[LANES]
+    cdef Py_ssize_t index, lane
+    memset(sums, 0, sizeof(sums))
+    for index in range(size):
+        for lane in range(LANES):
+            sums[lane] += left[index * LANES + lane] * right[index * LANES + lane]
+    memcpy(out, sums, sizeof(sums))
+
+
+cdef simd_void largest_magnitudes(const double* values, Py_ssize_t size, double* out) noexcept nogil:
+    cdef double peaks[LANES]
+    cdef Py_ssize_t index, lane
+    memset(peaks, 0, sizeof(peaks))
+    for index in range(size):
+        for lane in range(LANES):
+            peaks[lane] = max(peaks[lane], fabs(values[index * LANES + lane]))
+    memcpy(out, peaks, sizeof(peaks))
+
+
+cdef simd_void shrink(double* values, Py_ssize_t size, const double* cuts) noexcept nogil:
+    cdef double cut[LANES]
+    cdef Py_ssize_t index, lane
+    memcpy(cut, cuts, sizeof(cut))
+    for index in range(size):
+        for lane in range(LANES):
+            values[lane] -= min(max(values[lane], -cut[lane]), cut[lane])
+        values += LANES
+
+
+cdef simd_void scale(double* values, const double* factors, Py_ssize_t size) noexcept nogil:
+    cdef double factor[LANES]
+    cdef Py_ssize_t index, lane
+    memcpy(factor, factors, sizeof(factor))
+    for index in range(size):
+        for lane in range(LANES):
+            values[index * LANES + lane] *= factor[lane]
+
+
+cdef simd_void add_multiples(
+    double* target, double sign, const double* factors, const double* vectors, Py_ssize_t size
+) noexcept nogil:
+    cdef double factor[LANES]
+    cdef Py_ssize_t index, lane
+    for lane in range(LANES):
+        factor[lane] = sign * factors[lane]
+    for index in range(size):
+        for lane in range(LANES):
+            target[index * LANES + lane] += factor[lane] * vectors[index * LANES + lane]

@@ -1,0 +1,97 @@
+"""From any model's held-out scores to the probabilities of the true labels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from fastml._core.arrays import Bools, Floats, Indices
+from fastml._solvers.groups import group_sums
+from fastml._solvers.linalg import matmul
+from fastml._solvers.noise import Evidence, Link, RateEstimate, estimate_rate, fit_link
+
+MIN_EXAMPLES = 10
+_MAX_MIXED_LABELS = 1000
+# The prior spread of a direction's reliability around the common one.
+_RELIABILITY_SPREAD = 0.6
+
+
+@dataclass
+class Calibration:
+    """Takes a model's scores to the log odds that the labels are true."""
+
+    centre: Floats
+    mixing: Floats | None
+    link: Link
+
+    def __call__(self, scores: Floats) -> Floats:
+        signals = scores - self.centre
+        return self.link(signals if self.mixing is None else matmul(signals, self.mixing))
+
+
+class Calibrated(NamedTuple):
+    calibration: Calibration
+    held_out_logits: Floats
+    rates: Floats
+    estimate: RateEstimate | None
+
+
+def judgeable(candidates: Bools, groups: Indices, min_examples: int) -> Bools:
+    """The labels that enough distinct groups of rows have for the noise model to be tested."""
+    return np.count_nonzero(group_sums(candidates.astype(float), groups), axis=0) >= min_examples
+
+
+def calibrate(
+    signals: Floats, centre: Floats, evidence: Evidence, judged: Bools, rates: Floats | None
+) -> Calibrated:
+    """Fit the noise model to `signals`, which are held-out scores less their `centre`.
+
+    The rate is estimated unless `rates` gives it. Labels that are not `judged` count as clean.
+    """
+    residuals = evidence.targets - evidence.targets.mean(axis=0)
+    # Scores come in any unit; the priors are for that of a probability.
+    strength = np.einsum("ij,ij->", signals, signals)
+    unit = max(0.0, np.einsum("ij,ij->", signals, residuals) / strength) if strength > 1e-20 else 0
+    signals = unit * signals
+    mixing = _reliable_part(signals, residuals) if unit else None
+    del residuals
+    if mixing is not None:
+        signals = matmul(signals, mixing)
+    estimate = None
+    if rates is None:
+        columns = np.s_[:] if judged.all() else np.s_[:, judged]
+        estimate = estimate_rate(signals[columns], evidence.take(columns))
+        rates = np.full(len(judged), estimate.rate)
+    rates = rates * judged
+    link = fit_link(signals, evidence, rates)
+    calibration = Calibration(centre, mixing, Link(unit * link.slopes, link.offsets))
+    return Calibrated(calibration, link(signals), rates, estimate)
+
+
+def _reliable_part(signals: Floats, residuals: Floats) -> Floats | None:
+    """Shrink each principal direction of the signals by how well it predicts the labels.
+
+    Labels that go together then share their evidence, and chance differences between them fade.
+    """
+    if signals.shape[1] > _MAX_MIXED_LABELS:
+        return None
+    energies, directions = eigh(matmul(signals.T, signals))
+
+    def along(matrix: Floats) -> Floats:
+        return np.einsum("ij,ij->j", directions, matmul(matrix, directions))
+
+    noise = along(matmul(residuals.T, residuals)) / len(signals) / _RELIABILITY_SPREAD**2
+    noise = np.maximum(noise, 0) + 1e-9 * energies[-1]
+    reliabilities = (along(matmul(signals.T, residuals)) + noise) / (energies + noise)
+    return matmul(directions * np.clip(reliabilities, 0, 2), directions.T)
+
+
+def best_cut(scores: Floats, probabilities: Floats) -> float:
+    """The one cut on all `scores` with the lowest Hamming loss that `probabilities` expect."""
+    order = np.argsort(-scores, axis=None)
+    ranked = scores.ravel()[order]
+    gains = np.append(0, np.cumsum(probabilities.ravel()[order] - 0.5))
+    edges = np.concatenate([[ranked[0] + 1], ranked, [ranked[-1] - 1]])
+    n_chosen = int(gains.argmax())
+    return float(edges[n_chosen] + edges[n_chosen + 1]) / 2

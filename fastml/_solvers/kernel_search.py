@@ -1,0 +1,56 @@
+"""Chooses a scaling and a kernel by held-out error on the labels as given."""
+
+import numpy as np
+
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, nonzeros_by_column
+from fastml._progress import track
+from fastml._solvers.kernels import KernelChoice, fit_kernel
+from fastml._solvers.ridge import ExactRidge
+
+_MAX_ROWS = 1200
+_MAX_LABELS = 100
+_MAX_TEXT_DENSITY = 0.25
+
+# The first of each list stands unless another is clearly better.
+_GAUSSIANS = [KernelChoice("gaussian", "standard", 0.6), KernelChoice("gaussian", "none", 0.6)]
+_FOR_MEASUREMENTS = [KernelChoice("laplacian", "standard", 0.5), *_GAUSSIANS]
+_FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
+
+
+def choose_kernel(
+    X: Matrix, labels: Bools, groups: Indices, random: np.random.RandomState
+) -> tuple[KernelChoice, float]:
+    """Compare kinds of kernel on a sample, then widths. Return the best, and its penalty there."""
+    rows = np.sort(random.permutation(len(labels))[:_MAX_ROWS])
+    X, labels = X[rows], labels[rows]
+    groups = np.unique(groups[rows], return_inverse=True)[1]
+    is_mostly_zeros = nonzeros_by_column(X).mean() <= _MAX_TEXT_DENSITY * len(rows)
+    best, *rivals = _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
+    if not groups.any():
+        return best, 1.0
+    targets = labels[:, np.argsort(-labels.var(axis=0), kind="stable")[:_MAX_LABELS]].astype(float)
+
+    penalties: dict[KernelChoice, float] = {}
+
+    def errors_of(choice: KernelChoice) -> Floats:
+        ridge = ExactRidge(*fit_kernel(X, choice))
+        held_out = ridge.held_out(targets, groups, start=penalties.get(best, 1.0))
+        penalties[choice] = held_out.penalty
+        return np.mean((held_out.scores - targets) ** 2, axis=1)
+
+    errors = {best: errors_of(best)}
+
+    def winner(holder: KernelChoice, rivals: list[KernelChoice]) -> KernelChoice:
+        errors.update({rival: errors_of(rival) for rival in track(rivals, "choosing the kernel")})
+        clear = [rival for rival in rivals if _is_clearly_lower(errors[rival], errors[holder])]
+        return min(clear, key=lambda rival: round(errors[rival].mean(), 10), default=holder)
+
+    best = winner(best, rivals)
+    best = winner(best, [best._replace(width=best.width * factor) for factor in (0.7, 2)])
+    return best, penalties[best]
+
+
+def _is_clearly_lower(errors: Floats, others: Floats) -> bool:
+    """By two standard errors. Under heavy noise, smaller differences are mostly chance."""
+    gains = others - errors
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-10)

@@ -1,0 +1,85 @@
+"""SWIM with components for each query on its own."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastml._base import COUNT, NON_NEGATIVE
+from fastml._core import threads
+from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._solvers.swim import rounding_noise, weigh_each
+from fastml.multilabel._instance_weighting import InstanceWeighting
+
+
+class InductiveSWIM(InstanceWeighting):
+    """Instance-weighted multi-label learning whose scores do not depend on the batch.
+
+    Like `SWIM` it rebuilds a query from the training rows and applies the same weights to their
+    labels, but each query gets its own components. Each one thresholds the training rows'
+    similarities to what is left of the query, and takes away the part that those rows explain.
+
+    Fitting stores the rows. A query takes ``2 * n_components`` passes over their non-zeros, and
+    working memory does not grow with the number of queries.
+
+    Parameters
+    ----------
+    n_components : int, default=5
+        Steps for each query. More fit the query more closely, and in the end its noise.
+    lambda_w : float, default=1
+        The soft threshold on the weights, as a multiple of their root mean square.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean training row.
+    label_frequencies_ : ndarray of shape (n_labels,)
+        The share of training rows that have each label.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **InstanceWeighting._parameter_constraints,
+        "n_components": [COUNT],
+        "lambda_w": [NON_NEGATIVE],
+    }
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 5,
+        lambda_w: float = 1.0,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_components = n_components
+        self.lambda_w = lambda_w
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        super()._fit(X, Y)
+        self._noise = rounding_noise(self._X, self.mean_)
+        self._X = self._X.astype(np.float64, copy=False)
+
+    def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
+        # The parameters act here, and may have been set since fit.
+        self._validate_params()
+        return weigh_each(
+            self._X,
+            self.mean_,
+            self._noise,
+            X,
+            n_components=self.n_components,
+            lambda_w=self.lambda_w,
+        )
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        centred = self._Y - self.label_frequencies_
+        with threads.limit_blas(1):
+            scores = np.vstack([weights @ centred for weights in self._weight_blocks(X)])
+        scores += self.label_frequencies_ - 0.5
+        return scores

@@ -1,0 +1,73 @@
+"""What the two SWIMs share: a query's scores are a weighted sum of the training labels."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._base import MultilabelClassifier
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, compress_if_sparse
+from fastml._memory import require_memory
+from fastml._solvers.swim import MAX_SPARSE_DENSITY
+from fastml._validation import check_integer
+
+
+class Explanation(NamedTuple):
+    """For each query, the numbers of some training rows and their weights, strongest first."""
+
+    rows: Indices
+    weights: Floats
+
+
+class InstanceWeighting(MultilabelClassifier):
+    def instance_weights(self, X: Any) -> Floats:
+        """The weight of each training row in each query.
+
+        With ``p = label_frequencies_``, the scores are ``weights @ (Y - p) + p - 0.5``.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_training_rows)
+        """
+        X = self._check_queries(X)
+        require_memory(
+            16 * X.shape[0] * len(self._Y),
+            "The matrix of instance weights",
+            "Use explain(X) for the largest weights only.",
+        )
+        with self._running():
+            return np.vstack(list(self._weight_blocks(X)))
+
+    def explain(self, X: Any, n_rows: int = 10) -> Explanation:
+        """The `n_rows` training rows whose weights in each query are largest in size.
+
+        A positive weight draws the query towards that row's labels, and a negative one away.
+
+        Returns
+        -------
+        rows, weights : ndarrays of shape (n_queries, n_rows), strongest first
+        """
+        X = self._check_queries(X)
+        n_rows = min(check_integer(n_rows, "n_rows", low=1), len(self._Y))
+        with self._running():
+            parts = [_strongest(block, n_rows) for block in self._weight_blocks(X)]
+        return Explanation(*map(np.vstack, zip(*parts, strict=True)))
+
+    @abstractmethod
+    def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
+        """Yield the instance weights of consecutive blocks of queries."""
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        rows = compress_if_sparse(X, MAX_SPARSE_DENSITY)
+        self._X = X.copy() if rows is X else rows
+        self._Y = Y
+        self.mean_ = column_means(rows)
+        self.label_frequencies_ = Y.mean(axis=0)
+
+
+def _strongest(weights: Floats, n_rows: int) -> Explanation:
+    rows = np.sort(np.argpartition(-np.abs(weights), n_rows - 1, axis=1)[:, :n_rows], axis=1)
+    weights = np.take_along_axis(weights, rows, axis=1)
+    order = np.argsort(-np.abs(weights), axis=1, kind="stable")
+    return Explanation(np.take_along_axis(rows, order, 1), np.take_along_axis(weights, order, 1))

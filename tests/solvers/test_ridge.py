@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist, pdist
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
+
+from fastml._solvers.approximate_graph import approximate_neighbors
+from fastml._solvers.groups import group_rows
+from fastml._solvers.kernels import KernelChoice, fit_kernel
+from fastml._solvers.nystroem import make_ridge
+from fastml.neighbors import knn_graph
+
+RNG = np.random.default_rng(0)
+X, TARGETS = RNG.normal(size=(300, 6)), RNG.normal(size=(300, 2))
+COUNTS = RNG.poisson(0.3, size=(300, 40)).astype(float)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("kind", "scaling", "rows", "scaled"),
+    [
+        ("gaussian", "none", X, X),
+        ("gaussian", "standard", X * np.arange(1, 7) + 9, scale(X)),
+        ("laplacian", "standard", X * np.arange(1, 7) + 9, scale(X)),
+        ("gaussian", "tfidf", COUNTS, TfidfTransformer().fit_transform(COUNTS).toarray()),
+    ],
+)
+def test_kernels_follow_their_definitions(backend, layout, kind, scaling, rows, scaled):
+    metric = "euclidean" if kind == "gaussian" else "cityblock"
+    ratios = cdist(scaled, scaled, metric) / (0.6 * pdist(scaled, metric).mean())
+    expected = np.exp(-(ratios**2) / 2 if kind == "gaussian" else -ratios)
+    kernel, gram = fit_kernel(layout(rows), KernelChoice(kind, scaling, 0.6))
+    assert_allclose(gram, np.tril(expected), atol=1e-9)
+    assert_allclose(kernel(layout(rows[:70])), expected[:70], atol=1e-9)
+
+
+def feature_map(kernel):
+    """Features whose inner products are the exact or the Nystroem kernel."""
+    landmarks = kernel.points + kernel.scaler.centre
+    values, vectors = np.linalg.eigh(kernel(landmarks))
+    return kernel(X) @ vectors / np.sqrt(values)
+
+
+@pytest.mark.parametrize("rank", [300, 25], ids=["exact", "low-rank"])
+def test_held_out_scores_equal_refitting_without_the_group(rank):
+    groups = np.concatenate([np.zeros(60), 1 + np.arange(90) // 3, 31 + np.arange(150)]).astype(int)
+    groups = np.random.default_rng(1).permutation(groups)
+    ridge = make_ridge(X, KernelChoice(width=0.5), rank, np.random.RandomState(0))
+    features, held_out = feature_map(ridge.kernel), ridge.held_out(TARGETS, groups, 0.3)
+    for group in (0, 1, 30, 31, 180):
+        out = groups == group
+        refitted = Ridge(0.3).fit(features[~out], TARGETS[~out])
+        assert_allclose(held_out.scores[out], refitted.predict(features[out]), atol=1e-4)
+    whole = Ridge(0.3).fit(features, TARGETS).predict(features)
+    assert_allclose(ridge.kernel.expand(X, held_out.weights) + held_out.intercept, whole, atol=1e-4)
+    assert_allclose(ridge.solver(0.3)(TARGETS).fitted, whole, atol=1e-4)
+
+
+@pytest.mark.parametrize("rank", [300, 60], ids=["exact", "low-rank"])
+def test_the_chosen_penalty_is_near_the_best(rank):
+    targets, groups = np.sin(X[:, :2]) + 0.5 * TARGETS, np.arange(300)
+    ridge = make_ridge(X, KernelChoice(), rank, np.random.RandomState(0))
+
+    def error(penalty):
+        return np.mean((ridge.held_out(targets, groups, penalty).scores - targets) ** 2)
+
+    assert error(None) <= 1.005 * min(map(error, np.logspace(-4, 4, 17)))
+
+
+@given(arrays(float, (8, 3), elements=st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0])))
+def test_rows_are_grouped_exactly_when_equal(rows):
+    equal = (rows[:, None] == rows).all(axis=2)
+    for layout in (rows, rows.astype(np.float32), sparse.csr_array(rows)):
+        groups = group_rows(layout)
+        assert_array_equal(groups[:, None] == groups, np.eye(8) if equal.all() else equal)
+
+
+def test_duplicates_join_the_callers_groups():
+    groups = group_rows(np.array([[1.0], [2], [2], [3], [4]]), np.array([0, 0, 1, 1, 2]))
+    assert len(set(groups[:4])) == 1
+    assert groups[4] != groups[0]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_approximate_neighbours_are_real_distinct_and_mostly_the_nearest(layout):
+    rows = RNG.normal(size=(3000, 8))
+    distances, indices = approximate_neighbors(layout(rows), 5, np.random.RandomState(0), 400)
+    assert_allclose(distances, np.linalg.norm(rows[indices] - rows[:, None], axis=2))
+    assert (np.diff(distances) > 0).all()
+    exact = knn_graph(rows, 5).indices.reshape(-1, 5)
+    assert (indices[:, :, None] == exact[:, None]).sum() > 0.95 * exact.size
