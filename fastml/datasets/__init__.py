@@ -1,9 +1,25 @@
-"""Read multi-label files, generate data sets, and add false candidates to labels."""
+"""Read, write, describe and generate multi-label data sets."""
 
+from fastml.datasets._case_variants import find_case_variants, merge_case_variants
 from fastml.datasets._dataset import Dataset
+from fastml.datasets._describe import describe
 from fastml.datasets._digit_mosaics import make_digit_mosaics
+from fastml.datasets._fetch import fetch
 from fastml.datasets._load import load
 from fastml.datasets._noise import add_label_noise
+from fastml.datasets._save import save, save_corrected
 from fastml.datasets._synthetic import make_multilabel
 
-__all__ = ["Dataset", "add_label_noise", "load", "make_digit_mosaics", "make_multilabel"]
+__all__ = [
+    "Dataset",
+    "add_label_noise",
+    "describe",
+    "fetch",
+    "find_case_variants",
+    "load",
+    "make_digit_mosaics",
+    "make_multilabel",
+    "merge_case_variants",
+    "save",
+    "save_corrected",
+]

@@ -19,7 +19,8 @@ class Dataset:
     Attributes
     ----------
     X : ndarray or scipy.sparse.csr_array of shape (n_samples, n_features)
-        The features, as float64. Missing values are NaN.
+        The features, as float64. Missing values are NaN. If a table has columns of text, it is an
+        array of objects for `fastml.preprocessing.TablePreprocessor`.
     Y : ndarray of shape (n_samples, n_labels), or None
         The labels to train on, as 0/1 int32: the candidates, in a partial-label set.
         None if the rows are unlabelled.
@@ -29,6 +30,8 @@ class Dataset:
         A name per column of `X` and of `Y`; by default ``feature_0``, ``label_0`` and so on.
     n_train : int or None
         If the set comes with a split, its first `n_train` rows are the training rows.
+    ids : list of str, or None
+        A name for each row, from a table's id column, which is called `id_name`.
     """
 
     X: Matrix
@@ -38,12 +41,22 @@ class Dataset:
     feature_names: list[str] = field(default_factory=list)
     label_names: list[str] = field(default_factory=list)
     n_train: int | None = None
+    ids: list[str] | None = None
+    id_name: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:
             self.feature_names = [f"feature_{j}" for j in range(self.X.shape[1])]
         if len(self.label_names) == 0 and self.Y is not None:
             self.label_names = [f"label_{j}" for j in range(self.Y.shape[1])]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The names of the features that hold text."""
+        if self.X.dtype != object:
+            return []
+        pairs = zip(self.feature_names, self.X.T, strict=True)
+        return [name for name, column in pairs if any(isinstance(cell, str) for cell in column)]
 
     def __repr__(self) -> str:
         n_rows, n_features = self.X.shape

@@ -1,10 +1,27 @@
 """One form for every complaint about a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 6
+
+
+class FileError(ValueError):
+    """A file is broken or ambiguous."""
+
+
+@contextmanager
+def damage_reported(path: Path, expected: str) -> Iterator[None]:
+    """Around another library's reader, in which damage surfaces as many unrelated types."""
+    try:
+        yield
+    except (FileError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        problem = f"this is damaged or is not {expected} ({error}). Copy or save it again."
+        raise file_error(path, problem) from error
 
 
 def file_error(
@@ -16,7 +33,7 @@ def file_error(
         place += f", line {line}"
     if column is not None:
         place += f", column {quote(column)}"
-    return ValueError(f"{place}: {problem}")
+    return FileError(f"{place}: {problem}")
 
 
 def quote(text: str) -> str:

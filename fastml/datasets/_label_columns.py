@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 from fastml.datasets._errors import file_error, quote, quote_some
 from fastml.datasets._mulan_xml import read_label_names
 
-# A count of columns, or their names.
-LabelChoice: TypeAlias = int | list[str]
+# A count of columns, their names, or one name, which is a prefix if it ends in *.
+LabelChoice: TypeAlias = int | list[str] | str
 
 
 def check_label_choice(labels: Any) -> LabelChoice | None:
@@ -23,26 +23,36 @@ def check_label_choice(labels: Any) -> LabelChoice | None:
     if isinstance(labels, str | os.PathLike):
         if Path(labels).suffix.lower() == ".xml":
             return read_label_names(Path(labels).expanduser())
+        if isinstance(labels, str):
+            return labels
     elif isinstance(labels, Iterable):
         names = list(labels)
         if all(isinstance(name, str) for name in names):
             return [str(name) for name in names]
     raise ValueError(
-        "labels must be the path of an .xml file, a list of column names, or a count of "
-        f"columns (n for the first n, -n for the last n), not {labels!r}."
+        "labels must be the path of an .xml file, a column's name, a prefix such as 'tag_*', a "
+        f"list of names, or a count (n for the first n columns, -n for the last n), not {labels!r}."
     )
 
 
-def find_label_columns(path: Path, names: list[str], labels: LabelChoice) -> list[int]:
+def find_label_columns(
+    path: Path, names: list[str], labels: LabelChoice, *, has_ids: bool = False
+) -> list[int]:
     """Return the positions among `names` of the label columns, in the file's order."""
+    if isinstance(labels, str):
+        is_prefix = labels.endswith("*") and labels not in names
+        matches = [name for name in names if is_prefix and name.startswith(labels[:-1])]
+        labels = matches or [labels]
     if isinstance(labels, int):
         positions = range(len(names))
         columns = list(positions[:labels] if labels >= 0 else positions[labels:])
     else:
-        _require_columns(path, names, labels)
+        require_columns(path, names, labels, "labels= or in Mulan's XML file")
         wanted = set(labels)
         columns = [j for j, name in enumerate(names) if name in wanted]
-    if len(columns) == len(names):
+    # Ids and labels alone are a file of predictions.
+    is_excessive = isinstance(labels, int) and abs(labels) > len(names)
+    if len(columns) == len(names) and (is_excessive or not has_ids):
         raise file_error(
             path,
             f"the labels take all {len(names)} columns and leave no features. "
@@ -51,14 +61,13 @@ def find_label_columns(path: Path, names: list[str], labels: LabelChoice) -> lis
     return columns
 
 
-def _require_columns(path: Path, names: list[str], labels: list[str]) -> None:
+def require_columns(path: Path, names: list[str], wanted: list[str], where: str) -> None:
     present = set(names)
-    missing = [label for label in labels if label not in present]
+    missing = [name for name in wanted if name not in present]
     if missing:
         similar = get_close_matches(missing[0], names, n=1)
         hint = f" (the closest is {quote(similar[0])})" if similar else ""
         raise file_error(
             path,
-            f"no column is named {quote_some(missing)}{hint}. "
-            "Correct the label names in the XML file or in labels=.",
+            f"no column is named {quote_some(missing)}{hint}. Correct the name in {where}.",
         )

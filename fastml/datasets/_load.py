@@ -1,45 +1,80 @@
 """Chooses the reader for each file."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
+from fastml._atomic import PathLike
+from fastml.datasets._align import align, union
 from fastml.datasets._arff import read_arff
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._errors import file_error
-from fastml.datasets._label_columns import LabelChoice, check_label_choice
+from fastml.datasets._libsvm import looks_like_libsvm, read_libsvm
 from fastml.datasets._mat import read_mat
+from fastml.datasets._options import Reading, ReadOptions
 from fastml.datasets._stack import stack
+from fastml.datasets._table.reader import decode_table, read_cells
+from fastml.datasets._text import read_text, unpacked_name
 
-PathLike: TypeAlias = str | os.PathLike[str]
-
-_READERS: dict[str, Callable[[Path, LabelChoice | None], Dataset]] = {
-    ".arff": read_arff,
-    ".mat": read_mat,
+TABLE_FORMATS = ("csv", "xlsx", "parquet")
+_BINARY_FORMATS = {".mat": "mat", ".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet"}
+# None means that the contents decide.
+_TEXT_FORMATS = {
+    ".arff": "arff",
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
+    **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
+    **dict.fromkeys((".txt", ".dat", ".data", ".train", ".test", ".t", ""), None),
 }
 
 
 def load(
-    path: PathLike | Iterable[PathLike], *, labels: PathLike | Iterable[str] | int | None = None
+    path: PathLike | Iterable[PathLike],
+    *,
+    labels: PathLike | Iterable[str] | int | None = None,
+    feature_names: Sequence[str] | None = None,
+    label_names: Sequence[str] | None = None,
+    id_column: str | bool | None = None,
+    text_columns: Sequence[str] | None = None,
+    tag_separator: str | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Dataset:
-    """Read a multi-label data set from ARFF or MATLAB files.
+    """Read a multi-label data set from ARFF, MATLAB, LIBSVM, CSV, TSV, xlsx or Parquet files.
+
+    Text formats may be packed with gzip or bzip2. Whatever is not given is worked out from the
+    file, and where the file is ambiguous the error says which option to give.
 
     Parameters
     ----------
     path : path or list of paths
-        An ``.arff`` or ``.mat`` file, or several with the same columns, whose rows are stacked.
-        Of exactly two files, the first is the training set and sets `n_train`.
-    labels : path, list of str or int, optional
-        The label columns of an ARFF file: Mulan's XML file, their names, or a count (``n`` for
-        the first n columns, ``-n`` for the last n, 0 for none). By default the XML file beside
-        the ARFF file is used, or else MEKA's ``-C n`` in the relation's name.
+        Several files are stacked. Of exactly two, the first is the training set and sets `n_train`.
+    labels : str, list of str, int or path, optional
+        The label columns of a table or an ARFF file: the name of one column of tags, a prefix
+        such as ``"tag_*"``, a list of names, a count (``n`` for the first n columns, ``-n`` for the
+        last n, 0 for none), or Mulan's XML file. By default a table is unlabelled, and an ARFF
+        file follows the XML file beside it, or else MEKA's ``-C n``.
+    feature_names, label_names : list of str, optional
+        Return exactly these columns in this order, such as those of the training data.
+    id_column : str or False, optional
+        The column of row names, which is no feature. By default one that is called "id", or an
+        unnamed first column without repeats.
+    text_columns : list of str, optional
+        Columns to keep as text even where they look like numbers, such as postcodes. If
+        `feature_names` is given too, all other features must be numbers.
+    tag_separator : str, optional
+        What joins the tags in a cell. By default whichever of ``;``, ``|`` and ``,`` occurs.
+    header : bool, optional
+        Whether a table has a row of names. Without one they are "column_1", "column_2" and so on.
+    delimiter, decimal, encoding, sheet : str, optional
+        What separates cells, the decimal mark, the text encoding, and a workbook's sheet.
 
     Returns
     -------
     Dataset
-        Sparse files give a sparse `X`. Labels are in the file's column order, whatever their
-        order in `labels`. Nominal features are one-hot, unless they are binary.
+        Sparse files give a sparse `X`. Label columns keep the file's order, and tags are sorted.
 
     Raises
     ------
@@ -47,16 +82,33 @@ def load(
         If a file is broken or ambiguous. The message gives the place, the cause and the cure.
     OSError
         If a file cannot be opened.
-
-    Examples
-    --------
-    >>> data = load(["scene-train.arff", "scene-test.arff"])  # doctest: +SKIP
-    >>> data  # doctest: +SKIP
-    Dataset(2407 rows, 294 features, 6 labels, n_train=1211)
     """
-    files = _check_paths(path)
-    choice = check_label_choice(labels)
-    return stack([_read(file, choice) for file in files], [str(file) for file in files])
+    arguments = {name: value for name, value in locals().items() if name != "path"}
+    files, options = _check_paths(path), ReadOptions(**arguments)
+    readings = [_read(file, options) for file in files]
+    features, tags = options.feature_names, options.label_names
+    if len(files) > 1:
+        if features is None and all(reading.open_features for reading in readings):
+            features = union([reading.data.feature_names for reading in readings])
+        if tags is None and all(reading.open_labels for reading in readings):
+            tags = union([reading.data.label_names for reading in readings])
+    parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
+    return stack(parts, [str(file) for file in files])
+
+
+def detect_format(path: Path, options: ReadOptions) -> tuple[str, str | None]:
+    """The file's format, and its text if it is a text format."""
+    if path.suffix.lower() in _BINARY_FORMATS:
+        return _BINARY_FORMATS[path.suffix.lower()], None
+    suffix = unpacked_name(path).suffix.lower()
+    if suffix not in _TEXT_FORMATS:
+        problem = (
+            "the name must end in .arff, .mat, .csv, .tsv, .xlsx, .parquet, .svm or .txt, which "
+            "tells the format; text may add .gz or .bz2. Convert or rename the file."
+        )
+        raise file_error(path, problem)
+    text = read_text(path, options.encoding)
+    return _TEXT_FORMATS[suffix] or ("libsvm" if looks_like_libsvm(text) else "csv"), text
 
 
 def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -67,12 +119,10 @@ def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
     return files
 
 
-def _read(path: Path, labels: LabelChoice | None) -> Dataset:
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        problem = (
-            f"the name must end in {' or '.join(_READERS)}, which tells the format. "
-            "Unpack, convert or rename the file."
-        )
-        raise file_error(path, problem)
-    return reader(path, labels)
+def _read(path: Path, options: ReadOptions) -> Reading:
+    kind, text = detect_format(path, options)
+    if kind in TABLE_FORMATS:
+        return decode_table(read_cells(path, kind, options, text), options)
+    if text is None:
+        return read_mat(path, options)
+    return (read_arff if kind == "arff" else read_libsvm)(path, text, options)

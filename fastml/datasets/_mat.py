@@ -1,63 +1,68 @@
-"""MATLAB v5 files, in the layouts that multi-label papers publish."""
+"""MATLAB files, in the layouts that multi-label papers publish."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.io import loadmat
 
 from fastml._core.arrays import Bools, Matrix
 from fastml._memory import require_memory
 from fastml._validation import canonical_csr, check_labels
 from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import file_error, quote_some
-from fastml.datasets._label_columns import LabelChoice
+from fastml.datasets._limits import check_columns
+from fastml.datasets._mat_variables import read_variables
+from fastml.datasets._options import Reading, ReadOptions
 from fastml.datasets._stack import stack
 
-_FEATURE_KEYS = ("data",)
-_CANDIDATE_KEYS = ("partial_labels", "candidate_labels")
-_TRUTH_KEYS = ("target",)
-# A file holds the whole set, or two parts whose keys have these prefixes.
-_SPLIT_PREFIXES = ("train_", "test_")
+# Keys are compared in lower case and without underscores.
+_FEATURE_KEYS = ("data", "features", "feature", "fea", "x")
+_CANDIDATE_KEYS = ("partiallabels", "candidatelabels", "partialtarget", "plabels", "candidates")
+_TRUTH_KEYS = ("target", "targets", "labels", "label", "truelabels", "gnd", "y")
+# A file holds the whole set, or two parts whose keys start or end with one of these.
+_PARTS = {"": ("",), "train": ("train", "tr", "app"), "test": ("test", "te", "ts", "gen")}
+_SPLIT = ("train", "test")
 _READ_IT_YOURSELF = "Read it with scipy.io.loadmat and build a Dataset from the arrays."
 
 
-def read_mat(path: Path, labels: LabelChoice | None) -> Dataset:
-    if labels is not None:
-        raise file_error(path, "a .mat file keeps its labels apart already. Leave out labels=.")
+def read_mat(path: Path, options: ReadOptions) -> Reading:
+    options.allow_only(path)
     file = _MatFile(path)
-    prefixes = [prefix for prefix in _SPLIT_PREFIXES if file.find(prefix, _FEATURE_KEYS)]
-    if not prefixes or file.find("", _FEATURE_KEYS):
-        prefixes = [""]
-    parts = [file.read_part(prefix) for prefix in prefixes]
-    return stack(parts, [f"the {prefix}* variables of {path}" for prefix in prefixes])
+    parts = [part for part in _SPLIT if file.find(part, _FEATURE_KEYS)]
+    if not parts or file.find("", _FEATURE_KEYS):
+        parts = [""]
+    sources = [f"the {part} variables of {path}" for part in parts]
+    return Reading(stack([file.read_part(part) for part in parts], sources), has_names=False)
 
 
 class _MatFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._variables = _read_variables(path)
+        self._variables = read_variables(path)
 
-    def find(self, prefix: str, keys: tuple[str, ...]) -> str | None:
-        """The one variable that is named `prefix` and any of `keys`, if there is one."""
-        found = [prefix + key for key in keys if prefix + key in self._variables]
+    def find(self, part: str, keys: tuple[str, ...]) -> str | None:
+        """The one variable that is named after `part` and any of `keys`, if there is one."""
+        names = {name for key in keys for mark in _PARTS[part] for name in (mark + key, key + mark)}
+        found = [name for name in self._variables if name.lower().replace("_", "") in names]
         if len(found) > 1:
             problem = f"the variables {quote_some(found)} play the same part. Keep only one."
             raise file_error(self._path, problem)
         return found[0] if found else None
 
-    def read_part(self, prefix: str) -> Dataset:
-        feature_key = self.find(prefix, _FEATURE_KEYS)
-        label_keys = self._label_keys(prefix)
-        if feature_key is None or not label_keys:
+    def read_part(self, part: str) -> Dataset:
+        feature_key = self.find(part, _FEATURE_KEYS)
+        label_keys = self._label_keys(part)
+        # Beside other variables, features without labels more likely mean an unknown key.
+        if feature_key is None or (not label_keys and len(self._variables) > 1):
             problem = (
-                f"expected features in '{prefix}data' and labels in '{prefix}target' or "
-                f"'{prefix}partial_labels', but found "
+                f"expected features in a variable such as 'data' or 'X', and labels in one such "
+                f"as 'target', 'Y' or 'partial_labels', but found "
                 f"{quote_some(list(self._variables)) or 'no variables'}. {_READ_IT_YOURSELF}"
             )
             raise file_error(self._path, problem)
         X = self._matrix(feature_key)
+        if not label_keys:
+            return Dataset(self._as_features(X, feature_key))
         if X.shape[0] not in self._matrix(label_keys[0]).shape:
             X = X.T
         Y, *truth = (self._labels(key, feature_key, X.shape[0]) for key in label_keys)
@@ -69,9 +74,9 @@ class _MatFile:
             raise file_error(self._path, problem)
         return Dataset(self._as_features(X, feature_key), Y, Y_true=truth[0] if truth else None)
 
-    def _label_keys(self, prefix: str) -> list[str]:
+    def _label_keys(self, part: str) -> list[str]:
         """The labels to train on, then the truth if that is something else."""
-        keys = self.find(prefix, _CANDIDATE_KEYS), self.find(prefix, _TRUTH_KEYS)
+        keys = self.find(part, _CANDIDATE_KEYS), self.find(part, _TRUTH_KEYS)
         return [key for key in keys if key]
 
     def _matrix(self, key: str) -> Matrix:
@@ -82,6 +87,8 @@ class _MatFile:
                 f"type {value.dtype}. Save it as a plain 2-D matrix, not a cell or a struct."
             )
             raise file_error(self._path, problem)
+        if sparse.issparse(value):
+            check_columns(self._path, max(value.shape), "rows or columns")
         # Checked before anything else touches it: SciPy trusts a sparse matrix's indices.
         return canonical_csr(value, f"{self._path}: '{key}'") if sparse.issparse(value) else value
 
@@ -114,8 +121,8 @@ class _MatFile:
 
     def _is_square_transposed(self, key: str, Y: Bools) -> bool:
         """A square label matrix lies as the other half of the split does, if there is one."""
-        for prefix in _SPLIT_PREFIXES:
-            for other_key in self._label_keys(prefix):
+        for part in _SPLIT:
+            for other_key in self._label_keys(part):
                 shape = self._matrix(other_key).shape
                 if shape.count(len(Y)) == 1:
                     return shape[0] == len(Y)
@@ -126,18 +133,3 @@ class _MatFile:
             + _READ_IT_YOURSELF
         )
         raise file_error(self._path, problem)
-
-
-def _read_variables(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        try:
-            variables = loadmat(file)
-        except NotImplementedError as error:
-            problem = "MATLAB v7.3 files are not supported. Save it with save(..., '-v7')."
-            raise file_error(path, problem) from error
-        except MemoryError:
-            raise
-        except Exception as error:  # damage surfaces as many unrelated types
-            problem = f"this is damaged or is not a MATLAB file ({error}). Copy or save it again."
-            raise file_error(path, problem) from error
-    return {key: value for key, value in variables.items() if not key.startswith("__")}

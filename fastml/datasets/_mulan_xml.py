@@ -5,14 +5,15 @@ from pathlib import Path
 from xml.parsers import expat
 
 from fastml.datasets._errors import file_error
-from fastml.datasets._text import read_text
+from fastml.datasets._text import read_text, unpacked_name
 
 _SPLIT_SUFFIX = re.compile(r"[-_.](train|test)$", re.IGNORECASE)
 
 
 def find_xml_beside(path: Path) -> Path | None:
     """Return NAME.xml for NAME.arff, NAME-train.arff or NAME-test.arff, if it exists."""
-    for stem in (path.stem, _SPLIT_SUFFIX.sub("", path.stem)):
+    name = unpacked_name(path).stem
+    for stem in (name, _SPLIT_SUFFIX.sub("", name)):
         for suffix in (".xml", ".XML"):
             if (candidate := path.with_name(stem + suffix)).is_file():
                 return candidate

@@ -33,6 +33,8 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
         feature_names=first.feature_names,
         label_names=first.label_names,
         n_train=first.X.shape[0] if len(parts) == 2 else None,
+        ids=None if first.ids is None else [name for part in parts for name in part.ids or ()],
+        id_name=first.id_name,
     )
 
 
@@ -41,6 +43,10 @@ def _find_difference(first: Dataset, second: Dataset) -> str | None:
         return "only one of them is labelled"
     if (first.Y_true is None) != (second.Y_true is None):
         return "only one of them has both candidate and true labels"
+    if (first.ids is None) != (second.ids is None):
+        return "only one of them has an id column"
+    if mixed := set(first.text_columns) ^ set(second.text_columns):
+        return f"{quote(min(mixed))} is text in only one of them; name it in text_columns="
     for kind, first_names, second_names in (
         ("feature", first.feature_names, second.feature_names),
         ("label", first.label_names, second.label_names),

@@ -208,7 +208,8 @@ def test_a_named_numeric_label_must_hold_binary_values(write, value):
         (b"", "no @data line"),
         (b"x,a\n1,0\n", "line 1: 'x,a' does not belong here"),
         (arff_text(COLUMNS, []).encode(), "no rows follow @data"),
-        (b"\x1f\x8b\x08\0\0", "not text"),
+        (b"\x89PNG\0\0\0", "not text"),
+        (b"\x1f\x8b\x08\0\0", "not a complete gzip"),
     ],
 )
 def test_other_content_is_refused(tmp_path, content, message):
@@ -239,7 +240,7 @@ def test_a_count_that_weka_made_stale_is_refused(write):
         load(write(relation=relation))
 
 
-@pytest.mark.parametrize("labels", [True, 1.5, "a", [1, 2], 3, -9])
+@pytest.mark.parametrize("labels", [True, 1.5, [1, 2], 3, -9])
 def test_bad_labels_arguments(write, labels):
     with pytest.raises(ValueError, match=r"labels must be|leave no features"):
         load(write(), labels=labels)

@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -95,3 +96,36 @@ def test_labels_cannot_be_chosen(save):
 def test_an_absent_file(tmp_path, name):
     with pytest.raises(FileNotFoundError, match=name):
         load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ("Xtrain", "Ytrain", "Xtest", "Ytest"),
+        ("X_tr", "Y_tr", "X_te", "Y_te"),
+        ("Xapp", "Yapp", "Xgen", "Ygen"),
+    ],
+)
+def test_other_spellings_of_a_split(save, keys):
+    data = load(save(**dict(zip(keys, (X, Y, X[:2], Y[:2]), strict=True))))
+    assert_array_equal(data.Y, np.vstack([Y, Y[:2]]))
+
+
+def test_features_alone_are_unlabelled_and_must_have_the_models_width(save):
+    assert load(save(features=X), feature_names=list("abcd")).Y is None
+    with pytest.raises(ValueError, match="there are 4 where 3 are expected"):
+        load(save(features=X), feature_names=["feature_0", "feature_1", "feature_2"])
+
+
+def test_version_7_3_with_sparse_features(tmp_path):
+    stored = sparse.csc_array(X * (X % 3 == 0) * 1.0)
+    with h5py.File(tmp_path / "set.mat", "w", userblock_size=512) as file:
+        group = file.create_group("X")
+        group.attrs["MATLAB_sparse"] = np.uint64(5)
+        group.update(
+            data=stored.data, ir=stored.indices.astype("u8"), jc=stored.indptr.astype("u8")
+        )
+        file["Y"] = Y.T
+    data = load(tmp_path / "set.mat")
+    assert_array_equal(data.X.toarray(), stored.toarray())
+    assert_array_equal(data.Y, Y)

@@ -1,11 +1,14 @@
 """The public benchmark files, against their published counts and other readers."""
 
+import io
+
 import arff
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.io import loadmat
+from sklearn.datasets import load_svmlight_file
 
 from fastml.datasets import load
 
@@ -75,3 +78,36 @@ def test_meka_files_that_hold_no_binary_labels(data_dir):
     assert load(data_dir / "formats/meka_Music_missing_classes.arff").Y is None
     with pytest.raises(ValueError, match=r"column 'c-class'.*Multi-valued"):
         load(data_dir / "formats/meka_solar_flare.arff")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "twin"),
+    [
+        ("education_v73.mat", {}, "yahoo/education.mat"),
+        ("emotions.csv", {"labels": -6}, "mulan/emotions.arff"),
+        ("meka_Enron.arff.bz2", {}, "mulan/enron.arff"),
+    ],
+)
+def test_other_formats_hold_the_same_sets(data_dir, name, options, twin):
+    data, expected = load(data_dir / "formats" / name, **options), load(data_dir / twin)
+    assert (data.X.shape, data.Y.shape) == (expected.X.shape, expected.Y.shape)
+    assert_array_equal(data.Y.sum(axis=0), expected.Y.sum(axis=0))
+    assert data.X.sum() == pytest.approx(expected.X.sum())
+
+
+@pytest.mark.parametrize(
+    ("name", "n_header_lines", "shape"),
+    [("libsvm_yeast_test", 0, (917, 103, 14)), ("xc_bibtex_test", 1, (2515, 1836, 159))],
+)
+def test_libsvm_text_agrees_with_scikit_learn(data_dir, name, n_header_lines, shape):
+    path = data_dir / f"formats/{name}.txt"
+    rows = io.BytesIO(path.read_bytes().split(b"\n", n_header_lines)[-1])
+    data, (X, label_sets) = load(path), load_svmlight_file(rows, multilabel=True)
+    assert (*data.X.shape, data.Y.shape[1]) == shape
+    assert_array_equal(data.X.toarray(), X.toarray())
+    assert [tuple(np.flatnonzero(row)) for row in data.Y] == label_sets
+
+
+def test_every_yahoo_topic_has_its_split(data_dir):
+    topics = [load(path) for path in data_dir.glob("yahoo/*.mat") if path.stem != "arts_full"]
+    assert [(len(topic.Y), topic.n_train) for topic in topics] == [(5000, 2000)] * 8

@@ -12,7 +12,7 @@ from fastml.datasets._dataset import Dataset
 from fastml.datasets._errors import file_error
 from fastml.datasets._label_columns import LabelChoice, find_label_columns
 from fastml.datasets._mulan_xml import find_xml_beside, read_label_names
-from fastml.datasets._text import read_text
+from fastml.datasets._options import Reading, ReadOptions
 
 _MEKA_COUNT = re.compile(r"(?<![^\s:])-C\s+(-?[1-9]\d{0,8})(?![\d.])")
 # Weka appends each filter that it applies to the relation's name.
@@ -23,11 +23,12 @@ _HOW_TO_CHOOSE = (
 )
 
 
-def read_arff(path: Path, labels: LabelChoice | None) -> Dataset:
-    lines = content_lines(read_text(path))
+def read_arff(path: Path, text: str, options: ReadOptions) -> Reading:
+    options.allow_only(path, "labels", "encoding")
+    lines, labels = content_lines(text), options.labels
     relation, attributes = read_header(path, lines)
     if labels is None:
-        labels = _declared_labels(path, relation)
+        labels = _declared_labels(path, relation, needed=options.feature_names is None)
     label_columns = find_label_columns(path, [attribute.name for attribute in attributes], labels)
     label_attributes = [attributes[j] for j in label_columns]
     for attribute in label_attributes:
@@ -38,14 +39,16 @@ def read_arff(path: Path, labels: LabelChoice | None) -> Dataset:
     feature_columns = sorted(set(range(len(attributes))) - set(label_columns))
     X, feature_names = decode_features(path, codes, attributes, feature_columns)
     label_names = [attribute.name for attribute in label_attributes]
-    return Dataset(X, Y, feature_names=feature_names, label_names=label_names)
+    return Reading(Dataset(X, Y, feature_names=feature_names, label_names=label_names))
 
 
-def _declared_labels(path: Path, relation: str) -> LabelChoice:
+def _declared_labels(path: Path, relation: str, needed: bool) -> LabelChoice:
     """The XML comes first: files converted from MEKA keep a -C that is no longer true."""
     if xml := find_xml_beside(path):
         return read_label_names(xml)
     count = _MEKA_COUNT.search(relation)
+    if count is None and not needed:
+        return 0
     if count is None:
         raise file_error(path, f"nothing says which columns are labels. {_HOW_TO_CHOOSE}")
     if _COLUMNS_MOVED.search(relation, count.end()):

@@ -1,0 +1,39 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> Path:
+    """Return the file that writing to `path` would replace, or say why it cannot be written."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {path}: it is not a regular file. Give a file's name.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it.")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: its folder is read-only. Choose another.")
+    return target
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside `path`, and replace it only if the block finishes."""
+    target = check_writable(path)
+    partial = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,77 @@
+"""Gives a file's data the columns of a model, or of the other files that it is stacked with."""
+
+import re
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import Matrix
+from fastml._validation import canonical_csr
+from fastml.datasets._dataset import Dataset
+from fastml.datasets._errors import file_error, quote_some
+from fastml.datasets._options import Reading
+
+
+def align(
+    path: Path, reading: Reading, feature_names: list[str] | None, label_names: list[str] | None
+) -> Dataset:
+    data = reading.data
+    if feature_names is not None:
+        sources = _find(path, reading, data.feature_names, feature_names, reading.open_features)
+        data = replace(data, X=_take(data.X, sources), feature_names=feature_names)
+    if label_names is not None and data.Y is not None:
+        sources = _find(path, reading, data.label_names, label_names, reading.open_labels)
+        unused = np.setdiff1d(np.flatnonzero(data.Y.any(axis=0)), sources)
+        if len(unused):
+            names = quote_some([data.label_names[j] for j in unused])
+            warnings.warn(f"{path}: unknown labels are left out: {names}.", stacklevel=4)
+        truth = None if data.Y_true is None else _take(data.Y_true, sources)
+        data = replace(data, Y=_take(data.Y, sources), Y_true=truth, label_names=label_names)
+    return data
+
+
+def union(name_lists: list[list[str]]) -> list[str]:
+    """Every name once, sorted, with numbers in order of size."""
+
+    def key(name: str) -> tuple[list[str], str]:
+        return re.split(
+            r"(\d+)", re.sub(r"\d+", lambda run: run[0].zfill(20), name.casefold())
+        ), name
+
+    return sorted(set().union(*name_lists), key=key)
+
+
+def _find(
+    path: Path, reading: Reading, present: list[str], wanted: list[str], is_open: bool
+) -> list[int]:
+    """The position in `present` of each wanted column, or -1 for one that is all zeros."""
+    positions = {name: position for position, name in enumerate(present)}
+    sources = [positions.get(name, -1) for name in wanted]
+    missing = [name for name in wanted if name not in positions]
+    if is_open and (reading.has_names or len(missing) < len(wanted)):
+        return sources
+    if not reading.has_names:
+        if len(present) == len(wanted):
+            return list(range(len(wanted)))
+        problem = (
+            f"its columns have no names to match, and there are {len(present)} where "
+            f"{len(wanted)} are expected. Give it the columns of the training data."
+        )
+        raise file_error(path, problem)
+    if missing:
+        problem = f"no column is named {quote_some(missing)}. Give it the training data's columns."
+        raise file_error(path, problem)
+    return sources
+
+
+def _take(matrix: Matrix, sources: list[int]) -> Matrix:
+    if sources == list(range(matrix.shape[1])):
+        return matrix
+    # Position -1 is the column of zeros that is added here.
+    if sparse.issparse(matrix):
+        padded = sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], 1))], format="csr")
+        return canonical_csr(padded[:, sources], "X")
+    return np.ascontiguousarray(np.pad(matrix, ((0, 0), (0, 1)))[:, sources])

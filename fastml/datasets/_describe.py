@@ -1,0 +1,48 @@
+"""The figures by which multi-label data sets are compared."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._validation import check_labels
+from fastml.datasets._dataset import Dataset
+
+
+def describe(data: Dataset) -> dict[str, Any]:
+    """Summarise a data set, as plain Python values.
+
+    Returns
+    -------
+    dict
+        `n_samples`, `n_features`, `n_missing` (feature values) and `n_labels`. If it is labelled:
+        `cardinality` (mean labels in a row), `density` (that over `n_labels`), `n_label_sets`
+        (distinct), `n_untagged` (rows), `mean_imbalance` and `max_imbalance` (the commonest
+        label's count over each label's, for those that occur), and `label_counts` by name.
+        With `Y_true`, also `true_cardinality` and `false_candidate_rate`.
+    """
+    values = data.X.data if sparse.issparse(data.X) else data.X
+    summary = {
+        "n_samples": data.X.shape[0],
+        "n_features": data.X.shape[1],
+        "n_missing": int(np.count_nonzero(values != values)),  # also finds NaN among text
+        "n_labels": len(data.label_names),
+    }
+    if data.Y is None:
+        return summary
+    Y = check_labels(data.Y)
+    counts = Y.sum(axis=0)
+    imbalance = counts.max() / counts[counts > 0] if counts.any() else np.ones(1)
+    summary |= {
+        "cardinality": float(counts.sum() / len(Y)),
+        "density": float(Y.mean()),
+        "n_label_sets": len({row.tobytes() for row in np.packbits(Y, axis=1)}),
+        "n_untagged": int(np.count_nonzero(~Y.any(axis=1))),
+        "mean_imbalance": float(imbalance.mean()),
+        "max_imbalance": float(imbalance.max()),
+    }
+    if data.Y_true is not None:
+        truth = check_labels(data.Y_true, "Y_true")
+        summary["true_cardinality"] = float(truth.sum() / len(Y))
+        summary["false_candidate_rate"] = float((Y & ~truth).sum() / max(1, (~truth).sum()))
+    return summary | {"label_counts": dict(zip(data.label_names, counts.tolist(), strict=True))}

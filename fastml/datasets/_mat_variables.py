@@ -1,0 +1,85 @@
+"""The variables of a MATLAB file: SciPy reads up to version 7, and h5py reads version 7.3."""
+
+import struct
+import zlib
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.io import loadmat, whosmat
+
+from fastml._extras import require
+from fastml.datasets._errors import damage_reported, file_error
+from fastml.datasets._limits import check_cells, check_unpacked_size
+
+_COMPRESSED = 15
+_HDF5_MARK = b"\x89HDF"
+
+
+def read_variables(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        start = file.read(516)
+    with damage_reported(path, "a MATLAB file"):
+        return _read_hdf5(path) if _HDF5_MARK in (start[:4], start[512:]) else _read_v5(path)
+
+
+def _read_v5(path: Path) -> dict[str, Any]:
+    _measure_compressed(path)
+    listed = whosmat(path)
+    check_cells(
+        path, sum(prod(shape) for _, shape, kind in listed if kind not in ("sparse", "logical"))
+    )
+    # Cells and structs could hide any size, and hold nothing that is used.
+    plain = [name for name, _, kind in listed if kind not in ("cell", "struct", "object")]
+    variables = loadmat(path, variable_names=plain)
+    return {name: variables.get(name, np.empty((), object)) for name, *_ in listed}
+
+
+def _measure_compressed(path: Path) -> None:
+    """SciPy unpacks in large steps, even to list the variables, so a bomb is caught before."""
+    size = 0
+    with path.open("rb") as file:
+        order = {b"IM": "<", b"MI": ">"}.get(file.read(128)[126:])
+        while order and len(tag := file.read(8)) == 8:
+            kind, remaining = struct.unpack(f"{order}II", tag)
+            end, unpacker = file.tell() + remaining, zlib.decompressobj()
+            while kind == _COMPRESSED and (chunk := file.read(min(end - file.tell(), 4096))):
+                check_unpacked_size(path, size := size + len(unpacker.decompress(chunk)))
+            file.seek(end)
+
+
+def _read_hdf5(path: Path) -> dict[str, Any]:
+    h5py = require("h5py", "files", "Reading a MATLAB v7.3 file")
+    n_cells = 0
+
+    def member(group: Any, name: str) -> Any:
+        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            raise file_error(path, f"'{name}' is a link. Save the values themselves.")
+        return group[name]
+
+    def values(dataset: Any) -> Any:
+        nonlocal n_cells
+        if dataset.external or dataset.is_virtual:
+            raise file_error(
+                path, f"'{dataset.name}' is kept in another file. Save it in this one."
+            )
+        if dataset.dtype.kind not in "biuf" or dataset.attrs.get("MATLAB_class") == b"char":
+            return np.empty((), object)
+        check_cells(path, n_cells := n_cells + prod(dataset.shape))
+        return dataset[()].T  # MATLAB stores by columns
+
+    def variable(node: Any) -> Any:
+        if isinstance(node, h5py.Dataset):
+            return values(node)
+        if "MATLAB_sparse" not in node.attrs:
+            return np.empty((), object)
+        data, rows, starts = (
+            values(member(node, k)) if k in node else np.empty(0) for k in ("data", "ir", "jc")
+        )
+        shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
+        return sparse.csc_array((data, rows.astype(np.int64), starts.astype(np.int64)), shape)
+
+    with h5py.File(path, "r") as file:
+        return {name: variable(member(file, name)) for name in file if not name.startswith("#")}

@@ -1,0 +1,113 @@
+"""Turns a table's label columns into Y: a 0/1 column for each label, or one column of tags."""
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._memory import require_memory
+from fastml.datasets._align import union
+from fastml.datasets._binary_values import SPELLINGS, decode_binary
+from fastml.datasets._dataset import Labels
+from fastml.datasets._errors import quote, quote_some
+from fastml.datasets._table.cells import Table
+from fastml.datasets._table.escaping import unescape
+
+_SEPARATORS = (";", "|", ",", "\n")
+_UNKNOWN = ("", "?")
+_LIST = re.compile(r"""\[\s*(['"].*['"]\s*,?\s*)?\]""", re.DOTALL)
+
+
+class TableLabels(NamedTuple):
+    Y: Labels | None
+    names: list[str]
+    # What joins the tags, if the labels are one column of them.
+    separator: str | None = None
+
+
+def decode_labels(table: Table, columns: list[int], separator: str | None) -> TableLabels:
+    names = [table.names[j] for j in columns]
+    if all(cell in _UNKNOWN for j in columns for cell in table.columns[j]):
+        return TableLabels(None, names if len(names) > 1 else [])
+    if len(columns) == 1:
+        given = [cell for cell in dict.fromkeys(table.columns[columns[0]]) if cell not in _UNKNOWN]
+        if separator is not None or decode_binary(given) is None:
+            return _decode_tags(table, columns[0], separator)
+    return TableLabels(np.column_stack([_decode_flags(table, j) for j in columns]), names)
+
+
+def _decode_flags(table: Table, j: int) -> Labels:
+    cells = table.columns[j]
+    distinct = list(dict.fromkeys(cells))
+    if (states := decode_binary(distinct)) is None:
+        bad = next(
+            cell for i, cell in enumerate(distinct) if decode_binary(distinct[: i + 1]) is None
+        )
+        problem = (
+            "this label is empty. Write 0 if it is off, or move unlabelled rows to their own file."
+            if bad in _UNKNOWN
+            else f"a label must be binary ({SPELLINGS}), but up to here the column holds "
+            f"{quote_some(distinct[: distinct.index(bad) + 1])}. Correct the value, or choose "
+            "other columns with labels=."
+        )
+        raise table.error(cells.index(bad), j, problem)
+    state_of = dict(zip(distinct, states, strict=True))
+    return np.array([state_of[cell] for cell in cells], np.int32)
+
+
+def _decode_tags(table: Table, j: int, separator: str | None) -> TableLabels:
+    cells = [unescape(cell) for cell in table.columns[j]]
+    if separator is None and all(not cell or _LIST.fullmatch(cell) for cell in cells):
+        tags = [_parse_list(table, row, j, cell) for row, cell in enumerate(cells)]
+        separator = free_separator([tag for row in tags for tag in row])
+    else:
+        separator = separator or _find_separator(table, j, cells)
+        tags = [cell.split(separator) for cell in cells]
+    tags = [
+        [tag.strip().replace("\xa0", " ") for tag in row if tag.strip() not in _UNKNOWN]
+        for row in tags
+    ]
+    names = union(tags)
+    require_memory(
+        4 * len(cells) * len(names),
+        f"Reading {len(names):,} distinct tags from {table.path}",
+        "Check that labels= names the column of tags, and check tag_separator=.",
+    )
+    positions = {name: position for position, name in enumerate(names)}
+    Y = np.zeros((len(cells), len(names)), np.int32)
+    for row, row_tags in enumerate(tags):
+        Y[row, [positions[tag] for tag in row_tags]] = 1
+    return TableLabels(Y if names else None, names, separator)
+
+
+def free_separator(tags: Sequence[str]) -> str:
+    """A separator that no tag holds. It is empty if some tag holds one, so lists must be used."""
+    return "" if any(mark in tag for tag in tags for mark in _SEPARATORS) else _SEPARATORS[0]
+
+
+def _find_separator(table: Table, j: int, cells: list[str]) -> str:
+    firsts = {}
+    for mark in _SEPARATORS:
+        if (row := next((row for row, cell in enumerate(cells) if mark in cell), None)) is not None:
+            firsts[mark] = row
+    if len(firsts) > 1:
+        problem = (
+            f"the tags hold {' and '.join(map(repr, firsts))}, and either could separate them. "
+            "Pass the right one as tag_separator=."
+        )
+        raise table.error(max(firsts.values()), j, problem)
+    return next(iter(firsts), _SEPARATORS[0])
+
+
+def _parse_list(table: Table, row: int, j: int, cell: str) -> list[str]:
+    """Tags as pandas and JSON write them: ['rock', 'pop']."""
+    quoted = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+    try:
+        if re.sub(quoted, "", cell[1:-1]).strip(", \n"):
+            raise ValueError(cell)
+        return [ast.literal_eval(tag) for tag in re.findall(quoted, cell)]
+    except (SyntaxError, ValueError):
+        problem = f"{quote(cell)} is not a list of quoted tags. Correct it, or pass tag_separator=."
+        raise table.error(row, j, problem) from None
