@@ -4,10 +4,11 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastml import datasets, metrics, neighbors
+    from fastml import datasets, metrics, neighbors, preprocessing
     from fastml._config import config_context, get_config
     from fastml.multilabel import SWIM, InductiveSWIM
     from fastml.partial import PMLLD, LabelEnhancer, NoiseAwareClassifier, UncertainRateWarning
+    from fastml.persistence import load_model, model_info, save_model
 
 __version__ = "0.1.0"
 
@@ -21,15 +22,22 @@ __all__ = [
     "config_context",
     "datasets",
     "get_config",
+    "load_model",
     "metrics",
+    "model_info",
     "neighbors",
+    "preprocessing",
+    "save_model",
 ]
 
 # Names load on first use, so that the command line starts without importing scikit-learn.
-_SUBMODULES = ("datasets", "metrics", "neighbors")
+_SUBMODULES = ("datasets", "metrics", "neighbors", "preprocessing")
 _HOMES = {
     "config_context": "_config",
     "get_config": "_config",
+    "load_model": "persistence",
+    "model_info": "persistence",
+    "save_model": "persistence",
     "SWIM": "multilabel",
     "InductiveSWIM": "multilabel",
     "NoiseAwareClassifier": "partial",

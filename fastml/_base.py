@@ -34,6 +34,19 @@ RANK = [StrOptions({"auto", "full"}), COUNT]
 _MARGIN = 1e-12
 
 
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """Check the parameters and forget the last fit, but bring it back if this one fails."""
+    estimator._validate_params()
+    before = vars(estimator)
+    estimator.__dict__ = {name: value for name, value in before.items() if not name.endswith("_")}
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
 class MultilabelEstimator(BaseEstimator, ABC):
     """An estimator fitted to features and a binary label matrix.
 
@@ -64,11 +77,7 @@ class MultilabelEstimator(BaseEstimator, ABC):
 
     @contextmanager
     def _fitting(self, X: Any, y: Any) -> Iterator[tuple[Matrix, Bools]]:
-        before = dict(vars(self))
-        try:
-            self._validate_params()
-            for name in [name for name in before if name.endswith("_")]:
-                delattr(self, name)
+        with all_or_nothing(self):
             features = check_features(X)
             validate_data(self, features if isinstance(X, list) else X, y, skip_check_array=True)
             labels = self._learn_labels(y)
@@ -79,9 +88,6 @@ class MultilabelEstimator(BaseEstimator, ABC):
                 )
             with self._running():
                 yield features, labels
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     @contextmanager
     def _running(self) -> Iterator[None]:

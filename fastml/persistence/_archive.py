@@ -1,0 +1,138 @@
+"""The model file: an uncompressed zip archive of model.json and the arrays that it names."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from fastml import __version__
+from fastml._atomic import PathLike, atomic_write
+from fastml.persistence._codec import Decoder, Encoder
+from fastml.persistence._foreign import ModelFileError
+
+FORMAT = "fastml-model"
+FORMAT_VERSION = 1
+_MANIFEST = "model.json"
+_INFO = ("format_version", "fastml_version", "feature_names", "label_names", "metadata")
+
+
+def save_model(
+    model: Any,
+    path: PathLike,
+    *,
+    feature_names: Sequence[str] | None = None,
+    label_names: Sequence[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> None:
+    """Write a fitted estimator or Pipeline to a file, which appears whole or not at all.
+
+    fastml's own estimators are stored as arrays and JSON, and open in every later release.
+    Other libraries' go through skops, and need the same version of their library to load.
+    Kernel and instance-based models contain training rows.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+    path : path
+        By convention it ends in ``.fastml``.
+    feature_names, label_names : list of str, optional
+        Kept for `model_info`. By default, those of the DataFrames that the model was fitted to.
+    metadata : dict, optional
+        Anything else to keep, as JSON values.
+    """
+    check_is_fitted(model)
+    first = last = model
+    while isinstance(first, Pipeline):
+        first = first[0]
+    while isinstance(last, Pipeline):
+        last = last[-1]
+    if feature_names is None:
+        feature_names = getattr(first, "feature_names_in_", getattr(first, "feature_names", None))
+    if label_names is None:
+        label_names = getattr(last, "label_names_", None)
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "fastml_version": __version__,
+        "feature_names": _names(feature_names, getattr(first, "n_features_in_", None), "feature"),
+        "label_names": _names(label_names, getattr(last, "n_labels_", None), "label"),
+        "metadata": dict(metadata or {}),
+    }
+    with atomic_write(path) as file, ZipFile(file, "w") as archive:
+        manifest["model"] = Encoder(archive)(model)
+        archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
+
+
+def load_model(path: PathLike, *, trusted: Sequence[str] = (), check_versions: bool = True) -> Any:
+    """Read a model that `save_model` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of str
+        The full names of other libraries' types that skops does not trust by itself, but you do.
+        The error lists them.
+    check_versions : bool, default=True
+        Refuse another library's estimator if it was saved with another minor version.
+    """
+    with _opened(path) as (archive, manifest):
+        return Decoder(archive, trusted, check_versions)(manifest["model"])
+
+
+def model_info(path: PathLike) -> dict[str, Any]:
+    """Read what a model file says about itself, without loading the model.
+
+    Returns
+    -------
+    dict
+        `format_version`, `fastml_version`, `feature_names`, `label_names` and `metadata`.
+    """
+    with _opened(path) as (_, manifest):
+        return {key: manifest[key] for key in _INFO}
+
+
+def _names(names: Any, count: int | None, kind: str) -> list[str] | None:
+    if names is not None and count not in (None, len(names)):
+        raise ValueError(f"{kind}_names has {len(names)} names, but the model has {count} {kind}s.")
+    return None if names is None else [str(name) for name in names]
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
+    foreign = "this is not a fastml model. Give a file that save_model or `fastml fit` wrote."
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            if file.read(2) != b"PK":
+                raise ModelFileError(foreign)
+            with ZipFile(file) as archive:
+                if _MANIFEST not in archive.namelist():
+                    raise ModelFileError(foreign)
+                if any(member.compress_type != ZIP_STORED for member in archive.infolist()):
+                    raise ModelFileError("it was repacked with compression. Use the original file.")
+                manifest = json.loads(archive.read(_MANIFEST))
+                if manifest.get("format") != FORMAT:
+                    raise ModelFileError(foreign)
+                _check_version(manifest)
+                yield archive, manifest
+        except ModelFileError as error:
+            raise ValueError(f"{path}: {error}") from None
+        except (ImportError, MemoryError):
+            raise
+        except Exception as error:  # damage surfaces as many unrelated types
+            raise ValueError(
+                f"{path}: the model is truncated or damaged, or is from a newer fastml "
+                f"({type(error).__name__}: {error}). Copy it again, or upgrade fastml."
+            ) from error
+
+
+def _check_version(manifest: dict[str, Any]) -> None:
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"fastml {manifest['fastml_version']} wrote it in format {manifest['format_version']}, "
+            f"and fastml {__version__} reads up to format {FORMAT_VERSION}. Upgrade fastml."
+        )

@@ -1,0 +1,135 @@
+"""A model as a tree of JSON values, whose arrays are members of a zip archive.
+
+A JSON object is always a tagged node, {"type": ..., ...}. Anything else stands for itself.
+"""
+
+import io
+from collections.abc import Sequence
+from math import isfinite, prod
+from typing import Any
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from fastml._validation import canonical_csr
+from fastml.persistence._foreign import dump_foreign, load_foreign
+from fastml.persistence._registry import RECORDS, estimators
+
+_RECORD_NAMES = {cls: name for name, cls in RECORDS.items()}
+
+
+class Encoder:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+
+    def __call__(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str) or (kind is float and isfinite(value)):
+            return value
+        if kind is list:
+            return [self(item) for item in value]
+        name, fields = self._node(value)
+        return {"type": name, **fields}
+
+    def _node(self, value: Any) -> tuple[str, dict[str, Any]]:
+        kind = type(value)
+        if kind is float:
+            return "float", {"value": str(value)}
+        if kind is tuple:
+            return "tuple", {"items": self(list(value))}
+        if kind is dict:
+            return "dict", {"items": [self([key, item]) for key, item in value.items()]}
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return "objects", {"shape": list(value.shape), "items": self(value.ravel().tolist())}
+        if isinstance(value, np.ndarray | np.generic):
+            with self._archive.open(
+                member := self._new_member("npy"), "w", force_zip64=True
+            ) as file:
+                npy.write_array(file, np.asarray(value), version=(2, 0), allow_pickle=False)
+            return "array" if isinstance(value, np.ndarray) else "scalar", {"file": member.filename}
+        if sparse.issparse(value) and value.format in ("csr", "csc"):
+            arrays = self([value.data, value.indices, value.indptr])
+            return value.format, {"shape": list(map(int, value.shape)), "arrays": arrays}
+        if kind is np.random.RandomState:
+            return "random_state", {"state": self(value.get_state())}
+        if kind is Pipeline:
+            return "pipeline", {"steps": [self(list(step)) for step in value.steps]}
+        if kind in _RECORD_NAMES:
+            return "record", {"name": _RECORD_NAMES[kind], "fields": self._each(vars(value))}
+        if estimators().get(kind.__name__) is kind:
+            parameters = value.get_params(deep=False)
+            state = {key: item for key, item in vars(value).items() if key not in parameters}
+            parts = {"parameters": self._each(parameters), "state": self._each(state)}
+            return "estimator", {"name": kind.__name__, **parts}
+        content, versions = dump_foreign(value)
+        self._archive.writestr(member := self._new_member("skops"), content)
+        return "foreign", {"file": member.filename, "versions": versions}
+
+    def _each(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self(value) for name, value in values.items()}
+
+    def _new_member(self, suffix: str) -> ZipInfo:
+        return ZipInfo(f"{len(self._archive.filelist)}.{suffix}")
+
+
+class Decoder:
+    def __init__(self, archive: ZipFile, trusted: Sequence[str], check_versions: bool) -> None:
+        self._archive, self._trusted, self._check_versions = archive, trusted, check_versions
+
+    def __call__(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        match node["type"]:
+            case "float":
+                return float(node["value"])
+            case "tuple":
+                return tuple(self(node["items"]))
+            case "dict":
+                return dict(self(node["items"]))
+            case "objects":
+                return np.fromiter(self(node["items"]), object).reshape(node["shape"])
+            case "array":
+                return self._array(node["file"])
+            case "scalar":
+                return self._array(node["file"])[()]
+            case "csr" | "csc":
+                cls = sparse.csr_array if node["type"] == "csr" else sparse.csc_array
+                matrix = cls(tuple(self(node["arrays"])), shape=tuple(node["shape"]))
+                canonical_csr(matrix, "A stored matrix")  # kernels trust the indices
+                return matrix
+            case "random_state":
+                random = np.random.RandomState()
+                random.set_state(self(node["state"]))
+                return random
+            case "pipeline":
+                return Pipeline([tuple(step) for step in self(node["steps"])])
+            case "record":
+                return RECORDS[node["name"]](**self._each(node["fields"]))
+            case "estimator":
+                # Through the constructor, so that parameters added since get their defaults.
+                estimator = estimators()[node["name"]](**self._each(node["parameters"]))
+                state = self._each(node["state"])
+                if clashes := [name for name in state if hasattr(type(estimator), name)]:
+                    raise ValueError(f"its state would replace {clashes[0]}")
+                vars(estimator).update(state)
+                return estimator
+            case "foreign":
+                content = self._archive.read(node["file"])
+                return load_foreign(content, node["versions"], self._trusted, self._check_versions)
+        raise ValueError(f"unknown type {node['type']!r}")
+
+    def _each(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self(node) for name, node in nodes.items()}
+
+    def _array(self, name: str) -> Any:
+        # Read whole, so that the checksum is verified and the header cannot claim a larger size.
+        stream = io.BytesIO(content := self._archive.read(name))
+        npy.read_magic(stream)
+        shape, is_fortran, dtype = npy.read_array_header_2_0(stream)
+        values = np.frombuffer(content, dtype, prod(shape), stream.tell())
+        return values.reshape(shape, order="F" if is_fortran else "C").copy(order="K")

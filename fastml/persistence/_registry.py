@@ -1,0 +1,27 @@
+"""The only classes that a model file can name. The names are part of the format."""
+
+from functools import cache
+from typing import Any
+
+from fastml import multilabel, partial, preprocessing
+from fastml._solvers.calibration import Calibration
+from fastml._solvers.kernels import Kernel
+from fastml._solvers.noise import Link
+from fastml._solvers.scaling import Scaler
+from fastml.preprocessing._columns import TermEncoder
+
+# Dataclasses that fitted estimators hold.
+RECORDS: dict[str, Any] = {
+    "calibration": Calibration,
+    "kernel": Kernel,
+    "link": Link,
+    "scaler": Scaler,
+    "term_encoder": TermEncoder,
+}
+
+
+@cache
+def estimators() -> dict[str, Any]:
+    packages = multilabel, partial, preprocessing
+    exported = {name: getattr(package, name) for package in packages for name in package.__all__}
+    return {name: cls for name, cls in exported.items() if hasattr(cls, "fit")}

@@ -1,0 +1,76 @@
+"""Encoders for columns of text. Their state is plain lists and arrays, which can be saved."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.preprocessing import normalize
+
+from fastml._core.arrays import Floats
+
+_MAX_TERMS = 50_000
+# With more terms than this, one that occurs in a single row only adds width.
+_FEW_TERMS = 100
+# Chinese and Japanese are written without spaces, so each of their characters is a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def as_text(cell: Any) -> str:
+    """A cell as a string, which is empty if the cell is missing. 7 and 7.0 give the same."""
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        return "" if np.isnan(float(cell)) else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
+
+
+def is_free_text(cells: Sequence[str]) -> bool:
+    """Long phrases are text, and so are short ones that seldom repeat."""
+    given = [cell for cell in cells[:10_000] if cell]
+    mean_words = sum(len(words_of(cell)) for cell in given) / max(1, len(given))
+    return mean_words >= 5 or (mean_words >= 1.5 and len(set(given)) > len(given) / 2)
+
+
+@dataclass
+class TermEncoder:
+    """One-hot categories if `idf` is None; otherwise TF-IDF of words, in rows of unit length."""
+
+    terms: list[str]
+    idf: Floats | None
+
+    @classmethod
+    def fit(cls, cells: Sequence[str], is_text: bool) -> Self:
+        split = words_of if is_text else _whole
+        counts = Counter(term for cell in cells for term in dict.fromkeys(split(cell)))
+        least = 1 if len(counts) <= _FEW_TERMS else 2
+        terms = sorted(term for term, n in counts.most_common(_MAX_TERMS) if n >= least)
+        if not (is_text and terms):
+            return cls(terms, None)
+        return cls(terms, TfidfTransformer().fit(_count(cells, terms, split)).idf_)
+
+    def encode(self, cells: Sequence[str]) -> sparse.csr_array:
+        if not self.terms:
+            return sparse.csr_array((len(cells), 0))
+        if self.idf is None:
+            return _count(cells, self.terms, _whole)
+        counts = _count(cells, self.terms, words_of)
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        return sparse.csr_array(normalize(counts))
+
+
+def _whole(cell: str) -> list[str]:
+    return [cell.casefold()] if cell else []
+
+
+def _count(cells: Sequence[str], terms: list[str], split: Any) -> sparse.csr_array:
+    counter = CountVectorizer(analyzer=split, vocabulary=terms, dtype=np.float64)
+    return sparse.csr_array(counter.transform(cells))

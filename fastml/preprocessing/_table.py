@@ -1,0 +1,193 @@
+"""The preprocessor that the command line stores in its models."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastml._base import all_or_nothing
+from fastml._core.arrays import Floats, Matrix, nonzeros_by_column, to_dense
+from fastml._solvers.scaling import fit_scaler
+from fastml._validation import canonical_csr, check_features
+from fastml.preprocessing._columns import TermEncoder, as_text, is_free_text
+
+_MAX_SPARSE_DENSITY = 0.25
+_MAX_DENSE_TERMS = 200
+
+
+class TablePreprocessor(TransformerMixin, BaseEstimator):
+    """Turn numeric, categorical and free-text columns into one matrix without missing values.
+
+    A column of numbers has its missing values filled with the median. A column of strings is
+    one-hot encoded without regard to case, or TF-IDF encoded if it reads like free text. A category
+    or word that was not seen in fitting is ignored. The output holds the numeric columns first.
+
+    Parameters
+    ----------
+    feature_names : list of str, optional
+        The columns' names, for an `X` that is not a DataFrame.
+    categorical, text : list of str or int, optional
+        Columns, by name or position, to treat so whatever they hold.
+    standardize : "auto" or bool, default="auto"
+        Give the numeric columns unit spread, keeping sparse ones sparse. "auto" does, unless all
+        columns are numeric and mostly zeros, as word counts are.
+
+    Attributes
+    ----------
+    column_kinds_ : list of str
+        "numeric", "categorical" or "text" for each column.
+    medians_ : ndarray
+        What fills each numeric column: 0 for one that has no values, or if `X` is sparse.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "feature_names": ["array-like", None],
+        "categorical": ["array-like", None],
+        "text": ["array-like", None],
+        "standardize": [StrOptions({"auto"}), "boolean"],
+    }
+
+    def __init__(
+        self,
+        *,
+        feature_names: Sequence[str] | None = None,
+        categorical: Sequence[str | int] | None = None,
+        text: Sequence[str | int] | None = None,
+        standardize: Literal["auto"] | bool = "auto",
+    ) -> None:
+        self.feature_names = feature_names
+        self.categorical = categorical
+        self.text = text
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's kind and encoding. `y` is not used."""
+        with all_or_nothing(self):
+            cells = self._check(X, reset=True)
+            self.column_kinds_ = self._find_kinds(cells)
+            self._encoders = [
+                TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
+                for j in self._columns(numeric=False)
+            ]
+            numbers = self._numbers(cells)
+            self.medians_ = _medians(numbers)
+            numbers = self._filled(numbers)
+            is_sparse = nonzeros_by_column(numbers).sum() <= _MAX_SPARSE_DENSITY * np.prod(
+                numbers.shape
+            )
+            is_wanted = bool(self._encoders) or not is_sparse
+            scales = is_wanted if self.standardize == "auto" else self.standardize
+            self._scaler = fit_scaler(numbers, "standard") if scales else None
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
+        check_is_fitted(self)
+        cells = self._check(X, reset=False)
+        numbers = self._filled(self._numbers(cells))
+        if self._scaler is not None:
+            numbers = self._scaler(numbers)
+        pairs = zip(self._columns(numeric=False), self._encoders, strict=True)
+        terms = [encoder.encode(_strings(cells, j)) for j, encoder in pairs]
+        if not terms:
+            return numbers
+        if not sparse.issparse(numbers) and sum(t.shape[1] for t in terms) <= _MAX_DENSE_TERMS:
+            return np.hstack([numbers, *map(to_dense, terms)])
+        return sparse.hstack([sparse.csr_array(numbers), *terms], format="csr")
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the output columns: ``column``, ``column=category`` or ``column:word``."""
+        check_is_fitted(self)
+        names = self._names() if input_features is None else list(input_features)
+        out = [names[j] for j in self._columns(numeric=True)]
+        for j, encoder in zip(self._columns(numeric=False), self._encoders, strict=True):
+            mark = ":" if self.column_kinds_[j] == "text" else "="
+            out += [f"{names[j]}{mark}{term}" for term in encoder.terms]
+        return np.array(out, dtype=object)
+
+    def _check(self, X: Any, reset: bool) -> Matrix:
+        if sparse.issparse(X):
+            cells = canonical_csr(X, "X")
+        elif hasattr(X, "columns") and hasattr(X, "isna"):
+            cells = np.where(X.isna(), np.nan, X.astype(object))
+        else:
+            cells = np.asarray(X)
+            if cells.dtype.kind in "US":  # NumPy would turn the numbers in a list into strings
+                cells = np.array(X, dtype=object)
+        cells = check_array(cells, accept_sparse=True, dtype=None, ensure_all_finite=False)
+        validate_data(
+            self, X if hasattr(X, "columns") else cells, reset=reset, skip_check_array=True
+        )
+        return cells
+
+    def _names(self) -> list[str]:
+        names = self.feature_names
+        if names is None:
+            names = getattr(
+                self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]
+            )
+        if len(names) != self.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(names)} names for {self.n_features_in_} columns."
+            )
+        return list(names)
+
+    def _find_kinds(self, cells: Matrix) -> list[str]:
+        kinds, names = ["numeric"] * cells.shape[1], self._names()
+        for j in range(len(kinds)) if cells.dtype == object else ():
+            if any(isinstance(cell, str) for cell in cells[:, j]):
+                kinds[j] = "text" if is_free_text(_strings(cells, j)) else "categorical"
+        for kind, columns in (("categorical", self.categorical), ("text", self.text)):
+            for column in () if columns is None else columns:
+                if column not in names and column not in range(len(names)):
+                    raise ValueError(
+                        f"{kind} lists {column!r}, which is not a feature. Correct it."
+                    )
+                kinds[names.index(column) if isinstance(column, str) else column] = kind
+        return kinds
+
+    def _columns(self, numeric: bool) -> list[int]:
+        return [j for j, kind in enumerate(self.column_kinds_) if (kind == "numeric") == numeric]
+
+    def _numbers(self, cells: Matrix) -> Matrix:
+        """A float64 copy of the numeric columns."""
+        columns = self._columns(numeric=True)
+        try:
+            return (cells[:, columns] if self._encoders else cells).astype(np.float64)
+        except ValueError as error:
+            raise ValueError(
+                f"A column that held numbers in fitting now holds text ({error}). Correct the "
+                "value, or fit again with that column in categorical."
+            ) from error
+
+    def _filled(self, numbers: Matrix) -> Matrix:
+        if sparse.issparse(numbers):
+            missing = np.isnan(numbers.data)
+            numbers.data[missing] = self.medians_[numbers.indices[missing]]
+        else:
+            np.copyto(numbers, self.medians_, where=np.isnan(numbers))
+        return check_features(numbers) if numbers.shape[1] else numbers
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _strings(cells: Matrix, j: int) -> list[str]:
+    return [as_text(cell) for cell in to_dense(cells[:, [j]])[:, 0].tolist()]
+
+
+def _medians(numbers: Matrix) -> Floats:
+    medians = np.zeros(numbers.shape[1])
+    if not sparse.issparse(numbers):
+        for j, column in enumerate(numbers.T):
+            if len(known := column[np.isfinite(column)]):
+                medians[j] = np.median(known)
+    return medians
