@@ -58,7 +58,8 @@ def _split_direction(sample: Matrix, random: np.random.RandomState) -> Floats:
 def _merge(distances: Floats, indices: Indices) -> tuple[Floats, Indices]:
     """The nearer half of each row's entries, counting an index once."""
     order = np.argsort(indices, axis=1)
-    distances, indices = (np.take_along_axis(part, order, 1) for part in (distances, indices))
+    distances = np.take_along_axis(distances, order, 1)
+    indices = np.take_along_axis(indices, order, 1)
     distances[:, 1:][indices[:, 1:] == indices[:, :-1]] = np.inf
     best = np.argsort(distances, axis=1, kind="stable")[:, : indices.shape[1] // 2]
     return np.take_along_axis(distances, best, 1), np.take_along_axis(indices, best, 1)

@@ -1,24 +1,51 @@
-"""The ``fastml`` command. Heavy imports happen inside each subcommand."""
+"""The ``fastml`` command. Heavy imports happen only once a subcommand runs."""
 
-import argparse
+import os
+import re
+import sys
+import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-from fastml import __version__
+from fastml.cli._parser import FLAGS, build_parser
 
 __all__ = ["main"]
+
+# An option as the library's messages write it: labels=, or header=True.
+_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|\[\.\.\.\])?")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
-    parser = argparse.ArgumentParser(
-        prog="fastml", description="Multi-label and partial multi-label learning."
-    )
-    parser.add_argument("--version", action="version", version=f"fastml {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    commands.add_parser("demo", help="learn from over-tagged images of handwritten digits")
-    parser.parse_args(argv)
-
-    from fastml.cli._demo import run_demo
-
-    run_demo()
+    arguments = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            import_module(f"fastml.cli._{arguments.command}").run(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        print(f"fastml: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fastml: interrupted", file=sys.stderr)
+        return 130
     return 0
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"fastml: warning: {_one_line(message)}", file=sys.stderr)
+
+
+def _one_line(problem: BaseException) -> str:
+    if isinstance(problem, OSError) and problem.filename:
+        return f"{problem.filename}: {problem.strerror}."
+
+    def as_flag(match: re.Match[str]) -> str:
+        value = {"True": "yes", "False": "no", "[...]": ""}.get(match[2], match[2] or "")
+        return f"--{match[1].replace('_', '-')} {value}".strip()
+
+    return _KEYWORD.sub(as_flag, " ".join(str(problem).splitlines()))

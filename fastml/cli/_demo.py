@@ -1,13 +1,14 @@
 """``fastml demo``: the methods on real images, with no files and no network."""
 
 import sys
+from argparse import Namespace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from fastml import datasets, metrics
-from fastml.cli._table import format_table
+from fastml.cli._output import format_table
 from fastml.multilabel import SWIM
 from fastml.partial import PMLLD, NoiseAwareClassifier
 
@@ -15,7 +16,7 @@ _METRICS = ("average_precision", "ranking_loss", "one_error", "hamming_loss", "m
 _FALSE_CANDIDATE_RATE = 0.2
 
 
-def run_demo() -> None:
+def run(_: Namespace) -> None:
     train, test = datasets.make_digit_mosaics(random_state=0)
     assert train.Y is not None
     candidates = datasets.add_label_noise(

@@ -49,9 +49,11 @@ def check_groups(groups: Any, n_rows: int) -> Indices | None:
             f"but its shape is {np.shape(groups)}."
         )
     numbers: dict[Any, int] = {}
-    codes = np.array(
-        [numbers.setdefault(name, len(numbers)) for name in np.asarray(groups).tolist()]
-    )
+    # A row whose group is missing (None or NaN) stands alone.
+    names = [
+        object() if name is None or name != name else name for name in np.asarray(groups).tolist()
+    ]
+    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
     if len(numbers) < 2:
         raise ValueError("groups puts every row in one group, so none can be held out. Omit it.")
     return codes

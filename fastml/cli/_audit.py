@@ -1,0 +1,75 @@
+"""``fastml audit``."""
+
+from argparse import Namespace
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastml import NoiseAwareClassifier, datasets
+from fastml._core.arrays import to_dense
+from fastml._validation import check_real
+from fastml.cli._data import check_output, load_labelled, read_options, row_names, without_columns
+from fastml.cli._models import fit_pipeline
+from fastml.cli._output import format_table, note, show, show_json
+from fastml.datasets._save import check_table_path
+
+_ROWS_FOR_PEOPLE = 30
+
+
+def run(arguments: Namespace) -> None:
+    check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
+    if arguments.cleaned:
+        if len(arguments.files) > 1:
+            raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
+        check_table_path(arguments.cleaned)
+        check_output(arguments.cleaned, arguments.files)
+    observed = load_labelled(arguments)
+    data = datasets.merge_case_variants(observed)
+    skipped = [*arguments.ignore, *filter(None, [arguments.groups])]
+    features, groups = without_columns(data, skipped), None
+    if arguments.groups:
+        groups = to_dense(data.X[:, [data.feature_names.index(arguments.groups)]])[:, 0]
+    model = fit_pipeline(arguments, NoiseAwareClassifier, features, groups=groups)[-1]
+    suspects = model.suspect_labels(
+        max_confidence=arguments.max_confidence,
+        row_names=row_names(data),
+        label_names=data.label_names,
+    )
+    if arguments.cleaned:
+        Y = np.array(data.Y)
+        Y[[suspect.row for suspect in suspects], [suspect.label for suspect in suspects]] = 0
+        source, options = arguments.files[0], read_options(arguments)
+        datasets.save_corrected(source, arguments.cleaned, replace(data, Y=Y), **options)
+        note(arguments, f"Wrote {arguments.cleaned} without the {len(suspects):,} suspect tags.")
+    report = {
+        "false_candidate_rate": np.asarray(model.false_candidate_rate_).tolist(),
+        "n_tags": int(np.count_nonzero(model.label_confidence_)),
+        "n_suspects": len(suspects),
+        "case_variants": datasets.find_case_variants(observed),
+        "unjudged_labels": [data.label_names[j] for j in model.unjudged_labels_],
+        "suspects": [
+            {"row": s.row + 1, "id": s.row_name, "label": s.label_name, "confidence": s.confidence}
+            for s in suspects[: arguments.limit]
+        ],
+    }
+    if arguments.json:
+        show_json(report)
+    else:
+        _show_report(report, _ROWS_FOR_PEOPLE if arguments.limit is None else arguments.limit)
+
+
+def _show_report(report: dict[str, Any], limit: int) -> None:
+    show(
+        f"{report['n_suspects']:,} of {report['n_tags']:,} tags are suspect. "
+        f"False-candidate rate: {np.round(report['false_candidate_rate'], 3)}."
+    )
+    if rows := [list(suspect.values()) for suspect in report["suspects"][:limit]]:
+        show("\n" + format_table(["row", "id", "tag", "chance it is true"], rows, n_left=3))
+    if report["n_suspects"] > len(rows):
+        show(f"... and {report['n_suspects'] - len(rows):,} more; raise --limit to see them.")
+    if variants := report["case_variants"]:
+        merges = [[kept, ", ".join(others)] for kept, *others in variants]
+        show("\n" + format_table(["audited as", "tags that differ only in case"], merges, n_left=2))
+    if unjudged := report["unjudged_labels"]:
+        show("\n" + format_table(["too few examples to judge"], [[name] for name in unjudged]))

@@ -1,0 +1,56 @@
+"""Reads the files that a subcommand is given."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fastml import datasets
+from fastml._atomic import check_writable
+from fastml.cli._output import note
+from fastml.cli._parser import READ_OPTIONS
+
+
+def read_options(arguments: Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in READ_OPTIONS}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def load_labelled(arguments: Namespace, **options: Any) -> datasets.Dataset:
+    data = datasets.load(arguments.files, **(options | read_options(arguments)))
+    if data.Y is None:
+        raise ValueError(
+            f"{arguments.files[0]}: no labels were found. Name their columns with labels=, "
+            "and check that those are filled in."
+        )
+    return data
+
+
+def without_columns(data: datasets.Dataset, names: Sequence[str]) -> datasets.Dataset:
+    if unknown := set(names) - set(data.feature_names):
+        raise ValueError(f"No feature column is named {min(unknown)!r}. Correct the name.")
+    kept = [j for j, name in enumerate(data.feature_names) if name not in names]
+    if not kept:
+        raise ValueError("There is no column to learn from, besides the labels and ids. Add some.")
+    X = data.X[:, kept] if names else data.X
+    return replace(data, X=X, feature_names=[data.feature_names[j] for j in kept])
+
+
+def row_names(data: datasets.Dataset) -> list[str]:
+    return data.ids or [str(row) for row in range(1, data.X.shape[0] + 1)]
+
+
+def note_missing(arguments: Namespace, data: datasets.Dataset) -> None:
+    if n_missing := datasets.describe(data)["n_missing"]:
+        note(
+            arguments,
+            f"Imputed {n_missing:,} missing values: a number by its column's median in the "
+            "training data, and text as empty.",
+        )
+
+
+def check_output(path: str, inputs: Sequence[str]) -> None:
+    """Fail now, and not after the work is done."""
+    if check_writable(path) in [Path(name).expanduser().resolve() for name in inputs]:
+        raise ValueError(f"{path} is also an input, and would be lost. Write to another file.")

@@ -1,0 +1,157 @@
+"""The subcommands and their flags."""
+
+import argparse
+from typing import Any, NoReturn
+
+from fastml import __version__
+
+# The options of datasets.load that are flags of the same name.
+READ_OPTIONS = (
+    "labels",
+    "id_column",
+    "text_columns",
+    "tag_separator",
+    "header",
+    "delimiter",
+    "decimal",
+    "encoding",
+    "sheet",
+)
+FLAGS = (*READ_OPTIONS, "trusted")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fastml: error: {message} (see `{self.prog} --help`)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fastml", description="Multi-label and partial multi-label learning.")
+    parser.add_argument("--version", action="version", version=f"fastml {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *adders: Any) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        for add in adders:
+            add(subparser)
+        return subparser
+
+    command("demo", "learn from over-tagged images of handwritten digits")
+    command("describe", "summarise a data set", _add_data)
+
+    fit = command("fit", "fit a model and save it", _add_data, _add_fitting)
+    fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    fit.add_argument("--method", default="NoiseAwareClassifier", help="default: %(default)s")
+
+    predict = command("predict", "tag new rows with a saved model", _add_model, _add_data)
+    predict.add_argument("-o", "--output", metavar="FILE", help="a .csv or .tsv file to write")
+    predict.add_argument("--wide", action="store_true", help="a 0/1 column for each label")
+    predict.add_argument(
+        "--scores", action="store_true", help="add each label's probability, or else its score"
+    )
+
+    command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
+
+    audit = command("audit", "list the tags that are probably false", _add_data, _add_fitting)
+    audit.add_argument("--cleaned", metavar="FILE", help="write the table without them, as CSV")
+    audit.add_argument(
+        "--max-confidence",
+        type=float,
+        default=0.5,
+        metavar="P",
+        help="suspect a tag whose chance of being true is lower (default: %(default)s)",
+    )
+    audit.add_argument(
+        "--limit", type=_count, metavar="N", help="list at most N (default: 30; all with --json)"
+    )
+    audit.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
+    return parser
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that `fastml fit` wrote")
+    parser.add_argument(
+        "--trusted", type=_names, default=[], metavar="A,B", help="other libraries' types to trust"
+    )
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="ARFF, MATLAB, LIBSVM, CSV, TSV, xlsx or Parquet"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress or notes")
+    add = parser.add_argument_group(
+        "reading the file (worked out from it where possible)"
+    ).add_argument
+    add(
+        "--labels",
+        type=_labels,
+        help="a column of tags, a prefix such as 'tag_*', names joined by commas, "
+        "N or -N for the first or last N columns, or Mulan's XML file",
+    )
+    add("--id-column", type=_name_or_no, metavar="NAME", help="the column of row names, or no")
+    add("--text-columns", type=_names, metavar="A,B", help="never read these as numbers")
+    add("--tag-separator", metavar="TEXT", help="what joins the tags in a cell")
+    add("--header", type=_yes_or_no, metavar="yes|no", help="whether there is a row of names")
+    add("--delimiter", type=lambda text: text.replace("\\t", "\t"), help="what separates cells")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--encoding", help="the text encoding, such as cp1250")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _add_fitting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-p",
+        "--param",
+        type=_parameter,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter of the method; may be repeated",
+    )
+    parser.add_argument("--ignore", type=_names, default=[], metavar="A,B", help="columns to skip")
+    parser.add_argument("--seed", type=_count, default=0, help="default: %(default)s")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _labels(text: str) -> int | str | list[str]:
+    if text.removeprefix("-").isdecimal():
+        return int(text)
+    return _names(text) if "," in text else text
+
+
+def _name_or_no(text: str) -> str | bool:
+    return False if text == "no" else text
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in ("yes", "no", "true", "false"):
+        raise argparse.ArgumentTypeError(f"expected yes or no, not {text!r}")
+    return text.lower() in ("yes", "true")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    import ast
+
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    words = {"true": True, "false": False, "none": None, "null": None}
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, words.get(value.lower(), value)

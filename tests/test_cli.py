@@ -1,0 +1,170 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastml
+from fastml import datasets, metrics
+from fastml.cli import main
+
+pytestmark = pytest.mark.filterwarnings("default::UserWarning")
+
+DATA = datasets.make_multilabel(
+    500, n_features=4, n_labels=4, cardinality=1.5, false_candidate_rate=0.25, random_state=0
+)
+TAGS = np.array(["=calm", "jazz", "pop", "rock"])
+
+
+def joined(Y):
+    return [";".join(TAGS[row == 1]) for row in Y]
+
+
+@pytest.fixture(autouse=True)
+def songs(tmp_path, monkeypatch):
+    """Each kind of column carries one of the four features."""
+    monkeypatch.chdir(tmp_path)
+    a, b, c, d = DATA.X.T
+    frame = pd.DataFrame(
+        {
+            "song": [f"+{row:03}" for row in range(500)],
+            "tempo": np.where(np.arange(500) % 50, 100 * a, np.nan),
+            "loudness": b,
+            "key": [f"k{round(value)}" for value in c],
+            "review": [f"a song of mood{round(2 * value) + 9} that we like" for value in d],
+            "tags": joined(DATA.Y[:400]) + joined(DATA.Y_true[400:]),
+        }
+    )
+    frame[:400].to_csv("songs.csv", index=False)
+    frame[400:].to_csv("test.csv", index=False)
+    frame[400:][frame.columns[-2::-1]].to_csv("new.csv", index=False, sep=";", decimal=",")
+    return frame
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command, status=0):
+        assert main(command.split()) == status
+        return capsys.readouterr()
+
+    return run
+
+
+FIT = "fit songs.csv --labels tags --id-column song -o model.fastml"
+
+
+def test_from_a_spreadsheet_to_predictions(run, songs):
+    fitted = run(FIT)
+    assert "Imputed 8 missing values" in fitted.err
+    assert "Read as categorical: key.\nRead as text: review." in fitted.err
+    assert run("predict model.fastml new.csv -o tags.csv").out == ""
+    predicted = datasets.load("tags.csv", labels="tags", id_column="song", label_names=TAGS)
+    assert predicted.ids == songs["song"][400:].tolist()
+    assert "'+400," in Path("tags.csv").read_text()
+    loss = metrics.hamming_loss(DATA.Y_true[400:], predicted.Y)
+    assert loss < 0.2
+
+    results = json.loads(run("evaluate model.fastml test.csv --json").out)
+    assert (results["hamming_loss"], results["scored_against"]) == (loss, "observed")
+    assert f"{loss:.4f}" in run("evaluate model.fastml test.csv").out
+    rows = json.loads(run("predict model.fastml test.csv --json --scores").out)
+    assert [";".join(row["tags"]) for row in rows] == joined(predicted.Y)
+    assert all(row["tags"] == [t for t, p in row["probability"].items() if p > 0.5] for row in rows)
+    assert len(run("predict model.fastml new.csv --wide --scores").out.splitlines()) == 102
+
+
+METHODS = [name for name in fastml.__all__ if hasattr(getattr(fastml, name), "predict")]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_works(run, method):
+    assert json.loads(run(f"{FIT} --method {method.lower()} --json -q").out)["method"] == method
+    assert json.loads(run("evaluate model.fastml test.csv --json").out)["ranking_loss"] < 0.4
+
+
+def test_parameters_reach_the_method_and_the_preprocessor(run):
+    run(
+        f"{FIT} --method PMLLD -p alpha=2 -p threshold=virtual -p text=['key'] "
+        "--ignore tempo --seed 7"
+    )
+    preprocessor, classifier = fastml.load_model("model.fastml")
+    assert (classifier.alpha, classifier.threshold, classifier.random_state) == (2, "virtual", 7)
+    assert preprocessor.column_kinds_ == ["numeric", "text", "text"]
+
+
+def test_audit_lists_false_tags_and_writes_the_table_without_them(run, songs):
+    tagged = songs[:400].copy()
+    row = np.flatnonzero(DATA.Y_true[:, 3])[0]
+    tagged.loc[row, "tags"] = tagged.loc[row, "tags"].replace("rock", "Rock") + ";rare"
+    tagged.to_csv("songs.csv", index=False)
+    audit = "audit songs.csv --labels tags --id-column song"
+    report = json.loads(run(f"{audit} --json --cleaned clean.csv").out)
+    assert (report["case_variants"], report["unjudged_labels"]) == ([["rock", "Rock"]], ["rare"])
+    flagged = [(s["row"] - 1, TAGS.tolist().index(s["label"])) for s in report["suspects"]]
+    assert len(flagged) > 100
+    assert np.mean([DATA.Y_true[pair] for pair in flagged]) < 0.25
+
+    before, after = (
+        datasets.load(name, labels="tags", id_column="song") for name in ("songs.csv", "clean.csv")
+    )
+    assert after.label_names == ["=calm", "jazz", "pop", "rare", "rock"]
+    assert sorted(flagged) == list(map(tuple, np.argwhere(DATA.Y[:400] > after.Y[:, [0, 1, 2, 4]])))
+    assert (after.ids, str(after.X.tolist())) == (before.ids, str(before.X.tolist()))
+    table = run(f"{audit} --limit 2 --groups tempo").out
+    assert "differ only in case" in table
+    assert "more; raise --limit" in table
+
+
+def test_describe(run):
+    summary = json.loads(run("describe songs.csv --labels tags --json").out)
+    assert summary["label_counts"] == dict(zip(TAGS, DATA.Y[:400].sum(axis=0), strict=True))
+    assert "cardinality" in run("describe songs.csv --labels tags").out
+    assert "name them with --labels" in run("describe songs.csv").err
+
+
+def test_benchmark_files_are_scored_against_their_truth(run, data_dir):
+    path = data_dir / "partial/emotions_3.mat"
+    run(f"fit {path} -o model.fastml")
+    assert "against the verified labels" in run(f"evaluate model.fastml {path}").out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv -o m", "absent.csv: No such file"),
+        ("fit songs.csv -o m", "Name their columns with --labels"),
+        ("fit songs.csv --labels tag -o m", "the closest is 'tags'"),
+        ("fit songs.csv --labels tags -o songs.csv", "also an input"),
+        ("fit songs.csv --labels tags -o nowhere/m", "folder does not exist"),
+        ("fit songs.csv --labels tags -o m --method magic", "Choose from"),
+        ("fit songs.csv --labels tags -o m -p depth=2", "Invalid parameter 'depth'"),
+        ("fit songs.csv --labels tags -o m -p rank=0", "'rank' parameter"),
+        ("predict songs.csv new.csv", "not a fastml model"),
+        ("predict songs.csv new.csv -o tags.xlsx", "End it in .csv"),
+        ("audit songs.csv --labels tags --groups album", "No feature column is named 'album'"),
+    ],
+)
+def test_an_error_is_one_line_and_writes_nothing(run, command, message):
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    out, err = run(f"{command} -q", status=1)
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+def test_a_missing_or_mistyped_column_at_prediction(run, songs):
+    run(FIT)
+    songs.drop(columns="loudness").to_csv("new.csv", index=False)
+    assert "no column is named 'loudness'" in run("predict model.fastml new.csv", status=1).err
+    songs.assign(loudness="high").to_csv("new.csv", index=False)
+    assert "line 2, column 'loudness'" in run("predict model.fastml new.csv", status=1).err
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "fastml", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "audit" in done.stdout
+    assert "numpy" not in done.stderr
