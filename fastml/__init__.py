@@ -6,18 +6,70 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastml import datasets, metrics, neighbors, preprocessing
     from fastml._config import config_context, get_config
-    from fastml.multilabel import SWIM, InductiveSWIM
-    from fastml.partial import PMLLD, LabelEnhancer, NoiseAwareClassifier, UncertainRateWarning
+    from fastml.multilabel import (
+        BPMLL,
+        CCA,
+        HOMER,
+        PLS,
+        PPLSMD,
+        SWIM,
+        AdaBoostMH,
+        BinaryRelevance,
+        BRkNN,
+        ClassifierChain,
+        InductiveSWIM,
+        LPkNN,
+        MLkNN,
+        MLStacking,
+        PrunedProblemTransformation,
+        SparseCCA,
+        SparsePLS,
+        Thresholded,
+    )
+    from fastml.partial import (
+        FPML,
+        PMLFP,
+        PMLLC,
+        PMLLD,
+        PMLLRS,
+        LabelEnhancer,
+        NoiseAwareClassifier,
+        ParticleMAP,
+        ParticleVLS,
+        UncertainRateWarning,
+    )
     from fastml.persistence import load_model, model_info, save_model
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BPMLL",
+    "CCA",
+    "FPML",
+    "HOMER",
+    "PLS",
+    "PMLFP",
+    "PMLLC",
     "PMLLD",
+    "PMLLRS",
+    "PPLSMD",
     "SWIM",
+    "AdaBoostMH",
+    "BRkNN",
+    "BinaryRelevance",
+    "ClassifierChain",
     "InductiveSWIM",
+    "LPkNN",
     "LabelEnhancer",
+    "MLStacking",
+    "MLkNN",
     "NoiseAwareClassifier",
+    "ParticleMAP",
+    "ParticleVLS",
+    "PrunedProblemTransformation",
+    "SparseCCA",
+    "SparsePLS",
+    "Thresholded",
     "UncertainRateWarning",
     "config_context",
     "datasets",
@@ -32,26 +84,15 @@ __all__ = [
 
 # Names load on first use, so that the command line starts without importing scikit-learn.
 _SUBMODULES = ("datasets", "metrics", "neighbors", "preprocessing")
-_HOMES = {
-    "config_context": "_config",
-    "get_config": "_config",
-    "load_model": "persistence",
-    "model_info": "persistence",
-    "save_model": "persistence",
-    "SWIM": "multilabel",
-    "InductiveSWIM": "multilabel",
-    "NoiseAwareClassifier": "partial",
-    "UncertainRateWarning": "partial",
-    "PMLLD": "partial",
-    "LabelEnhancer": "partial",
-}
+_HOMES = ("_config", "multilabel", "partial", "persistence")
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return _import_module(f"fastml.{name}")
-    if name in _HOMES:
-        return getattr(_import_module(f"fastml.{_HOMES[name]}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := _import_module(f"fastml.{home}"), name):
+            return getattr(module, name)
     raise AttributeError(f"module 'fastml' has no attribute {name!r}")
 
 

@@ -10,11 +10,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,12 +24,16 @@ from fastml import metrics
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats, Matrix
 from fastml._progress import reporting
+from fastml._solvers.linear import Linear
+from fastml._solvers.noise import MAX_LOGIT
 from fastml._validation import as_numbers, check_features, check_labels
 
 COUNT = Interval(Integral, 1, None, closed="left")
 POSITIVE = Interval(Real, 0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 N_JOBS = [None, COUNT, Interval(Integral, None, -1, closed="right")]
+FOLDS = Interval(Integral, 2, None, closed="left")
+ESTIMATOR = [HasMethods(["fit", "predict"]), None]
 RANK = [StrOptions({"auto", "full"}), COUNT]
 
 # The least score that a label can have and still be predicted.
@@ -122,6 +128,18 @@ class MultilabelEstimator(BaseEstimator, ABC):
         self._note_constant_labels(Y)
         return Y
 
+    def _in_label_order(self, values: Any, name: str) -> Any:
+        """Order a DataFrame's columns, a Series or a dict by the labels that they name."""
+        if not (hasattr(self, "label_names_") and hasattr(values, "keys")):
+            return values
+        keys = [str(key) for key in values.keys()]  # noqa: SIM118
+        if keys == [str(j) for j in range(len(keys))] and set(keys) != set(self.label_names_):
+            return values  # numbered, not named
+        if sorted(keys) != sorted(self.label_names_):
+            raise ValueError(f"{name} must name the labels {list(self.label_names_)}, not {keys}.")
+        originals = dict(zip(keys, values.keys(), strict=True))
+        return np.transpose([values[originals[label]] for label in self.label_names_])
+
     def _note_constant_labels(self, Y: Bools) -> None:
         self._never_on = np.flatnonzero(~Y.any(axis=0))
         self._always_on = np.flatnonzero(Y.all(axis=0))
@@ -129,6 +147,11 @@ class MultilabelEstimator(BaseEstimator, ABC):
     def _warn_unconverged(self, what: str, parameters: str = "max_iter or tol") -> None:
         message = f"{type(self).__name__}: {what} did not converge. Raise {parameters}."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def _warn_if_most_unconverged(self, converged: list[bool]) -> None:
+        """A few slow components are normal: they mix directions of nearly equal strength."""
+        if (n_slow := converged.count(False)) > len(converged) / 2:
+            self._warn_unconverged(f"{n_slow} of {len(converged)} components")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -168,17 +191,21 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         -------
         ndarray of shape (n_samples, n_labels), 0/1 in the dtype of `y`; classes if it was a vector
         """
-        chosen = self.decision_function(X) > 0
-        if self._is_binary:
-            return self.classes_[chosen.astype(np.intp)]
-        return chosen.astype(self._label_dtype)
+        return self._like_y(self.decision_function(X) > 0)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label set is predicted exactly, as in scikit-learn."""
         predicted = self.predict(X)
         if self._is_binary:
             return accuracy_score(y, predicted, sample_weight=sample_weight)
-        return metrics.subset_accuracy(y, predicted, sample_weight=sample_weight)
+        return metrics.subset_accuracy(
+            self._in_label_order(y, "y"), predicted, sample_weight=sample_weight
+        )
+
+    def _like_y(self, chosen: Bools) -> NDArray[Any]:
+        if self._is_binary:
+            return self.classes_[chosen.ravel().astype(np.intp)]
+        return chosen.astype(self._label_dtype)
 
     @abstractmethod
     def _decision_function(self, X: Matrix) -> Floats:
@@ -188,6 +215,39 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
         return tags
+
+
+class ProbabilisticClassifier(MultilabelClassifier):
+    """A classifier whose scores are log odds, unless its base model has no probabilities."""
+
+    def _has_probabilities(self) -> bool:
+        estimator = getattr(self, "estimator", None)
+        return estimator is None or hasattr(estimator, "predict_proba")
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability that each label is true.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), or (n_samples, 2) if `y` was a vector
+        """
+        logits = self.decision_function(X)
+        return expit(np.column_stack([-logits, logits]) if self._is_binary else logits)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Score each label of each row, as log odds. Positive means that it is predicted."""
+        return np.clip(super().decision_function(X), -MAX_LOGIT, MAX_LOGIT)
+
+
+class LinearClassifier(MultilabelClassifier):
+    """A classifier whose scores are ``X @ coef_.T + intercept_``."""
+
+    def _adopt(self, model: Linear, cut: float) -> None:
+        self.coef_, self.intercept_ = model.weights.T, model.intercept - cut
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        return X @ self.coef_.T + self.intercept_
 
 
 class PartialLabelClassifier(MultilabelClassifier):
@@ -203,6 +263,7 @@ class PartialLabelClassifier(MultilabelClassifier):
         check_is_fitted(self)
         if self.n_labels_ == 1:
             return super().score(X, y, sample_weight)
+        y = self._in_label_order(y, "y")
         return 1 - metrics.ranking_loss(y, self.decision_function(X), sample_weight=sample_weight)
 
 

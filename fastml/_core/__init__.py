@@ -11,19 +11,25 @@ from typing import TYPE_CHECKING, Any
 from fastml._config import get_config
 
 if TYPE_CHECKING:
+    from fastml._core.reference._boosting import *  # noqa: F403
     from fastml._core.reference._distances import *  # noqa: F403
     from fastml._core.reference._inductive import *  # noqa: F403
     from fastml._core.reference._irwls import *  # noqa: F403
     from fastml._core.reference._knn import *  # noqa: F403
+    from fastml._core.reference._network import *  # noqa: F403
     from fastml._core.reference._nipals import *  # noqa: F403
+    from fastml._core.reference._pairs import *  # noqa: F403
     from fastml._core.reference._ranking import *  # noqa: F403
 
 KERNELS = {
+    "_boosting": ("stump_costs",),
     "_distances": ("manhattan_distances", "sparse_products"),
     "_inductive": ("inductive_weights",),
     "_irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
     "_knn": ("nearest_neighbors",),
     "_nipals": ("DeflatedRows", "nipals_component"),
+    "_network": ("backpropagate",),
+    "_pairs": ("pair_confidences", "pair_loss"),
     "_ranking": ("ranking_counts", "set_counts"),
 }
 _HOMES = {kernel: module for module, kernels in KERNELS.items() for kernel in kernels}

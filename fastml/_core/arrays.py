@@ -14,6 +14,8 @@ Matrix: TypeAlias = Any
 
 # Below this share of non-zeros, walking the columns gives inner products faster than GEMM.
 MAX_PRODUCT_DENSITY = 0.02
+# Below this one, products with vectors are faster from a sparse matrix.
+MAX_SPARSE_DENSITY = 0.25
 
 
 def to_dense(X: Matrix) -> NDArray[Any]:

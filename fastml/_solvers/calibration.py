@@ -85,13 +85,3 @@ def _reliable_part(signals: Floats, residuals: Floats) -> Floats | None:
     noise = np.maximum(noise, 0) + 1e-9 * energies[-1]
     reliabilities = (along(matmul(signals.T, residuals)) + noise) / (energies + noise)
     return matmul(directions * np.clip(reliabilities, 0, 2), directions.T)
-
-
-def best_cut(scores: Floats, probabilities: Floats) -> float:
-    """The one cut on all `scores` with the lowest Hamming loss that `probabilities` expect."""
-    order = np.argsort(-scores, axis=None)
-    ranked = scores.ravel()[order]
-    gains = np.append(0, np.cumsum(probabilities.ravel()[order] - 0.5))
-    edges = np.concatenate([[ranked[0] + 1], ranked, [ranked[-1] - 1]])
-    n_chosen = int(gains.argmax())
-    return float(edges[n_chosen] + edges[n_chosen + 1]) / 2

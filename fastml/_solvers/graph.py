@@ -6,6 +6,7 @@ from scipy import sparse
 from fastml import _core
 from fastml._core.arrays import (
     MAX_PRODUCT_DENSITY,
+    Bools,
     Floats,
     Indices,
     Matrix,
@@ -25,6 +26,21 @@ def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple
     )
     X = compress_if_sparse(X, MAX_PRODUCT_DENSITY)
     return _core.nearest_neighbors(X, None if queries is None else like(queries, X), n_neighbors)
+
+
+def other_rows(n_neighbors: int, n_rows: int) -> int:
+    """`n_neighbors`, capped at the other rows that a training row has."""
+    if n_rows < 2:
+        raise ValueError("A neighbour graph needs at least 2 rows, but X has 1 sample. Add rows.")
+    return min(n_neighbors, n_rows - 1)
+
+
+def count_neighbor_labels(neighbors: Indices, Y: Bools) -> Indices:
+    """For each row of `neighbors`, how many of those rows have each label."""
+    counts = np.zeros((len(neighbors), Y.shape[1]), np.intp)
+    for column in neighbors.T:
+        counts += Y[column]
+    return counts
 
 
 def neighbor_matrix(values: Floats, indices: Indices, n_points: int) -> sparse.csr_array:

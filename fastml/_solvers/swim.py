@@ -9,12 +9,16 @@ from scipy.linalg import solve_triangular
 
 from fastml import _core
 from fastml._core import threads
-from fastml._core.arrays import Floats, Matrix, compress_if_sparse, squared_row_norms, to_dense
+from fastml._core.arrays import (
+    MAX_SPARSE_DENSITY,
+    Floats,
+    Matrix,
+    compress_if_sparse,
+    squared_row_norms,
+    to_dense,
+)
 from fastml._memory import row_blocks
 from fastml._progress import track
-
-# Below this share of non-zeros, products with a sparse matrix are the faster.
-MAX_SPARSE_DENSITY = 0.25
 
 
 class InstanceMap(NamedTuple):

@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._base import MultilabelClassifier
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, compress_if_sparse
+from fastml._core.arrays import (
+    MAX_SPARSE_DENSITY,
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    column_means,
+    compress_if_sparse,
+)
 from fastml._memory import require_memory
-from fastml._solvers.swim import MAX_SPARSE_DENSITY
 from fastml._validation import check_integer
 
 

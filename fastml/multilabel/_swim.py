@@ -106,7 +106,5 @@ class SWIM(InstanceWeighting):
             tol=self.tol,
             max_iter=self.max_iter,
         )
-        n_slow, n_found = instance_map.converged.count(False), len(instance_map.converged)
-        if n_slow > n_found / 2:
-            self._warn_unconverged(f"{n_slow} of {n_found} components")
+        self._warn_if_most_unconverged(instance_map.converged)
         return instance_map

@@ -1,8 +1,24 @@
 """Estimators for candidate labels, which hold the true labels and some false ones."""
 
 from fastml.partial._audit import SuspectLabel
+from fastml.partial._confidence_rankers import PMLFP, PMLLC
+from fastml.partial._fpml import FPML
 from fastml.partial._label_enhancer import LabelEnhancer
 from fastml.partial._noise_aware import NoiseAwareClassifier, UncertainRateWarning
+from fastml.partial._particle import ParticleMAP, ParticleVLS
 from fastml.partial._pmlld import PMLLD
+from fastml.partial._pmllrs import PMLLRS
 
-__all__ = ["PMLLD", "LabelEnhancer", "NoiseAwareClassifier", "SuspectLabel", "UncertainRateWarning"]
+__all__ = [
+    "FPML",
+    "PMLFP",
+    "PMLLC",
+    "PMLLD",
+    "PMLLRS",
+    "LabelEnhancer",
+    "NoiseAwareClassifier",
+    "ParticleMAP",
+    "ParticleVLS",
+    "SuspectLabel",
+    "UncertainRateWarning",
+]

@@ -49,9 +49,10 @@ def check_groups(groups: Any, n_rows: int) -> Indices | None:
             f"but its shape is {np.shape(groups)}."
         )
     numbers: dict[Any, int] = {}
-    # A row whose group is missing (None or NaN) stands alone.
+    # A row whose group is missing (None, NaN or pandas' NA) stands alone.
+    given = np.asarray(groups, dtype=object).tolist()
     names = [
-        object() if name is None or name != name else name for name in np.asarray(groups).tolist()
+        name if name is not None and str(name == name) == "True" else object() for name in given
     ]
     codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
     if len(numbers) < 2:

@@ -14,7 +14,7 @@ from fastml._core.arrays import Bools, Indices, Matrix
 from fastml._memory import require_memory, row_blocks
 from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
 from fastml._solvers.enhancement import enhance_labels
-from fastml._solvers.graph import find_neighbors, gaussian_laplacian
+from fastml._solvers.graph import find_neighbors, gaussian_laplacian, other_rows
 
 VIRTUAL_LABEL = 0.5
 _MAX_LABELS = 1000
@@ -111,8 +111,6 @@ class LabelEnhancer(MultilabelEstimator):
 
     def _fit(self, X: Matrix, Y: Bools) -> None:
         n_rows, n_labels = Y.shape
-        if n_rows < 2:
-            raise ValueError("A neighbour graph needs at least 2 rows, but X has 1 sample.")
         if n_labels > _MAX_LABELS and (self.lambda1 > 0 or self.n_neighbors is None):
             raise ValueError(
                 f"{n_labels:,} labels are too many for label enhancement: its correlations take "
@@ -126,7 +124,7 @@ class LabelEnhancer(MultilabelEstimator):
             f"Enhancing {n_labels:,} labels of {n_rows:,} rows in {n_groups} groups",
             "Lower n_groups, or drop the rarest labels.",
         )
-        n_neighbors = min(self.n_neighbors or n_labels + 1, n_rows - 1)
+        n_neighbors = other_rows(self.n_neighbors or n_labels + 1, n_rows)
         if n_rows <= MAX_EXACT_GRAPH_ROWS:
             laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
         else:

@@ -2,17 +2,24 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import COUNT, RANK, PartialLabelClassifier
+from fastml._base import (
+    COUNT,
+    ESTIMATOR,
+    FOLDS,
+    RANK,
+    PartialLabelClassifier,
+    ProbabilisticClassifier,
+)
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._solvers.calibration import MIN_EXAMPLES, Calibrated, calibrate, judgeable
 from fastml._solvers.groups import group_rows
@@ -21,8 +28,8 @@ from fastml._solvers.noise import Evidence, posterior
 from fastml._solvers.nystroem import make_ridge, plan_rank
 from fastml._solvers.ridge import MIN_PENALTY, HeldOut, held_out_means
 from fastml._validation import check_integer, check_rates, check_real
+from fastml._wrapping import fit_multilabel, out_of_fold, probable_scores
 from fastml.partial._audit import SuspectLabel, check_groups, gather_evidence, rank_suspects
-from fastml.partial._out_of_fold import fit_out_of_fold, scores_of
 
 _WIDEST_INTERVAL = 0.25
 
@@ -31,7 +38,7 @@ class UncertainRateWarning(UserWarning):
     """The data fits a wide range of false-candidate rates about equally well."""
 
 
-class NoiseAwareClassifier(PartialLabelClassifier):
+class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
     """Calibrated multi-label predictions, and a label audit, from over-tagged or clean data.
 
     It assumes that a true label is always a candidate, and that a false one becomes a candidate
@@ -52,6 +59,7 @@ class NoiseAwareClassifier(PartialLabelClassifier):
     false_candidate_rate : "auto", float or array of shape (n_labels,), default="auto"
         The probability that a label which is false for a row is among its candidates, below 1.
         It is not the share of tags that are wrong. "auto" estimates one rate for all labels.
+        A dict or Series gives them by the column names of `y`.
     untagged : {"negative", "ignore"}, default="negative"
         Whether a row without candidates has no true label, or has not been tagged yet.
     min_examples : int, default=10
@@ -88,16 +96,17 @@ class NoiseAwareClassifier(PartialLabelClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **PartialLabelClassifier._parameter_constraints,
-        "estimator": [HasMethods(["fit", "predict"]), None],
+        "estimator": ESTIMATOR,
         "false_candidate_rate": [
             StrOptions({"auto"}),
             Interval(Real, 0, 1, closed="left"),
             "array-like",
+            dict,
         ],
         "untagged": [StrOptions({"negative", "ignore"})],
         "min_examples": [COUNT],
         "rank": RANK,
-        "cv": [Interval(Integral, 2, None, closed="left")],
+        "cv": [FOLDS],
         "random_state": ["random_state"],
     }
 
@@ -150,16 +159,6 @@ class NoiseAwareClassifier(PartialLabelClassifier):
                 self.row_names_ = np.array([str(name) for name in frames[0].index], dtype=object)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability that each label is true, which is less than that of it being tagged.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels), or (n_samples, 2) if `y` was a vector
-        """
-        logits = self.decision_function(X)
-        return expit(np.column_stack([-logits, logits]) if self._is_binary else logits)
-
     def suspect_labels(
         self,
         *,
@@ -195,6 +194,8 @@ class NoiseAwareClassifier(PartialLabelClassifier):
         )
 
     def _fit(self, X: Matrix, Y: Bools, groups: Any = None, verified: Any = None) -> None:
+        if hasattr(verified, "columns"):
+            verified = self._in_label_order(verified, "verified")
         evidence = gather_evidence(Y, verified, getattr(self, "label_names_", []))
         groups, rates = check_groups(groups, len(Y)), self._given_rates()
         used = evidence.targets.any(axis=1) | (self.untagged == "negative")
@@ -252,21 +253,29 @@ class NoiseAwareClassifier(PartialLabelClassifier):
         if evidence.rejected is not None:
             labels = labels & ~evidence.rejected
         random = check_random_state(self.random_state)
-        self.estimator_, scores = fit_out_of_fold(
-            self.estimator, X, labels, groups, self.cv, random
-        )
+
+        def fit_and_score(train: Indices, test: Indices) -> Floats:
+            model = fit_multilabel(self.estimator, X[train], labels[train])
+            return probable_scores(model, X[test], self.n_labels_)
+
+        scores = out_of_fold(fit_and_score, groups, self.cv, random)
+        self.estimator_ = fit_multilabel(self.estimator, X, labels)
         centre = scores.mean(axis=0)
         noise = calibrate(scores - centre, centre, evidence, judged, rates)
         self._calibration = noise.calibration
         return self._audit(noise, evidence, judged)
 
+    def _has_probabilities(self) -> bool:
+        return True
+
     def _given_rates(self) -> Floats | None:
         if isinstance(self.false_candidate_rate, str):
             return None
-        rates = check_rates(self.false_candidate_rate, self.n_labels_)
+        given = self._in_label_order(self.false_candidate_rate, "false_candidate_rate")
+        rates = check_rates(given, self.n_labels_)
         if rates.max() == 1:
             raise ValueError("false_candidate_rate must be below 1, where tags would say nothing.")
-        is_shared = np.ndim(self.false_candidate_rate) == 0
+        is_shared = np.ndim(given) == 0
         self.false_candidate_rate_ = float(rates[0]) if is_shared else rates
         self.false_candidate_rate_interval_: tuple[float, float] | None = None
         return np.broadcast_to(rates, self.n_labels_)
@@ -291,5 +300,5 @@ class NoiseAwareClassifier(PartialLabelClassifier):
 
     def _decision_function(self, X: Matrix) -> Floats:
         if hasattr(self, "estimator_"):
-            return self._calibration(scores_of(self.estimator_, X, self.n_labels_))
+            return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
         return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)

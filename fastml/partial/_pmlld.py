@@ -9,10 +9,11 @@ from sklearn.utils._param_validation import StrOptions
 
 from fastml._base import NON_NEGATIVE, POSITIVE, RANK, PartialLabelClassifier
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._solvers.calibration import MIN_EXAMPLES, best_cut, calibrate, judgeable
+from fastml._solvers.calibration import MIN_EXAMPLES, calibrate, judgeable
 from fastml._solvers.groups import group_rows
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
 from fastml._solvers.kernels import KernelChoice
+from fastml._solvers.label_sets import best_cut
 from fastml._solvers.noise import Evidence
 from fastml._solvers.nystroem import make_ridge, plan_rank
 from fastml._solvers.ridge import held_out_means

@@ -6,6 +6,7 @@ from typing import Any
 from fastml import multilabel, partial, preprocessing
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
+from fastml._solvers.linear import Linear
 from fastml._solvers.noise import Link
 from fastml._solvers.scaling import Scaler
 from fastml.preprocessing._columns import TermEncoder
@@ -14,6 +15,7 @@ from fastml.preprocessing._columns import TermEncoder
 RECORDS: dict[str, Any] = {
     "calibration": Calibration,
     "kernel": Kernel,
+    "linear": Linear,
     "link": Link,
     "scaler": Scaler,
     "term_encoder": TermEncoder,

@@ -117,3 +117,36 @@ def test_metric_counts(shape):
     assert_allclose(*on_both(lambda: _core.ranking_counts(truth, scores, 20)))
     for pair in zip(*on_both(lambda: _core.set_counts(truth, scores > 0, weights)), strict=True):
         assert_allclose(*pair)
+
+
+def test_stump_costs():
+    rng = np.random.default_rng(0)
+    bins, rest_bins = rng.integers(0, 4, (5, 60)), rng.integers(0, 4, 5)
+    is_member = (bins[:, None] == np.arange(4)[:, None]) & (bins != rest_bins[:, None])[:, None]
+    members, weights = sparse.csr_array(is_member.reshape(20, 60) * 1.0), rng.random((60, 6))
+    assert_allclose(*on_both(lambda: _core.stump_costs(members, rest_bins, weights)))
+
+
+def test_pair_kernels():
+    rng = np.random.default_rng(0)
+    scores, prices = rng.normal(size=(2, 50, 5))
+    candidates, costs = rng.random((50, 5)) < 0.6, rng.random((50, 5))
+    start = candidates * rng.random((50, 5))
+    assert_allclose(*on_both(lambda: np.append(*_core.pair_loss(scores, start, costs))))
+    arguments = scores, candidates, costs, prices, start, 40
+    assert_allclose(*on_both(lambda: _core.pair_confidences(*arguments)), atol=1e-12)
+
+
+def test_backpropagate():
+    X, Y = (
+        sparse.csr_array(sparse.random(30, 7, 0.5, random_state=0)),
+        np.eye(3, dtype=bool)[np.arange(30) % 3],
+    )
+
+    def train():
+        rng = np.random.default_rng(0)
+        hidden, output = rng.normal(size=(8, 4)), rng.normal(size=(5, 3))
+        _core.backpropagate(X, Y, rng.permutation(30), hidden, output, 0.1)
+        return np.append(hidden, output)
+
+    assert_allclose(*on_both(train))

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastml
-from fastml import _core, config_context, datasets, metrics
+from fastml import _core, config_context, metrics
 from fastml._base import MultilabelEstimator
 
 pytestmark = pytest.mark.filterwarnings(
@@ -39,8 +39,10 @@ ESTIMATORS += [
 ]
 CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
 
-DATA = datasets.make_multilabel(200, n_features=8, n_labels=4, cardinality=1.6, random_state=0)
-X, Y, QUERIES, TRUTH = DATA.X[:150], DATA.Y[:150], DATA.X[150:], DATA.Y[150:]
+# The labels are equally frequent, so only the features can rank them.
+ROWS = np.random.default_rng(0).normal(size=(200, 8))
+LABELS = (ROWS[:, :4] + 0.3 * ROWS[:, 4:] > 0.4).astype(int)
+X, Y, QUERIES, TRUTH = ROWS[:150], LABELS[:150], ROWS[150:], LABELS[150:]
 
 
 def name_of(model):
@@ -74,7 +76,7 @@ def test_scikit_learn_contract(estimator, check):
 
 def test_it_beats_label_frequency(classifier):
     baseline = metrics.average_precision(TRUTH, np.tile(Y.mean(axis=0), (len(TRUTH), 1)))
-    assert metrics.average_precision(TRUTH, output(classifier)) > baseline + 0.03
+    assert metrics.average_precision(TRUTH, output(classifier)) > baseline + 0.2
 
 
 def test_both_backends_agree(estimator):
@@ -237,7 +239,7 @@ def test_progress_shows_only_under_verbose(estimator, capsys):
 )
 def test_too_few_iterations_warn(model):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        output(clone(model).set_params(max_iter=1))
+        output(clone(model).set_params(max_iter=1, tol=1e-9))
 
 
 def with_entry(array, value):

@@ -12,7 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR, LinearSVC
 
-from fastml import PMLLD, NoiseAwareClassifier, UncertainRateWarning, datasets, metrics
+from fastml import (
+    PMLLD,
+    NoiseAwareClassifier,
+    UncertainRateWarning,
+    datasets,
+    load_model,
+    metrics,
+    save_model,
+)
 from fastml._solvers import nystroem
 from fastml.partial import _label_enhancer
 
@@ -211,3 +219,21 @@ def test_large_memory_mapped_data_goes_low_rank_by_itself(cls, tmp_path, monkeyp
     assert large.rank_ == 100
     assert peak < 150e6
     assert metrics.hamming_loss(data.Y_true[:1000], large.predict(data.X[:1000])) < 0.15
+
+
+def test_pandas_inputs_are_matched_by_name(tmp_path):
+    frame = pd.DataFrame(Y, columns=list("abcdef"))
+    backwards = frame[frame.columns[::-1]]
+    rates = pd.Series([0.1, 0.1, 0.1, 0.1, 0.1, 0.4], index=backwards.columns)
+    named = fit(Y=frame, false_candidate_rate=rates, verified=(backwards * np.nan).assign(b=0))
+    assert named.false_candidate_rate_[0] == 0.4
+    assert not named.label_confidence_[:, 1].any()
+    assert named.score(X, backwards) == named.score(X, frame)
+    save_model(named, tmp_path / "model")
+    assert load_model(tmp_path / "model").fit(X, frame).false_candidate_rate_[0] == 0.4
+
+
+@pytest.mark.parametrize("container", [list, lambda names: pd.Series(names, dtype="string")])
+def test_a_row_with_a_missing_group_stands_alone(container):
+    expected = fit(groups=[0, 0, *range(1, 699)]).label_confidence_
+    assert_allclose(fit(groups=container(["a", "a", *[np.nan] * 698])).label_confidence_, expected)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from fastml._solvers.calibration import best_cut
+from fastml._solvers.label_sets import best_cut
 from fastml._solvers.noise import Evidence, estimate_rate, fit_link, posterior
 
 

@@ -1,0 +1,97 @@
+"""Labels and features through one non-negative factor of the rows (Yu et al., 2018)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import norm
+from scipy.linalg import pinvh
+
+from fastml._core import threads
+from fastml._core.arrays import Floats
+from fastml._progress import track
+from fastml._solvers.linear import Centred, soft_threshold
+
+_LASSO_STEPS = 10
+
+
+class Factorisation(NamedTuple):
+    weights: Floats
+    labels: Floats
+    objectives: list[float]
+    converged: bool
+
+
+def factorise(
+    X: Centred,
+    Y: Floats,
+    rank: int,
+    random: np.random.RandomState,
+    *,
+    lambda1: float,
+    lambda2: float,
+    lambda3: float,
+    tol: float,
+    max_iter: int,
+) -> Factorisation:
+    """Minimise |Y - S G|^2 + lambda1 |X - S F|^2 + lambda2 |S G - X W - b|^2 + lambda3 |W|_1.
+
+    S and G are non-negative. No step raises the objective.
+    """
+    S = random.random_sample((len(Y), rank))
+    G, W = np.zeros((rank, Y.shape[1])), np.zeros((X.shape[1], Y.shape[1]))
+    predicted = np.broadcast_to(Y.mean(axis=0), Y.shape)
+    objectives: list[float] = []
+    with threads.limit_blas(1):
+        curvature = _largest_eigenvalue(X, random)
+        for _ in track(range(max_iter), "factorising"):
+            # The two terms in S G pull it towards this weighted sum.
+            pull, weight = Y + lambda2 * predicted, 1 + lambda2
+            gram = S.T @ S
+            F = pinvh(gram, rtol=1e-12) @ X.transposed_dot(S).T
+            G = _non_negative_sweep(G, weight * gram, S.T @ pull)
+            explained = X.dot(F.T)
+            S = _non_negative_sweep(
+                S.T.copy(), weight * G @ G.T + lambda1 * F @ F.T, G @ pull.T + lambda1 * explained.T
+            ).T
+            labels = S @ G
+            W = _lasso_steps(X, labels, W, lambda3 / (2 * lambda2), curvature)
+            predicted = X.dot(W) + labels.mean(axis=0)
+            unexplained = len(Y) * X.mean_square - np.vdot(2 * explained - S @ (F @ F.T), S)
+            objectives.append(
+                norm(Y - labels) ** 2
+                + lambda1 * unexplained
+                + lambda2 * norm(labels - predicted) ** 2
+                + lambda3 * np.abs(W).sum()
+            )
+            if len(objectives) > 1 and objectives[-2] - objectives[-1] <= tol * objectives[0]:
+                return Factorisation(W, labels, objectives, True)
+    return Factorisation(W, labels, objectives, False)
+
+
+def _non_negative_sweep(factor: Floats, gram: Floats, moments: Floats) -> Floats:
+    """Minimise tr(A' gram A) - 2 tr(A' moments) over each non-negative row of A in turn."""
+    for k in np.flatnonzero(gram.diagonal() > 1e-14 * gram.diagonal().max()):
+        factor[k] = np.maximum(0, factor[k] + (moments[k] - gram[k] @ factor) / gram[k, k])
+    return factor
+
+
+def _lasso_steps(
+    X: Centred, targets: Floats, start: Floats, penalty: float, curvature: float
+) -> Floats:
+    """Accelerated proximal steps on |targets - X W|^2 / 2 + penalty |W|_1."""
+    targets = targets - targets.mean(axis=0)
+    W = ahead = start
+    for step in range(_LASSO_STEPS):
+        moved = ahead + X.transposed_dot(targets - X.dot(ahead)) / curvature
+        W, previous = soft_threshold(moved, penalty / curvature), W
+        ahead = W + step / (step + 3) * (W - previous)
+    return W
+
+
+def _largest_eigenvalue(X: Centred, random: np.random.RandomState) -> float:
+    """Of X'X, with a margin for what the power method has not reached."""
+    vector, value = random.standard_normal(X.shape[1]), 0.0
+    for _ in range(30):
+        vector = X.transposed_dot(X.dot(vector / max(norm(vector), 1e-150)))
+        value = float(norm(vector))
+    return 1.1 * value + 1e-12

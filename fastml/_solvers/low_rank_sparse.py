@@ -1,0 +1,58 @@
+"""Candidates as a low-rank truth plus sparse noise, by ADMM (Sun et al., 2019)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import norm
+
+from fastml._core import threads
+from fastml._core.arrays import Floats
+from fastml._progress import track
+from fastml._solvers.linear import Centred, soft_threshold
+
+
+class Decomposition(NamedTuple):
+    weights: Floats
+    truth: Floats
+    n_iter: int
+    converged: bool
+
+
+def decompose(
+    X: Centred, Y: Floats, *, eta: float, gamma: float, beta: float, tol: float, max_iter: int
+) -> Decomposition:
+    """Minimise |P - X W - b|^2 + eta |W|_* + gamma |P|_* + beta |Y - P|_1.
+
+    Each step solves for (P, W, b) together, then for a copy of P or W under each norm.
+    """
+    stiffness = 2 * np.sqrt(X.shape[0] * max(X.mean_square, 1e-12) / X.shape[1])
+    solve = X.ridge_solver(stiffness)
+    low_rank, unnoised, J = Y.copy(), Y.copy(), np.zeros((X.shape[1], Y.shape[1]))
+    duals = [np.zeros(copy.shape) for copy in (low_rank, unnoised, J)]
+    with threads.limit_blas(1):
+        for n_iter in track(range(1, max_iter + 1), "ADMM"):
+            anchor = (low_rank - duals[0] + unnoised - duals[1]) / 2
+            W = solve(X.transposed_dot(anchor) + stiffness * (J - duals[2]))
+            P = (X.dot(W) + anchor.mean(axis=0) + anchor) / 2
+            before = low_rank, unnoised, J
+            low_rank = shrink_spectrum(P + duals[0], gamma)
+            unnoised = Y - soft_threshold(Y - P - duals[1], beta)
+            J = shrink_spectrum(W + duals[2], eta / stiffness)
+            error = 0.0
+            for dual, value, copy, old, unit in zip(
+                duals, (P, P, W), (low_rank, unnoised, J), before, (1, 1, stiffness), strict=True
+            ):
+                dual += value - copy
+                error += unit * (norm(value - copy) ** 2 + norm(copy - old) ** 2)
+            if np.sqrt(error) <= tol * norm(Y):
+                return Decomposition(J, unnoised, n_iter, True)
+    return Decomposition(J, unnoised, max_iter, False)
+
+
+def shrink_spectrum(matrix: Floats, cut: float) -> Floats:
+    """Soft-threshold the singular values, which are found on the matrix's smaller side."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return shrink_spectrum(matrix.T, cut).T
+    squares, directions = np.linalg.eigh(matrix.T @ matrix)
+    values = np.sqrt(np.maximum(squares, 1e-300))
+    return matrix @ ((directions * np.maximum(0, 1 - cut / values)) @ directions.T)

@@ -1,0 +1,65 @@
+"""PLS2 regression by NIPALS, with optional soft thresholds on either side's weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import norm
+from scipy import sparse
+
+from fastml import _core
+from fastml._core import threads
+from fastml._core.arrays import Floats, Matrix
+from fastml._progress import track
+from fastml._solvers.linear import Centred, Linear
+from fastml._solvers.swim import rounding_noise
+
+
+class PartialLeastSquares(NamedTuple):
+    model: Linear
+    weights: Floats
+    n_iter: list[int]
+    converged: list[bool]
+
+
+def fit_pls(
+    X: Matrix,
+    Y: Floats,
+    *,
+    n_components: int,
+    lambda_w: float,
+    lambda_c: float,
+    tol: float,
+    max_iter: int,
+) -> PartialLeastSquares:
+    """NIPALS needs X and Y only through X'Y, so that is iterated on and deflated."""
+    centred, residuals = Centred(X), Y - Y.mean(axis=0)
+    (n_rows, n_features), n_labels = X.shape, Y.shape[1]
+    n_components = min(n_components, n_rows, n_features)
+    noise, origin = rounding_noise(X, centred.mean), np.zeros(n_labels)
+    # By component: the weights, their equivalents on the undeflated X, and the unit scores.
+    (W, R), T = np.zeros((2, n_components, n_features)), np.zeros((n_components, n_rows))
+    n_iter, converged = [], []
+    with threads.limit_blas(1):
+        cross = np.ascontiguousarray(centred.transposed_dot(residuals))
+        floor = 1e-13 * norm(cross) + noise * norm(residuals) / np.sqrt(n_rows)
+        labels = _core.DeflatedRows(sparse.eye_array(n_labels, format="csr"), origin, 0.0)
+        for k in track(range(n_components), "components"):
+            start = cross[int(norm(cross, axis=1).argmax())]
+            features = _core.DeflatedRows(cross, origin, floor)
+            found = _core.nipals_component(
+                features, labels, start, lambda_w, lambda_c, tol, max_iter
+            )
+            if found is None:
+                break
+            t, r = centred.dot(found[0]), found[0]
+            for _ in range(2):  # the second pass removes what rounding left
+                overlap = T[:k] @ t
+                t, r = t - overlap @ T[:k], r - overlap @ R[:k]
+            if norm(t) <= noise * norm(r):
+                break
+            W[k], R[k], T[k] = found[0], r / norm(t), t / norm(t)
+            cross = cross - np.outer(centred.transposed_dot(T[k]), T[k] @ residuals)
+            n_iter.append(found[3])
+            converged.append(found[4])
+        model = centred.model(R.T @ (T @ residuals), Y.mean(axis=0))
+    return PartialLeastSquares(model, W[: len(n_iter)].T, n_iter, converged)

@@ -1,0 +1,136 @@
+"""Fits the models that an estimator is built from: scikit-learn's, or logistic regression."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+from scipy.special import log_softmax, logit
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastml._core import threads
+from fastml._core.arrays import (
+    MAX_SPARSE_DENSITY,
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    compress_if_sparse,
+)
+from fastml._progress import track
+from fastml._solvers.linear import Linear
+from fastml._solvers.noise import MAX_LOGIT
+from fastml._solvers.scaling import fit_scaler
+from fastml.metrics._scorers import label_scores
+
+T = TypeVar("T")
+
+
+def features_for(estimator: Any, X: Matrix) -> Matrix:
+    """The caller's model gets X as it is; the default one, in its fastest layout."""
+    return compress_if_sparse(X, MAX_SPARSE_DENSITY) if estimator is None else X
+
+
+def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[T]:
+    """`fit(job)` for each job, on threads, or on the joblib backend that the caller has set."""
+    jobs = list(jobs)
+    n_threads = min(threads.count(), max(1, len(jobs)))
+    with threads.limit_blas(max(1, threads.count() // n_threads)):
+        run = Parallel(n_threads, prefer="threads")
+        return list(run(delayed(fit)(job) for job in track(jobs, stage)))
+
+
+def fit_classes(estimator: Any, X: Matrix, classes: NDArray[Any]) -> Any:
+    """Fit to classes that are numbered from 0, at least two of them."""
+    classes = classes.astype(np.int64)
+    if estimator is not None:
+        return clone(estimator).fit(X, classes)
+    scaler = fit_scaler(X, "none")
+    model = LogisticRegression(max_iter=2000).fit(scaler(X).astype(np.float64), classes)
+    return Linear(model.coef_.T, model.intercept_ - model.coef_ @ scaler.centre)
+
+
+def fit_binary(estimator: Any, X: Matrix, y: Bools) -> Any:
+    """A model, or plain log odds if `y` has one value or none."""
+    if y.any() and not y.all():
+        return fit_classes(estimator, X, y)
+    return float(logit((y.sum() + 0.5) / (len(y) + 1)))
+
+
+def binary_scores(model: Any, X: Matrix) -> Floats:
+    """Log odds if the model has probabilities. In any case, positive means yes."""
+    if isinstance(model, float):
+        return np.full(X.shape[0], model)
+    if isinstance(model, Linear):
+        return model(X)[:, 0]
+    if hasattr(model, "predict_proba"):
+        return np.clip(logit(model.predict_proba(X)[:, 1]), -MAX_LOGIT, MAX_LOGIT)
+    return signed_scores(model, X, 1)[:, 0]
+
+
+def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
+    """The model's probabilities; failing those, the softmax of its scores, or its one choice."""
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)
+    if not (isinstance(model, Linear) or hasattr(model, "decision_function")):
+        return np.eye(n_classes)[model.predict(X)]
+    scores = (model if isinstance(model, Linear) else model.decision_function)(X).reshape(
+        X.shape[0], -1
+    )
+    return np.exp(log_softmax(np.pad(scores, ((0, 0), (n_classes - scores.shape[1], 0))), axis=1))
+
+
+def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
+    """Fit a clone to all the labels: once if it can take them, or else once for each."""
+    final = estimator
+    while isinstance(final, Pipeline):
+        final = final[-1]
+    tags = get_tags(final)
+    if is_classifier(final):
+        is_ours = type(final).__module__.startswith("fastml.")
+        takes_matrix = is_ours or (tags.classifier_tags.multi_label and Y.shape[1] > 1)
+        model = estimator if takes_matrix else OneVsRestClassifier(estimator)
+    else:
+        model = estimator if tags.target_tags.multi_output else MultiOutputRegressor(estimator)
+    return clone(model).fit(X, Y.astype(np.int64))
+
+
+def probable_scores(model: Any, X: Matrix, n_labels: int) -> Floats:
+    """Probabilities where the model has them, and its other scores where not."""
+    return _as_matrix(model, label_scores(model, X, prefer_probabilities=True), n_labels)
+
+
+def signed_scores(model: Any, X: Matrix, n_labels: int) -> Floats:
+    """Scores that are positive where the model predicts a label."""
+    scores = _as_matrix(model, label_scores(model, X), n_labels)
+    return scores if hasattr(model, "decision_function") else scores - 0.5
+
+
+def out_of_fold(
+    fit_and_score: Callable[[Indices, Indices], Floats],
+    groups: Indices,
+    n_folds: int,
+    random: np.random.RandomState,
+) -> Floats:
+    """Each row's `fit_and_score(train, test)`, from folds that split no group."""
+    if not groups.any():
+        raise ValueError("Out-of-fold scores need at least 2 rows, but X has 1 sample. Add rows.")
+    splitter = GroupKFold(min(n_folds, groups.max() + 1), shuffle=True, random_state=random)
+    folds = list(splitter.split(groups, groups=groups))
+    scores = np.vstack([fit_and_score(*fold) for fold in track(folds, "out-of-fold scores")])
+    return scores[np.argsort(np.concatenate([test for _, test in folds]))]
+
+
+def _as_matrix(model: Any, scores: Any, n_labels: int) -> Floats:
+    scores = np.asarray(scores, np.float64)
+    if not np.isfinite(scores).all():
+        raise ValueError(f"{type(model).__name__} gave NaN or infinite scores. Check its settings.")
+    # One label may be taken for two classes, of which the second is the label.
+    return scores.reshape(len(scores), -1)[:, -n_labels:]

@@ -1,0 +1,67 @@
+"""One classifier for each label."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastml._base import ESTIMATOR, ProbabilisticClassifier
+from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+
+
+class BinaryRelevance(ProbabilisticClassifier):
+    """One independent classifier for each label, fitted in parallel.
+
+    A label that is constant in training needs none. The cost is that of the base model, times the
+    labels. `predict_proba` exists if the base model has it.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier, optional
+        The base model. By default logistic regression, which is saved as plain arrays.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    estimators_ : list
+        For each label, the fitted model; for a constant one, its log odds.
+
+    References
+    ----------
+    G. Tsoumakas, I. Katakis and I. Vlahavas, "Mining multi-label data", Data Mining and Knowledge
+    Discovery Handbook, 2010.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **ProbabilisticClassifier._parameter_constraints,
+        "estimator": ESTIMATOR,
+    }
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        self.estimators_ = fit_each_label(self.estimator, X, Y)
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        return score_each_label(self.estimators_, X)
+
+
+def fit_each_label(estimator: Any, X: Matrix, Y: Bools) -> list[Any]:
+    X = features_for(estimator, X)
+    return in_parallel(lambda y: fit_binary(estimator, X, y), Y.T, "labels")
+
+
+def score_each_label(models: list[Any], X: Matrix) -> Floats:
+    return np.column_stack([binary_scores(model, X) for model in models])

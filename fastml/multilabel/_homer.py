@@ -1,0 +1,113 @@
+"""A hierarchy of multi-label classifiers."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from fastml._base import ESTIMATOR, MultilabelClassifier
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._solvers.label_sets import scores_for_sets, tie_breakers
+from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+
+
+class HOMER(MultilabelClassifier):
+    """A tree of label groups, made by balanced k-means, with a classifier for each node.
+
+    A node's classifier says whether a row has any of its labels, and learns from the rows that
+    have one of its parent's. A label is predicted if every node above it says yes, and ranks by
+    the product of their probabilities. We balance the groups by exact assignment, where the paper
+    uses a greedy one. There are under twice as many classifiers as labels, most on few rows.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier, optional
+        The base model. By default logistic regression, which is saved as plain arrays.
+    n_children : int, default=3
+        The groups into which a node's labels are split.
+    random_state : int or RandomState, optional
+        Seeds k-means.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    nodes_ : list of ndarrays
+        The labels under each node but the root, parents first.
+    estimators_ : list
+        Each node's classifier.
+
+    References
+    ----------
+    G. Tsoumakas, I. Katakis and I. Vlahavas, "Effective and efficient multilabel classification
+    in domains with large number of labels", Workshop on Mining Multidimensional Data, 2008.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **MultilabelClassifier._parameter_constraints,
+        "estimator": ESTIMATOR,
+        "n_children": [Interval(Integral, 2, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = None,
+        n_children: int = 3,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.n_children = n_children
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        X, random = features_for(self.estimator, X), check_random_state(self.random_state)
+        nodes, pending = [], [(np.arange(Y.shape[1]), np.arange(len(Y)))]
+        while pending:
+            labels, rows = pending.pop()
+            for group in balanced_k_means(Y[np.ix_(rows, labels)].T, self.n_children, random):
+                has_any = Y[np.ix_(rows, labels[group])].any(axis=1)
+                nodes.append((labels[group], rows, has_any))
+                if len(group) > 1:
+                    pending.append((labels[group], rows[has_any]))
+        self.nodes_, self._tie_breaks = [node[0] for node in nodes], tie_breakers(Y)
+        self.estimators_ = in_parallel(
+            lambda node: fit_binary(self.estimator, X[node[1]], node[2]), nodes, "nodes"
+        )
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        chances = np.ones((X.shape[0], self.n_labels_))
+        chosen = np.ones(chances.shape, bool)
+        for labels, model in zip(self.nodes_, self.estimators_, strict=True):
+            scores = binary_scores(model, X)[:, None]
+            chances[:, labels] *= expit(scores)
+            chosen[:, labels] &= scores > 0
+        return scores_for_sets(chosen, chances, self._tie_breaks)
+
+
+def balanced_k_means(points: Bools, n_groups: int, random: np.random.RandomState) -> list[Indices]:
+    """Split the rows of `points` into groups whose sizes differ by at most one."""
+    if len(points) <= n_groups:
+        return list(np.arange(len(points))[:, None])
+    rows = sparse.csr_array(points, dtype=np.float64)
+    centres = rows[random.choice(len(points), n_groups, replace=False)].toarray()
+    seats, groups = np.arange(len(points)) % n_groups, None
+    for _ in range(10):
+        costs = np.sum(centres**2, axis=1) - 2 * (rows @ centres.T)
+        groups, previous = seats[linear_sum_assignment(costs[:, seats])[1]], groups
+        if previous is not None and np.array_equal(groups, previous):
+            break
+        centres = np.array([points[groups == group].mean(axis=0) for group in range(n_groups)])
+    return [np.flatnonzero(groups == group) for group in range(n_groups)]

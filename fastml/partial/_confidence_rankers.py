@@ -1,0 +1,144 @@
+"""PML-lc and PML-fp: linear rankers with a confidence for each candidate."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastml._base import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    LinearClassifier,
+    PartialLabelClassifier,
+)
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Matrix,
+    squared_row_norms,
+)
+from fastml._solvers.confidence_ranking import fit_confidence_ranking, pair_costs
+from fastml._solvers.label_sets import (
+    best_cut,
+    with_pairs,
+)
+from fastml._solvers.linear import Centred
+
+
+class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **PartialLabelClassifier._parameter_constraints,
+        "C1": [NON_NEGATIVE],
+        "C2": [POSITIVE],
+        "C3": [NON_NEGATIVE],
+        "max_iter": [COUNT],
+        "tol": [NON_NEGATIVE],
+    }
+
+    def __init__(
+        self,
+        *,
+        C1: float = 1.0,
+        C2: float = 10.0,
+        C3: float = 1.0,
+        max_iter: int = 30,
+        tol: float = 0.3,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C1 = C1
+        self.C2 = C2
+        self.C3 = C3
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @abstractmethod
+    def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
+        """The gradient in P of the term that C3 weighs."""
+
+    def _fit(self, X: Matrix, Y: Bools) -> None:
+        n_labels, centred, Y = Y.shape[1], Centred(X, mean_square=1), with_pairs(Y)
+        price = self._price(centred, Y)
+        result = fit_confidence_ranking(
+            centred,
+            Y,
+            pair_costs(Y, self.C1, self.C2),
+            lambda P: self.C3 * price(P),
+            tol=self.tol,
+            max_iter=self.max_iter,
+        )
+        if not result.converged:
+            self._warn_unconverged("the confidences")
+        P, self.n_iter_ = result.confidences[:, :n_labels], result.n_iter
+        model = centred.model(result.weights[:, :n_labels], result.intercept[:n_labels])
+        self._adopt(model, best_cut(model(X), P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)))
+        self.label_confidence_ = P
+
+
+class PMLLC(_ConfidenceRanker):
+    """PML-lc: a linear ranker whose candidates' confidences follow label co-occurrence.
+
+    It alternates between the ranker f and confidences P in [0, 1], zero off the candidates and
+    summing to at least 1 in a row, to minimise
+    ``|W|^2 + sum_ikl C max(0, P_ik - P_il) hinge(f_ik - f_il) / pairs_i - C3 sum_i P_i' S P_i``.
+    C is `C1` if l is a candidate, and `C2` if not.
+
+    Our choices: S is the labels' co-occurrence rate (cosine) with a zero diagonal, over the number
+    of labels; its term is linearised at each round; the hinge is rounded over a width of 0.5; rows
+    are scaled by one factor to unit mean square; and one cut, fitted to P, gives the label sets.
+    A step costs O(non-zeros x labels + rows x labels^2).
+
+    Parameters
+    ----------
+    C1, C2, C3 : float, default=1, 10 and 1
+        The authors suggest 1, then 1 to 10, then 1 to 100.
+    max_iter : int, default=30
+        Rounds.
+    tol : float, default=0.3
+        Stop when a round moves no more than this share of the confidence. It is loose on purpose:
+        further rounds put a row's whole confidence on the label that the ranker already prefers.
+    n_jobs : int, optional
+        Threads. None uses every core that the process is allowed.
+    verbose : bool, default=False
+        Show progress bars.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarrays of shapes (n_labels, n_features) and (n_labels,)
+        The scores are ``X @ coef_.T + intercept_``.
+    label_confidence_ : ndarray of shape (n_samples, n_labels)
+        P. It is fitted to these very rows, and is not a probability.
+    n_iter_ : int
+
+    References
+    ----------
+    M.-K. Xie and S.-J. Huang, "Partial multi-label learning", AAAI, 2018.
+    """
+
+    def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
+        columns = Y / np.sqrt(np.maximum(Y.sum(axis=0), 1))
+        together = columns.T @ columns * (1 - np.eye(Y.shape[1])) / Y.shape[1]
+        return lambda P: -2 * P @ together
+
+
+class PMLFP(_ConfidenceRanker):
+    """PML-fp: a linear ranker whose candidates' confidences follow label prototypes.
+
+    It is `PMLLC` with the last term replaced by ``C3 sum_ij P_ij |x_i - prototype_j|``. We take a
+    label's prototype to be the mean of the rows that have it as a candidate. Parameters,
+    attributes, cost and our other choices are those of `PMLLC`.
+
+    References
+    ----------
+    M.-K. Xie and S.-J. Huang, "Partial multi-label learning", AAAI, 2018.
+    """
+
+    def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
+        prototypes = X.rows.T @ (Y / np.maximum(Y.sum(axis=0), 1))
+        squares = squared_row_norms(X.rows)[:, None] - 2 * (X.rows @ prototypes)
+        distances = np.sqrt(np.maximum(squares + np.sum(prototypes**2, axis=0), 0))
+        return lambda _: distances
