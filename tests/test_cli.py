@@ -168,3 +168,28 @@ def test_help_imports_no_numerical_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "audit" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_new_files_are_read_as_the_training_file_was(run):
+    flag, city = (
+        np.where(DATA.Y_true[:, 0], "yes", "no"),
+        np.where(DATA.Y_true[:, 1], "Łódź", "Gdańsk"),
+    )
+    size = np.where(DATA.Y_true[:, 2], "1.816", "950")
+    frame = pd.DataFrame({"flag": flag, "city": city, "size": size, "tags": joined(DATA.Y_true)})
+    frame.to_csv("pl.tsv", sep="\t", index=False, encoding="cp1250")
+    run(
+        "fit pl.tsv --labels -1 --decimal , --encoding cp1250 "
+        "-p categorical=['flag'] -o m --method BinaryRelevance"
+    )
+    for encoding in ("cp1250", "utf-8"):
+        frame[frame.columns[::-1]].to_csv("new.tsv", sep="\t", index=False, encoding=encoding)
+        run("predict m new.tsv --wide -o out.csv")
+        assert (datasets.load("out.csv", labels=-4).Y[:, :3] == DATA.Y_true[:, :3]).all()
+        assert json.loads(run("evaluate m new.tsv --json").out)["hamming_loss"] < 0.05
+
+
+def test_a_base_model_can_be_named(run):
+    run(f"{FIT} --method Thresholded -p estimator=MLkNN -p estimator__n_neighbors=3 -p rule=top_k")
+    assert fastml.load_model("model.fastml")[-1].estimator_.n_neighbors == 3
+    assert "Give -p estimator=" in run(f"{FIT} -p estimator__C=3", status=1).err

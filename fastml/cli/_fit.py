@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from fastml import datasets, save_model
-from fastml.cli._data import check_output, load_labelled, read_options, without_columns
-from fastml.cli._models import find_method, fit_pipeline
+from fastml.cli._data import check_output, load_labelled, without_columns
+from fastml.cli._models import find_method, fit_pipeline, how_it_was_read
 from fastml.cli._output import format_values, note, show, show_json
 
 
@@ -15,7 +15,7 @@ def run(arguments: Namespace) -> None:
     for spellings in datasets.find_case_variants(data):
         note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
     pipeline = fit_pipeline(arguments, method, data)
-    metadata = {"read_options": read_options(arguments)}
+    metadata = how_it_was_read(arguments, data)
     save_model(pipeline, arguments.output, label_names=data.label_names, metadata=metadata)
     summary = {
         "model": arguments.output,

@@ -3,10 +3,12 @@
 import sys
 import warnings
 from argparse import Namespace
+from itertools import product
 from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import all_estimators
 
 import fastml
 from fastml.cli._data import load_labelled, note_missing, read_options
@@ -24,6 +26,12 @@ def find_method(name: str) -> Any:
     return methods[name.lower()]
 
 
+def _base_model(name: str) -> Any:
+    """One of ours by name, or else a scikit-learn classifier."""
+    theirs = dict(all_estimators("classifier"))
+    return (theirs[name] if name in theirs and name not in fastml.__all__ else find_method(name))()
+
+
 def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options: Any) -> Pipeline:
     classifier = method(verbose=sys.stderr.isatty() and not arguments.quiet)
     if "random_state" in classifier.get_params():
@@ -35,7 +43,10 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options
     )
     for name, value in arguments.param:
         owner = preprocessor if name in ("categorical", "text", "standardize") else classifier
-        owner.set_params(**{name: value})
+        if "__" in name and name not in owner.get_params():
+            raise ValueError(f"There is no parameter {name!r}. Give -p estimator=NAME before it.")
+        is_model = name == "estimator" and isinstance(value, str)
+        owner.set_params(**{name: _base_model(value) if is_model else value})
     pipeline = Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
     features = preprocessor.fit_transform(data.X)
     for kind in ("categorical", "text"):
@@ -58,35 +69,42 @@ def load_model_and_data(
         raise ValueError(f"{arguments.model} holds no classifier. Make one with `fastml fit`.")
     # Columns are matched by name here, so the model may be given a plain array.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    columns = {"feature_names": info["feature_names"], "label_names": info["label_names"]}
-    if isinstance(model, Pipeline) and isinstance(model[0], TablePreprocessor):
-        pairs = zip(info["feature_names"] or (), model[0].column_kinds_, strict=False)
-        columns["text_columns"] = [name for name, kind in pairs if kind != "numeric"]
+    data = _load_like(arguments, info, labelled)
+    note_missing(arguments, data)
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if "verbose" in last.get_params():
+        last.set_params(verbose=sys.stderr.isatty() and not arguments.quiet)
+    return model, info["label_names"], data
+
+
+def how_it_was_read(arguments: Namespace, data: Dataset) -> dict[str, Any]:
+    """What a model keeps of its training file, with label columns by name and not by position."""
+    options = read_options(arguments) | {"text_columns": data.text_columns}
+    if "labels" in options:
+        options["labels"] = data.tag_column or data.label_names
+    return {"read_options": options}
+
+
+def _load_like(arguments: Namespace, info: dict[str, Any], labelled: bool) -> Dataset:
+    """Read the files as the training file was read, dropping the options that do not fit them."""
     remembered = info["metadata"].get("read_options", {})
-    label_options = {
-        key: remembered[key] for key in ("labels", "tag_separator") if key in remembered
+    columns = {
+        "feature_names": info["feature_names"],
+        "text_columns": remembered.get("text_columns"),
     }
-
-    def load(**options: Any) -> Dataset:
-        if labelled:
-            return load_labelled(arguments, **columns, **options)
-        given = columns | options | read_options(arguments) | {"label_names": None}
-        return fastml.datasets.load(arguments.files, **given)
-
-    # How the training file was read is a first guess: this one may lack its ids, or its format.
-    guesses = [label_options, {}] if labelled else [{"id_column": remembered.get("id_column")}, {}]
+    names = ["id_column", "decimal", *(["labels", "tag_separator"] if labelled else [])]
+    choices = {name: [remembered[name], None] for name in names if name in remembered}
+    if "encoding" in remembered:
+        # A wrong single-byte encoding reads anything without complaint, so it comes second.
+        choices["encoding"] = ["utf-8", remembered["encoding"], None]
     errors = []
-    for guess in guesses:
+    for values in product(*choices.values()):
+        options = columns | dict(zip(choices, values, strict=True))
         try:
-            data = load(**guess)
+            if labelled:
+                return load_labelled(arguments, **options, label_names=info["label_names"])
+            return fastml.datasets.load(arguments.files, **(options | read_options(arguments)))
         except ValueError as error:
-            errors.append(error)
-        else:
-            note_missing(arguments, data)
-            if (
-                "verbose"
-                in (last := model[-1] if isinstance(model, Pipeline) else model).get_params()
-            ):
-                last.set_params(verbose=sys.stderr.isatty() and not arguments.quiet)
-            return model, info["label_names"], data
-    raise errors[0 if labelled else -1]
+            errors.append((options.get("labels") is not None, error))
+    # The least assuming attempt that still looked for the labels says best what is wrong.
+    raise max(reversed(errors), key=lambda attempt: attempt[0])[1]

@@ -32,6 +32,8 @@ class Dataset:
         If the set comes with a split, its first `n_train` rows are the training rows.
     ids : list of str, or None
         A name for each row, from a table's id column, which is called `id_name`.
+    tag_column : str or None
+        The name of the table's column of tags, if the labels came from one.
     """
 
     X: Matrix
@@ -43,6 +45,7 @@ class Dataset:
     n_train: int | None = None
     ids: list[str] | None = None
     id_name: str | None = None
+    tag_column: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:

@@ -51,7 +51,7 @@ def read_libsvm(path: Path, text: str, options: ReadOptions) -> Reading:
     require_memory(4 * len(rows) * len(label_names), f"Reading the labels of {path}", "Keep fewer.")
     dense_labels = Y.astype(np.int32).toarray() if Y.nnz else None
     data = Dataset(X, dense_labels, feature_names=feature_names, label_names=label_names)
-    return Reading(data, open_features=not sizes, open_labels=not sizes, has_names=False)
+    return Reading(data, open_features=True, open_labels=True, has_names=False)
 
 
 def _content(line: str) -> str:

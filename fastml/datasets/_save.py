@@ -1,5 +1,6 @@
 """Writes CSV files that `load` reads back unchanged."""
 
+import codecs
 import csv
 import io
 import json
@@ -19,6 +20,7 @@ from fastml.datasets._load import TABLE_FORMATS, detect_format
 from fastml.datasets._options import ReadOptions
 from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.labels import free_separator
+from fastml.datasets._table.numbers import is_value
 from fastml.datasets._table.reader import read_cells, table_labels
 
 
@@ -41,8 +43,8 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
 def save_corrected(source: PathLike, path: PathLike, corrected: Dataset, **options: Any) -> None:
     """Copy the table `source` to a ``.csv`` or ``.tsv`` file, with the labels of `corrected`.
 
-    Every other cell, and the order of the columns, stays as it was. A source that is not a
-    table is written as by `save`.
+    Every other cell, and the order of the columns, stays as it was; titles and empty rows are
+    dropped. A source that is not a table is written as by `save`.
 
     Parameters
     ----------
@@ -73,13 +75,15 @@ def save_corrected(source: PathLike, path: PathLike, corrected: Dataset, **optio
                 zip(labels.Y[:, position], table.columns[j], strict=True)
             )
             table.columns[j] = [spelling[int(state)] for state in Y[:, sources[position]]]
-    # Cells that came from text are escaped already, if they ever were.
-    cells = (
-        [cell if cell[:1] == "'" else escape(cell) for cell in row]
-        for row in zip(*table.columns, strict=True)
+    rows = chain([table.header] if table.header else [], zip(*table.columns, strict=True))
+    # A number is no formula, and a cell that starts with an apostrophe is safe already.
+    safe = (
+        [cell if cell[:1] == "'" or is_value(cell) else escape(cell) for cell in row]
+        for row in rows
     )
-    header = [list(map(escape, table.names))] if table.has_header else []
-    write_table(path, chain(header, cells), ";" if table.delimiter == ";" else ",")
+    with source.open("rb") as file:
+        is_for_excel = kind == "xlsx" or file.read(3) == codecs.BOM_UTF8
+    write_table(path, safe, ";" if table.delimiter == ";" else ",", is_for_excel)
 
 
 def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
@@ -112,11 +116,13 @@ def check_table_path(path: PathLike) -> None:
     check_writable(path)
 
 
-def write_table(path: PathLike, rows: Iterable[Sequence[str]], delimiter: str = ",") -> None:
+def write_table(
+    path: PathLike, rows: Iterable[Sequence[str]], delimiter: str = ",", with_mark: bool = False
+) -> None:
     check_table_path(path)
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else delimiter
     with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="")
+        text = io.TextIOWrapper(file, "utf-8-sig" if with_mark else "utf-8", newline="")
         csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
         text.detach()
 

@@ -35,6 +35,7 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
         n_train=first.X.shape[0] if len(parts) == 2 else None,
         ids=None if first.ids is None else [name for part in parts for name in part.ids or ()],
         id_name=first.id_name,
+        tag_column=first.tag_column,
     )
 
 

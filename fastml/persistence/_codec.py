@@ -26,6 +26,10 @@ class Encoder:
         self._archive = archive
 
     def __call__(self, value: Any) -> Any:
+        if isinstance(value, range) or type(value).__name__ in ("Index", "RangeIndex"):
+            value = list(value)
+        elif type(value).__name__ == "Series":  # a parameter by label, which a dict can be too
+            value = dict(value.items())
         kind = type(value)
         if value is None or kind in (bool, int, str) or (kind is float and isfinite(value)):
             return value

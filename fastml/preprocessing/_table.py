@@ -1,6 +1,8 @@
 """The preprocessor that the command line stores in its models."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
+from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,12 +14,11 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastml._base import all_or_nothing
-from fastml._core.arrays import Floats, Matrix, nonzeros_by_column, to_dense
+from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
 from fastml._solvers.scaling import fit_scaler
 from fastml._validation import canonical_csr, check_features
 from fastml.preprocessing._columns import TermEncoder, as_text, is_free_text
 
-_MAX_SPARSE_DENSITY = 0.25
 _MAX_DENSE_TERMS = 200
 
 
@@ -78,7 +79,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):
             numbers = self._numbers(cells)
             self.medians_ = _medians(numbers)
             numbers = self._filled(numbers)
-            is_sparse = nonzeros_by_column(numbers).sum() <= _MAX_SPARSE_DENSITY * np.prod(
+            is_sparse = nonzeros_by_column(numbers).sum() <= MAX_SPARSE_DENSITY * np.prod(
                 numbers.shape
             )
             is_wanted = bool(self._encoders) or not is_sparse
@@ -141,11 +142,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):
     def _find_kinds(self, cells: Matrix) -> list[str]:
         kinds, names = ["numeric"] * cells.shape[1], self._names()
         for j in range(len(kinds)) if cells.dtype == object else ():
-            if any(isinstance(cell, str) for cell in cells[:, j]):
+            if any(isinstance(cell, str | date | timedelta) for cell in cells[:, j]):
                 kinds[j] = "text" if is_free_text(_strings(cells, j)) else "categorical"
         for kind, columns in (("categorical", self.categorical), ("text", self.text)):
             for column in () if columns is None else columns:
-                if column not in names and column not in range(len(names)):
+                if column not in (range(len(names)) if isinstance(column, Integral) else names):
                     raise ValueError(
                         f"{kind} lists {column!r}, which is not a feature. Correct it."
                     )

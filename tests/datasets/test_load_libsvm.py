@@ -60,3 +60,10 @@ def test_a_file_without_labels(tmp_path):
 def test_errors(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         load(write(tmp_path, text))
+
+
+def test_a_one_based_test_file_without_its_last_column_does_not_shift(tmp_path):
+    train = load(write(tmp_path, "2 3 3\n1,3 1:1 3:5\n2 1:2\n", "train.txt"))
+    names = {"feature_names": train.feature_names, "label_names": train.label_names}
+    test = load(write(tmp_path, "1 3 3\n1 1:1 2:5\n"), **names)
+    assert (test.X.toarray().tolist(), test.Y.tolist()) == ([[1, 5, 0]], [[1, 0, 0]])

@@ -234,3 +234,65 @@ def test_a_failed_save_leaves_the_old_file(write):
     with pytest.raises(ValueError, match="shorter"):
         save(Dataset(np.ones((3, 1)), np.ones((2, 1), int)), path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("labels", [None, "tags"])
+def test_a_note_in_the_margin_moves_no_header(write, labels):
+    rows = [f"song {i},band {i},t{i % 2},," for i in range(9)]
+    rows[4] = "song 4,band 4,t0,check this,Anna"
+    assert len(load(write("\n".join(["title,artist,tags,,", *rows])), labels=labels).X) == 9
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Report,May,\ntitle,artist,tags\nfoo,x,rock\nbaz,y,pop\n", "line 2: this row could be"),
+        ("a nice song,rock\nsad one,pop\nloud one,rock\n", "line 1: this row could be"),
+        ("text\nhello, world\nfoo, bar\nbaz, qux\n", "this row could be"),
+        ("id,a,t\n1,1,x\n2,2,y\n3,5,y\nTotal,8,\nAverage,2.67,\n", "line 5, column 'a'.*totals"),
+        ("id,a,t\n1,1,x\n2,2,y\nSource: me,,\n", "line 4.*a note"),
+        ('n\ttags\n"Hello\trock\nfoo\tpop\nsize 12"\tjazz\nbar\tpop\n', "line 2: a quote here"),
+        ('x,tags\n1,"[1, 0, 1]"\n2,"[0, 1, 0]"\n', "0/1 flags"),
+    ],
+)
+def test_what_would_be_misread_is_refused(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(write(content), labels=-1)
+
+
+@pytest.mark.parametrize(
+    "cells", [('"[1, 2]"', "[]"), ("\"{'1', '2'}\"", "nan"), ('"{1,2}"', ""), ("1;2", "NA")]
+)
+def test_tags_as_programs_write_them(write, cells):
+    data = load(write(f"x,tags\n5,{cells[0]}\n6,{cells[1]}\n"), labels="tags")
+    assert (data.label_names, data.Y.tolist()) == (["1", "2"], [[1, 1], [0, 0]])
+
+
+def test_an_index_is_never_a_feature_and_vectors_are(write, tmp_path):
+    data = load(write(",id,a,tags\n0,p,1,x\n1,q,2,y\n"), labels=-1)
+    assert (data.ids, data.feature_names) == (["p", "q"], ["a"])
+    frame = pd.DataFrame(
+        {"v": [[0.5, 1.0], [2.0, 3.0]], "tags": [b"x", b"y"]}, pd.Index(["p", "q"], name="song")
+    )
+    frame.to_parquet(tmp_path / "set.parquet")
+    data = load(tmp_path / "set.parquet", labels=-1)
+    assert (data.ids, data.X.tolist(), data.label_names) == (
+        ["p", "q"],
+        [[0.5, 1], [2, 3]],
+        ["x", "y"],
+    )
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "tags"], [1, "rock"], [2], [3, "pop"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "set.xlsx")
+    assert load(tmp_path / "set.xlsx", labels="tags").Y.tolist() == [[0, 1], [0, 1], [1, 0]]
+
+
+def test_an_uncorrected_table_is_copied_exactly(write, tmp_path):
+    source = write('\ufeff,change,Tags\n0,-3%,"[""a"", ""b""]"\n1,+1.5,[]\n')
+    save_corrected(source, tmp_path / "out.csv", load(source, labels="tags"), labels="tags")
+    assert (tmp_path / "out.csv").read_bytes() == source.read_bytes()

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import isclose
 from pathlib import Path
+from statistics import median_high
 
 from fastml.datasets._errors import file_error, quote
 from fastml.datasets._options import ReadOptions
@@ -15,7 +17,7 @@ from fastml.datasets._table.numbers import is_value, parse_number
 Record = tuple[int, list[str]]
 
 _MAX_TITLE_ROWS = 50
-_TOTAL_WORDS = ("total", "totals", "grand total", "sum")
+_TOTAL_WORDS = ("total", "totals", "grand total", "sum", "average", "mean")
 
 
 @dataclass
@@ -24,9 +26,12 @@ class Table:
     names: list[str]
     columns: list[Sequence[str]]
     lines: Sequence[int]
-    has_header: bool = True
+    # The names as the file writes them, or None if it has no header.
+    header: list[str] | None
     # What separates the cells, if the file is text.
     delimiter: str | None = None
+    # How many leading columns the file itself calls an index.
+    n_index_columns: int = 0
 
     def error(self, row: int, column: int, problem: str) -> ValueError:
         return file_error(self.path, problem, line=self.lines[row], column=self.names[column])
@@ -41,7 +46,7 @@ def build_table(
     if not records:
         raise file_error(path, "there are no rows. Check that the file is complete.")
     start = _find_start(records, options)
-    has_header = _is_header(path, records[start:], options)
+    has_header = _is_header(path, records[start:], options, skips_rows=start > 0)
     (first_line, first), *rest = records = records[start if has_header else 0 :]
     body = rest if has_header else records
     if not body:
@@ -70,10 +75,15 @@ def build_table(
         raise file_error(path, problem, line=first_line)
     columns: list[Sequence[str]] = [cells for _, cells in kept]
     table = Table(
-        path, respell(names, options), columns, [line for line, _ in body], has_header, delimiter
+        path,
+        respell(names, options),
+        columns,
+        [line for line, _ in body],
+        [name for name, _ in kept] if has_header else None,
+        delimiter,
     )
     _refuse_second_header(table)
-    _refuse_totals(table)
+    _refuse_footer(table)
     return table
 
 
@@ -99,35 +109,42 @@ def respell(names: list[str], options: ReadOptions) -> list[str]:
 
 
 def _find_start(records: list[Record], options: ReadOptions) -> int:
-    """The first row with the most named columns, among those that are as full as the table."""
-    top, named = records[:_MAX_TITLE_ROWS], named_columns(options)
-    fills = [sum(map(bool, cells)) for _, cells in top]
-    # A header may leave one column, the index, unnamed.
-    enough = max(max(fills) - 1, min(max(fills), 2))
-    return max(
-        range(len(top)), key=lambda i: (fills[i] >= enough, count_named(top[i][1], named), -i)
-    )
+    """The first row with the most named columns. Else, skip titles: rows that end too soon."""
+    top, named = [cells for _, cells in records[:_MAX_TITLE_ROWS]], named_columns(options)
+    fills = [sum(map(bool, cells)) for cells in top]
+    ends = [max(j for j, cell in enumerate(cells) if cell) for cells in top]
+    usual_end, least_fill = median_high(ends), min(2, median_high(fills))
+    spans = [end >= usual_end and fill >= least_fill for end, fill in zip(ends, fills, strict=True)]
+    return max(range(len(top)), key=lambda i: (count_named(top[i], named), spans[i], -i))
 
 
-def _is_header(path: Path, records: list[Record], options: ReadOptions) -> bool:
+def _is_header(path: Path, records: list[Record], options: ReadOptions, skips_rows: bool) -> bool:
     if options.header is not None:
         return options.header
     (line, first), below = records[0], [cells for _, cells in records[1:200]]
     if count_named(first, named_columns(options)):
         return True
-    words = [j for j, cell in enumerate(first) if not is_value(cell)]
-    is_numbered = len(first) > 2 and [cell for cell in first if cell] in (
-        [str(j + offset) for j in range(sum(map(bool, first)))] for offset in (0, 1)
+    given = [cell for cell in first if cell]
+    # As pandas names columns that have no names.
+    is_numbered = len(first) > 2 and any(
+        given == [str(j + offset) for j in range(len(given))] for offset in (0, 1)
     )
+    words = {
+        j: [cells[j] for cells in below if j < len(cells)]
+        for j, cell in enumerate(first)
+        if not is_value(cell)
+    }
     if not words and not is_numbered:
         return False
-    heads_numbers = any(
-        any(column) and all(map(is_value, column))
-        for column in ([cells[j] for cells in below if j < len(cells)] for j in words)
-    )
-    if heads_numbers or len(words) == sum(map(bool, first)):
+    if any(any(column) and all(map(is_value, column)) for column in words.values()):
         return True
-    problem = "this row could be a header or data. Pass header=True or header=False."
+    recurs = first not in below and any(first[j] in column for j, column in words.items())
+    if len(words) == len(given) and not recurs and not skips_rows:
+        return True
+    problem = (
+        "this row could be a header or data. Name the label columns in labels=, or pass "
+        "header=True or header=False."
+    )
     raise file_error(path, problem, line=line)
 
 
@@ -138,12 +155,16 @@ def _refuse_second_header(table: Table) -> None:
             raise table.error(row, 0, "this row repeats the header. Remove it.")
 
 
-def _refuse_totals(table: Table) -> None:
-    """A last row that is called a total, and adds up a column, is not an example."""
-    if not any(cells[-1].casefold().rstrip(":") in _TOTAL_WORDS for cells in table.columns):
-        return
-    for j, cells in enumerate(table.columns):
-        for decimal in ".,":
-            *parts, total = (parse_number(cell or "0", decimal) or 0.0 for cell in cells)
-            if total and len(parts) > 1 and isclose(sum(parts), total, rel_tol=1e-3):
-                raise table.error(-1, j, "this row holds the totals of the others. Remove it.")
+def _refuse_footer(table: Table) -> None:
+    """A late row that is called a total and adds up a column, or that is a note, is no example."""
+    for row in range(max(2, len(table.lines) - 5), len(table.lines)):
+        first, *others = cells = [column[row] for column in table.columns]
+        if len(others) > 1 and ": " in first and not any(others):
+            raise table.error(row, 0, "this row is a note below the table. Remove it.")
+        if any(cell.casefold().rstrip(":") in _TOTAL_WORDS for cell in cells):
+            for (j, column), decimal in product(enumerate(table.columns), ".,"):
+                *parts, total = (
+                    parse_number(cell or "0", decimal) or 0 for cell in column[: row + 1]
+                )
+                if total and any(isclose(sum(parts) / n, total, rel_tol=1e-2) for n in (1, row)):
+                    raise table.error(row, j, "this row holds the totals of the others. Remove it.")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from fastml._memory import require_memory
@@ -27,7 +27,19 @@ def read_delimited(path: Path, text: str, options: ReadOptions) -> Table:
     named = named_columns(options)
     delimiter = delimiter or max(_DELIMITERS, key=lambda mark: _fit(path, text, mark, named))
     require_memory(100 * text.count(delimiter), f"Reading {path}", "Split the file.")
-    return build_table(path, list(_records(path, text, delimiter)), options, delimiter)
+    records = list(_records(path, text, delimiter))
+    _refuse_swallowed_rows(path, records, delimiter)
+    return build_table(path, records, options, delimiter)
+
+
+def _refuse_swallowed_rows(path: Path, records: list[Record], delimiter: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for (line, cells), (next_line, _) in pairwise([*records, (-1, [])]):
+        for cell in cells if next_line != line + 1 else ():
+            is_ditto = cell.startswith(delimiter) and cell.endswith("\n")
+            if is_ditto or (delimiter == "\t" and "\t" in cell and "\n" in cell):
+                problem = 'a quote here runs on into the next rows. Write it as """", or remove it.'
+                raise file_error(path, problem, line=line)
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[Record]:

@@ -1,7 +1,9 @@
 """xlsx workbooks, through openpyxl."""
 
+import re
 import warnings
 import zipfile
+from bisect import bisect_left
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,7 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             name = _choose_sheet(path, book, options.sheet)
             records = _records(path, book[name])
+            _fill_merged(records, book[name])
         if any("" in cells or len(cells) < len(records[0][1]) for _, cells in records):
             with closing(openpyxl.load_workbook(file, read_only=True)) as book:
                 _refuse_uncomputed(path, dict(records), _records(path, book[name]))
@@ -67,6 +70,21 @@ def _records(path: Path, sheet: Any, first_only: bool = False) -> list[Record]:
             if first_only:
                 break
     return records
+
+
+def _fill_merged(records: list[Record], sheet: Any) -> None:
+    """A cell that is merged down several rows belongs to each of them."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # a sheet that is read row by row does not list them
+        ranges = re.findall(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"', source.read())
+    lines = [line for line, _ in records]
+    for column, top, _, bottom in (range_boundaries(text.decode()) for text in ranges):
+        spanned = records[bisect_left(lines, top) : bisect_left(lines, bottom + 1)]
+        if spanned and spanned[0][0] == top and len(spanned[0][1]) >= column:
+            for _, cells in spanned[1:]:
+                cells += [""] * (column - len(cells))
+                cells[column - 1] = spanned[0][1][column - 1]
 
 
 def _refuse_uncomputed(path: Path, values: dict[int, list[str]], formulas: list[Record]) -> None:

@@ -17,13 +17,15 @@ from fastml.datasets._table.escaping import unescape
 
 _SEPARATORS = (";", "|", ",", "\n")
 _UNKNOWN = ("", "?")
-_LIST = re.compile(r"""\[\s*(['"].*['"]\s*,?\s*)?\]""", re.DOTALL)
+_NO_TAGS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "set()")
+_BRACKETS = ("[]", "()", "{}")
+_ITEM = re.compile(r"""\s*('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[^,'"]++)\s*,?""")
 
 
 class TableLabels(NamedTuple):
     Y: Labels | None
     names: list[str]
-    # What joins the tags, if the labels are one column of them.
+    # What joins the tags, if the labels are one column of them; empty if they are written as lists.
     separator: str | None = None
 
 
@@ -59,9 +61,16 @@ def _decode_flags(table: Table, j: int) -> Labels:
 
 def _decode_tags(table: Table, j: int, separator: str | None) -> TableLabels:
     cells = [unescape(cell) for cell in table.columns[j]]
-    if separator is None and all(not cell or _LIST.fullmatch(cell) for cell in cells):
-        tags = [_parse_list(table, row, j, cell) for row, cell in enumerate(cells)]
-        separator = free_separator([tag for row in tags for tag in row])
+    # A mark for nothing is a real tag if it also occurs beside others.
+    listed = {
+        tag.strip() for cell in cells if len(parts := re.split("[;|,]", cell)) > 1 for tag in parts
+    }
+    cells = ["" if cell.lower() in _NO_TAGS and cell not in listed else cell for cell in cells]
+    if separator is None and all(not cell or cell[0] + cell[-1] in _BRACKETS for cell in cells):
+        tags, separator = [_parse_list(table, row, j, cell) for row, cell in enumerate(cells)], ""
+        if set().union(*tags) <= {"0", "1"} and any(len(set(row)) < len(row) for row in tags):
+            problem = "these are 0/1 flags, not the names of tags. Give each label its own column."
+            raise table.error(0, j, problem)
     else:
         separator = separator or _find_separator(table, j, cells)
         tags = [cell.split(separator) for cell in cells]
@@ -102,12 +111,12 @@ def _find_separator(table: Table, j: int, cells: list[str]) -> str:
 
 
 def _parse_list(table: Table, row: int, j: int, cell: str) -> list[str]:
-    """Tags as pandas and JSON write them: ['rock', 'pop']."""
-    quoted = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+    """Tags as Python, JSON and SQL write them: ['rock', 'pop'], [1, 2] or {rock,pop}."""
     try:
-        if re.sub(quoted, "", cell[1:-1]).strip(", \n"):
+        if _ITEM.sub("", cell[1:-1]).strip():
             raise ValueError(cell)
-        return [ast.literal_eval(tag) for tag in re.findall(quoted, cell)]
+        items = _ITEM.findall(cell[1:-1])
+        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
     except (SyntaxError, ValueError):
-        problem = f"{quote(cell)} is not a list of quoted tags. Correct it, or pass tag_separator=."
+        problem = f"{quote(cell)} is not a list of tags. Correct it, or pass tag_separator=."
         raise table.error(row, j, problem) from None

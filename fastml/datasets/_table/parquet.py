@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,31 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
         check_cells(path, sizes.num_rows * sizes.num_columns)
         require_memory(100 * sizes.num_rows * sizes.num_columns, f"Reading {path}", "Split it.")
         table = source.read()
-        columns: list[Sequence[str]] = [list(map(_text, c.to_pylist())) for c in table.columns]
-    names = [name.strip() for name in table.column_names]
+        stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        index = [name for name in stored if name in table.column_names]
+        ordered = [*index, *(name for name in table.column_names if name not in index)]
+        named = [
+            pair for name in ordered for pair in _columns(name.strip(), table[name].to_pylist())
+        ]
+    names, columns = [name for name, _ in named], [cells for _, cells in named]
     if not table.num_rows or len(set(names)) < len(names):
         raise file_error(path, "it has no rows, or two columns of one name. Write it again.")
-    return Table(path, respell(names, options), columns, range(1, table.num_rows + 1))
+    lines = range(1, table.num_rows + 1)
+    return Table(path, respell(names, options), columns, lines, names, n_index_columns=len(index))
+
+
+def _columns(name: str, values: list[Any]) -> list[tuple[str, Sequence[str]]]:
+    """One column, or one for each place of a vector of floats, such as an embedding."""
+    vectors = [value for value in values if isinstance(value, list) and value]
+    if not vectors or not isinstance(vectors[0][0], float):
+        return [(name, list(map(_text, values)))]
+    places = zip_longest(*(value or [] for value in values))
+    return [(f"{name}[{j}]", list(map(_text, place))) for j, place in enumerate(places)]
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        return json.dumps([str(item) for item in value if item is not None], ensure_ascii=False)
+        return json.dumps([_text(item) for item in value if item is not None], ensure_ascii=False)
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
     return "" if value is None else str(value).strip()

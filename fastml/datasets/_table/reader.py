@@ -15,8 +15,6 @@ from fastml.datasets._table.parquet import read_parquet
 from fastml.datasets._text import read_text
 
 _COLUMN_OPTIONS = ("labels", "id_column", "text_columns", "tag_separator", "decimal")
-# "column_1" is what a header that leaves its first cell empty gets, as pandas writes the index.
-_ID_NAMES = ("id", "column_1", "unnamed: 0", "__index_level_0__")
 
 
 def read_cells(path: Path, kind: str, options: ReadOptions, text: str | None = None) -> Table:
@@ -34,20 +32,19 @@ def read_cells(path: Path, kind: str, options: ReadOptions, text: str | None = N
 
 def table_labels(table: Table, options: ReadOptions) -> tuple[list[int], TableLabels]:
     """The positions of the label columns, and the labels. A count does not include the id."""
-    id_column = _find_id(table, options)
-    others = [j for j in range(len(table.names)) if j != id_column]
+    id_columns = _find_ids(table, options)
+    others = [j for j in range(len(table.names)) if j not in id_columns]
     names = [table.names[j] for j in others]
-    chosen = find_label_columns(
-        table.path, names, options.labels or 0, has_ids=id_column is not None
-    )
+    chosen = find_label_columns(table.path, names, options.labels or 0, has_ids=bool(id_columns))
     columns = [others[position] for position in chosen]
     return columns, decode_labels(table, columns, options.tag_separator)
 
 
 def decode_table(table: Table, options: ReadOptions) -> Reading:
-    id_column = _find_id(table, options)
+    id_columns = _find_ids(table, options)
+    id_column = id_columns[0] if id_columns else None
     label_columns, labels = table_labels(table, options)
-    taken = {id_column, *label_columns}
+    taken = {*id_columns, *label_columns}
     columns = [j for j in range(len(table.names)) if j not in taken]
     if options.feature_names is None:
         require_columns(table.path, table.names, options.text_columns or [], "text_columns=")
@@ -55,7 +52,7 @@ def decode_table(table: Table, options: ReadOptions) -> Reading:
     else:
         wanted = set(options.feature_names)
     # Columns that nobody wants are not read, and so cannot be in error.
-    is_named = table.has_header or wanted <= set(table.names)
+    is_named = table.header is not None or wanted <= set(table.names)
     columns = [j for j in columns if not is_named or table.names[j] in wanted]
     data = Dataset(
         decode_features(table, columns, options),
@@ -64,26 +61,29 @@ def decode_table(table: Table, options: ReadOptions) -> Reading:
         label_names=labels.names,
         ids=None if id_column is None else [unescape(cell) for cell in table.columns[id_column]],
         id_name=None if id_column is None else table.names[id_column],
+        tag_column=None if labels.separator is None else table.names[label_columns[0]],
     )
     return Reading(data, open_labels=labels.separator is not None, has_names=is_named)
 
 
-def _find_id(table: Table, options: ReadOptions) -> int | None:
-    if isinstance(options.id_column, str):
-        require_columns(table.path, table.names, [options.id_column], "id_column=")
-        return table.names.index(options.id_column)
-    if options.id_column is False or not table.has_header:
-        return None
+def _find_ids(table: Table, options: ReadOptions) -> list[int]:
+    """The id column first, then any index beside it. None of them is a feature."""
+    if options.id_column is False or (table.header is None and options.id_column is None):
+        return []
     labels = options.labels if isinstance(options.labels, list) else [options.labels]
     claimed = {*labels, *(options.feature_names or ())}
-    free = {name.lower(): j for j, name in enumerate(table.names) if name not in claimed}
-    found = (free[name] for name in _ID_NAMES if name in free)
-    return next(
-        (j for j in found if table.names[j].lower() == "id" or _is_distinct(table, j)), None
-    )
+    free = [j for j, name in enumerate(table.names) if name not in claimed]
+    if isinstance(options.id_column, str):
+        require_columns(table.path, table.names, [options.id_column], "id_column=")
+        named = [table.names.index(options.id_column)]
+    else:
+        named = [j for j in free if table.names[j].lower() == "id"][:1]
+    return list(dict.fromkeys([*named, *(j for j in free if _is_index(table, j))]))
 
 
-def _is_distinct(table: Table, j: int) -> bool:
-    """Whether a column is like an index: no repeats, and no fractions."""
-    cells = table.columns[j]
+def _is_index(table: Table, j: int) -> bool:
+    """As pandas and R write one: a first column with no name, no repeats and no fractions."""
+    if j > 0 or table.header is None or table.header[0] not in ("", "Unnamed: 0"):
+        return j < table.n_index_columns
+    cells = table.columns[0]
     return len(set(cells)) == len(cells) and not any("." in cell or "," in cell for cell in cells)
