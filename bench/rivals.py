@@ -91,9 +91,7 @@ def table3(report: Report) -> None:
         cells = []
         for name in names:
             model = make_pipeline(StandardScaler(), seeded(name))
-            found = mean_metrics(
-                model, data.noisy_folds(*row, n_seeds=1 if row[0] != "emotions" else 3)
-            )
+            found = mean_metrics(model, data.noisy_folds(*row))
             precision, expected = (
                 found["average_precision"],
                 published.RIVAL_PRECISION[name][position],

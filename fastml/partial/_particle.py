@@ -12,8 +12,12 @@ from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._memory import require_memory
 from fastml._solvers.graph import find_neighbors, other_rows
 from fastml._solvers.label_sets import count_log_odds, tie_breakers
+from fastml._solvers.linear import Centred
 from fastml._solvers.propagation import elicit, propagate, reconstruction_weights
 from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+
+# Pairs have few rows each, and at this scale the default model's penalty is firm enough for them.
+_MEAN_SQUARE = 10
 
 
 class _Particle(PartialLabelClassifier):
@@ -67,7 +71,8 @@ class _Particle(PartialLabelClassifier):
             f"A classifier for each pair of {n_labels:,} labels",
             "Drop the rarest labels, or use NoiseAwareClassifier.",
         )
-        X, always = features_for(self.estimator, X), np.ones((len(Y), 1), bool)
+        self._scale = Centred(X, _MEAN_SQUARE).scale if self.estimator is None else 1.0
+        X, always = self._features(X), np.ones((len(Y), 1), bool)
         wins, loses = np.hstack([self.credible_, always]), np.hstack([~Y, always])
 
         def fit_pair(pair: Indices) -> tuple[Any, float]:
@@ -82,8 +87,11 @@ class _Particle(PartialLabelClassifier):
         self.estimators_ = [model for model, _ in fitted]
         self._accuracies = np.array([accuracy for _, accuracy in fitted])
 
+    def _features(self, X: Matrix) -> Matrix:
+        return features_for(self.estimator, X) * self._scale
+
     def _votes(self, X: Matrix, weights: Floats) -> Floats:
-        X, votes = features_for(self.estimator, X), np.zeros((X.shape[0], self.n_labels_ + 1))
+        X, votes = self._features(X), np.zeros((X.shape[0], self.n_labels_ + 1))
         for (first, second), model, weight in zip(
             self._pairs, self.estimators_, weights, strict=True
         ):
@@ -104,7 +112,8 @@ class ParticleVLS(_Particle):
     Our choices: the mask to the candidates comes after propagation; as in the authors' program, a
     row's pooled confidences are stretched to run from 0 to 1, and a vote weighs its classifier's
     training accuracy; equal votes rank by frequency; and the default base model is not the paper's
-    SVM. It costs a neighbour search, and a base model for each pair of labels.
+    SVM, and sees the rows scaled by one factor to a mean square of 10. It costs a neighbour search,
+    and a base model for each pair of labels.
 
     Parameters
     ----------
