@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastml import datasets, metrics, neighbors, preprocessing
+    from fastml import datasets, metrics, model_selection, neighbors, plot, preprocessing
     from fastml._config import config_context, get_config
     from fastml.multilabel import (
         BPMLL,
@@ -77,13 +77,15 @@ __all__ = [
     "load_model",
     "metrics",
     "model_info",
+    "model_selection",
     "neighbors",
+    "plot",
     "preprocessing",
     "save_model",
 ]
 
 # Names load on first use, so that the command line starts without importing scikit-learn.
-_SUBMODULES = ("datasets", "metrics", "neighbors", "preprocessing")
+_SUBMODULES = ("datasets", "metrics", "model_selection", "neighbors", "plot", "preprocessing")
 _HOMES = ("_config", "multilabel", "partial", "persistence")
 
 

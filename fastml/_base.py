@@ -256,15 +256,14 @@ class PartialLabelClassifier(MultilabelClassifier):
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of (candidate, non-candidate) pairs that are ranked in that order.
 
-        It needs no true labels. A false candidate is as likely to fall on either side of a
-        non-candidate, so only ranking the true labels first raises it, and predicting every
-        candidate earns nothing. With one label there is nothing to rank, and it is the accuracy.
+        It needs no true labels, and predicting every candidate earns nothing: see
+        `metrics.candidate_score`. With one label there is nothing to rank, and it is the accuracy.
         """
         check_is_fitted(self)
         if self.n_labels_ == 1:
             return super().score(X, y, sample_weight)
         y = self._in_label_order(y, "y")
-        return 1 - metrics.ranking_loss(y, self.decision_function(X), sample_weight=sample_weight)
+        return metrics.candidate_score(y, self.decision_function(X), sample_weight=sample_weight)
 
 
 def _as_label_array(y: Any) -> NDArray[Any]:

@@ -1,9 +1,9 @@
 """Progress bars on standard error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -28,3 +28,17 @@ def track(steps: Iterable[T], stage: str) -> Iterable[T]:
     from tqdm.auto import tqdm
 
     return tqdm(steps, desc=f"{owner}: {stage}", leave=False)
+
+
+@contextmanager
+def progress_bar(
+    unit: str, total: int, done: int, verbose: bool | int
+) -> Iterator[Callable[[], Any]]:
+    """Yield a function that advances a bar of its own, whatever the work inside reports."""
+    if not verbose:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=unit, total=total, initial=done) as bar:
+        yield bar.update

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastml._core.arrays import Floats, Matrix
+from fastml._core.arrays import Floats, Indices, Matrix
 
 # Squares of features are summed in float64, which must not overflow.
 _LARGEST_FEATURE = 1e100
@@ -114,6 +114,27 @@ def check_rates(rate: Any, n_labels: int) -> Floats:
             f"shape is {rates.shape}."
         )
     return np.array([check_real(one, name, low=0, high=1) for one in rates.ravel().tolist()])
+
+
+def check_groups(groups: Any, n_rows: int) -> Indices | None:
+    """Number the caller's groups from 0."""
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise ValueError(
+            f"groups needs one value for each of the {n_rows} rows, "
+            f"but its shape is {np.shape(groups)}."
+        )
+    numbers: dict[Any, int] = {}
+    # A row whose group is missing (None, NaN or pandas' NA) stands alone.
+    given = np.asarray(groups, dtype=object).tolist()
+    names = [
+        name if name is not None and str(name == name) == "True" else object() for name in given
+    ]
+    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    if len(numbers) < 2:
+        raise ValueError("groups puts every row in one group, so none can be held out. Omit it.")
+    return codes
 
 
 def check_n_jobs(n_jobs: Any) -> int | None:

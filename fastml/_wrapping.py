@@ -38,6 +38,14 @@ def features_for(estimator: Any, X: Matrix) -> Matrix:
     return compress_if_sparse(X, MAX_SPARSE_DENSITY) if estimator is None else X
 
 
+def with_seed(estimator: Any, seed: int) -> Any:
+    """A clone in which every `random_state` that was None is `seed`."""
+    copy = clone(estimator)
+    parameters = copy.get_params().items()
+    unset = [key for key, value in parameters if key.endswith("random_state") and value is None]
+    return copy.set_params(**dict.fromkeys(unset, seed))
+
+
 def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[T]:
     """`fit(job)` for each job, on threads, or on the joblib backend that the caller has set."""
     jobs = list(jobs)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fastml._core.reference._nipals import *  # noqa: F403
     from fastml._core.reference._pairs import *  # noqa: F403
     from fastml._core.reference._ranking import *  # noqa: F403
+    from fastml._core.reference._stratify import *  # noqa: F403
 
 KERNELS = {
     "_boosting": ("stump_costs",),
@@ -30,6 +31,7 @@ KERNELS = {
     "_nipals": ("DeflatedRows", "nipals_component"),
     "_network": ("backpropagate",),
     "_pairs": ("pair_confidences", "pair_loss"),
+    "_stratify": ("stratify",),
     "_ranking": ("ranking_counts", "set_counts"),
 }
 _HOMES = {kernel: module for module, kernels in KERNELS.items() for kernel in kernels}

@@ -8,10 +8,11 @@ import numpy as np
 
 from fastml import NoiseAwareClassifier, datasets
 from fastml._core.arrays import to_dense
+from fastml._text_table import format_table
 from fastml._validation import check_real
 from fastml.cli._data import check_output, load_labelled, read_options, row_names, without_columns
 from fastml.cli._models import fit_pipeline
-from fastml.cli._output import format_table, note, show, show_json
+from fastml.cli._output import note, show, show_json
 from fastml.datasets._save import check_table_path
 
 _ROWS_FOR_PEOPLE = 30

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastml import datasets, metrics
-from fastml.cli._output import format_table
+from fastml._text_table import format_table
 from fastml.multilabel import SWIM
 from fastml.partial import PMLLD, NoiseAwareClassifier
 

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 
 import fastml
+from fastml._wrapping import with_seed
 from fastml.cli._data import load_labelled, note_missing, read_options
 from fastml.cli._output import note
 from fastml.datasets import Dataset
@@ -32,22 +34,28 @@ def _base_model(name: str) -> Any:
     return (theirs[name] if name in theirs and name not in fastml.__all__ else find_method(name))()
 
 
-def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options: Any) -> Pipeline:
-    classifier = method(verbose=sys.stderr.isatty() and not arguments.quiet)
-    if "random_state" in classifier.get_params():
-        classifier.set_params(random_state=arguments.seed)
+def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text: bool) -> Pipeline:
     # NoiseAwareClassifier chooses a scaling itself, but cannot weigh numbers against text.
-    scales_itself = method is fastml.NoiseAwareClassifier and not data.text_columns
-    preprocessor = TablePreprocessor(
-        feature_names=data.feature_names, standardize=False if scales_itself else "auto"
+    scales_itself = method is fastml.NoiseAwareClassifier and not has_text
+    preprocessor, classifier = (
+        TablePreprocessor(standardize=False if scales_itself else "auto"),
+        method(),
     )
-    for name, value in arguments.param:
+    for name, value in parameters:
         owner = preprocessor if name in ("categorical", "text", "standardize") else classifier
         if "__" in name and name not in owner.get_params():
             raise ValueError(f"There is no parameter {name!r}. Give -p estimator=NAME before it.")
         is_model = name == "estimator" and isinstance(value, str)
         owner.set_params(**{name: _base_model(value) if is_model else value})
-    pipeline = Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
+    return Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
+
+
+def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options: Any) -> Pipeline:
+    pipeline = with_seed(
+        build_pipeline(method, arguments.param, bool(data.text_columns)), arguments.seed
+    )
+    preprocessor = pipeline[0].set_params(feature_names=data.feature_names)
+    classifier = pipeline[1].set_params(verbose=sys.stderr.isatty() and not arguments.quiet)
     features = preprocessor.fit_transform(data.X)
     for kind in ("categorical", "text"):
         pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)

@@ -6,10 +6,12 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fastml._text_table import format_table, printable
+
 
 def note(arguments: Namespace, text: str) -> None:
     if not arguments.quiet:
-        print(_printable(text), file=sys.stderr)
+        print(printable(text), file=sys.stderr)
 
 
 def show(text: str) -> None:
@@ -24,27 +26,3 @@ def show_json(result: Any) -> None:
 
 def format_values(values: Mapping[str, Any], header: Sequence[str]) -> str:
     return format_table(header, list(values.items()))
-
-
-def format_table(header: Sequence[str], rows: Sequence[Sequence[Any]], n_left: int = 1) -> str:
-    """Align the first `n_left` columns to the left, and the rest, the numbers, to the right."""
-    names, *body = ([_cell(value) for value in row] for row in (header, *rows))
-    widths = [max(map(len, column)) for column in zip(names, *body, strict=True)]
-
-    def line(cells: Sequence[str]) -> str:
-        padded = (
-            cell.ljust(width) if index < n_left else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(cells, widths, strict=True))
-        )
-        return "  ".join(padded).rstrip()
-
-    return "\n".join(map(line, [names, ["-" * width for width in widths], *body]))
-
-
-def _cell(value: Any) -> str:
-    return f"{value:.4f}" if isinstance(value, float) else _printable(str(value))
-
-
-def _printable(text: str) -> str:
-    """Text from a file must not send control codes to the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -69,7 +69,40 @@ def build_parser() -> argparse.ArgumentParser:
         "--limit", type=_count, metavar="N", help="list at most N (default: 30; all with --json)"
     )
     audit.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
+    command(
+        "compare",
+        "cross-validate methods; each file is one data set",
+        _add_data,
+        _add_fitting,
+        _add_study,
+    )
     return parser
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--methods",
+        type=_names,
+        required=True,
+        metavar="A,B",
+        help="the first is tested against the others; set parameters with -p METHOD.NAME=VALUE",
+    )
+    add("--noise", type=_levels, metavar="3,4", help="levels of added noise; none adds none")
+    add(
+        "--noise-kind",
+        choices=["mean_candidates", "n_candidates", "false_candidate_rate"],
+        default="mean_candidates",
+        help="what the levels are (default: %(default)s)",
+    )
+    add("--cv", type=_count, default=5, metavar="N", help="folds (default: %(default)s)")
+    add("--n-repeats", type=_count, default=1, metavar="N", help="with other folds and noise")
+    add("--metric", default="average_precision", help="the one to tabulate (default: %(default)s)")
+    add("--format", choices=["table", "markdown", "latex"], default="table")
+    add("-o", "--output", metavar="FILE", help="write every fold's record to a .csv or .tsv file")
+    add("--results-dir", metavar="FOLDER", help="keep finished cells here, to resume from")
+    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for one on each core")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -120,6 +153,16 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def _levels(text: str) -> list[float | None]:
+    try:
+        levels = [None if name.lower() == "none" else float(name) for name in _names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"expected numbers joined by commas, not {text!r}"
+        ) from None
+    return [int(level) if level is not None and level.is_integer() else level for level in levels]
 
 
 def _labels(text: str) -> int | str | list[str]:

@@ -8,6 +8,7 @@ booleans. `sample_weight` gives each row a non-negative weight.
 from fastml.metrics._evaluate import evaluate
 from fastml.metrics._ranking import (
     average_precision,
+    candidate_score,
     coverage,
     one_error,
     precision_at_k,
@@ -18,6 +19,7 @@ from fastml.metrics._sets import example_f1, hamming_loss, macro_f1, micro_f1, s
 
 __all__ = [
     "average_precision",
+    "candidate_score",
     "coverage",
     "evaluate",
     "example_f1",

@@ -110,6 +110,17 @@ def ranking_loss(
     return Ranking.of(Y, scores, sample_weight, convention).ranking_loss()
 
 
+def candidate_score(
+    candidates: Any, scores: Any, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """The share of (candidate, non-candidate) pairs that are ranked in that order. Best at 1.
+
+    It is for tuning without true labels. A false candidate is as likely to fall on either side of
+    a non-candidate, so only ranking the true labels first raises it.
+    """
+    return 1 - ranking_loss(candidates, scores, sample_weight=sample_weight)
+
+
 def one_error(
     Y: Any,
     scores: Any,

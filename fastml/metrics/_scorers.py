@@ -23,6 +23,9 @@ _SCORERS: dict[str, tuple[Callable[..., float], bool, bool]] = {
     "macro_f1": (_sets.macro_f1, False, False),
     "example_f1": (_sets.example_f1, False, False),
 }
+# For each metric that `evaluate` gives: 1 if higher is better, and -1 if lower is.
+METRIC_SIGNS = {metric.__name__: -1 if is_loss else 1 for metric, _, is_loss in _SCORERS.values()}
+_SCORERS["candidate_score"] = (_ranking.candidate_score, True, False)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, Indices
+from fastml._core.arrays import Bools, Floats
 from fastml._solvers.noise import Evidence
 from fastml._validation import as_numbers
 
@@ -37,27 +37,6 @@ def rank_suspects(
         SuspectLabel(i, j, float(confidence[i, j]), str(row_names[i]), str(label_names[j]))
         for i, j in zip(rows[order].tolist(), labels[order].tolist(), strict=True)
     ]
-
-
-def check_groups(groups: Any, n_rows: int) -> Indices | None:
-    """Number the caller's groups from 0."""
-    if groups is None:
-        return None
-    if np.shape(groups) != (n_rows,):
-        raise ValueError(
-            f"groups needs one value for each of the {n_rows} rows, "
-            f"but its shape is {np.shape(groups)}."
-        )
-    numbers: dict[Any, int] = {}
-    # A row whose group is missing (None, NaN or pandas' NA) stands alone.
-    given = np.asarray(groups, dtype=object).tolist()
-    names = [
-        name if name is not None and str(name == name) == "True" else object() for name in given
-    ]
-    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
-    if len(numbers) < 2:
-        raise ValueError("groups puts every row in one group, so none can be held out. Omit it.")
-    return codes
 
 
 def gather_evidence(candidates: Bools, verified: Any, label_names: Sequence[str]) -> Evidence:

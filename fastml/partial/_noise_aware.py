@@ -27,9 +27,9 @@ from fastml._solvers.kernel_search import choose_kernel
 from fastml._solvers.noise import Evidence, posterior
 from fastml._solvers.nystroem import make_ridge, plan_rank
 from fastml._solvers.ridge import MIN_PENALTY, HeldOut, held_out_means
-from fastml._validation import check_integer, check_rates, check_real
+from fastml._validation import check_groups, check_integer, check_rates, check_real
 from fastml._wrapping import fit_multilabel, out_of_fold, probable_scores
-from fastml.partial._audit import SuspectLabel, check_groups, gather_evidence, rank_suspects
+from fastml.partial._audit import SuspectLabel, gather_evidence, rank_suspects
 
 _WIDEST_INTERVAL = 0.25
 

@@ -1,0 +1,17 @@
+"""Splitting multi-label data, and comparing methods as a paper does."""
+
+from fastml.model_selection._compare import compare, sweep
+from fastml.model_selection._comparison import Comparison
+from fastml.model_selection._significance import FriedmanTest
+from fastml.model_selection._split import MultilabelStratifiedKFold, multilabel_train_test_split
+from fastml.model_selection._table import ResultTable
+
+__all__ = [
+    "Comparison",
+    "FriedmanTest",
+    "MultilabelStratifiedKFold",
+    "ResultTable",
+    "compare",
+    "multilabel_train_test_split",
+    "sweep",
+]

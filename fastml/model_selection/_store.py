@@ -1,0 +1,62 @@
+"""The results folder: a JSON file for each finished cell, named by a hash of what decides it."""
+
+import json
+import sys
+from pathlib import Path
+from pickle import PicklingError
+
+import joblib
+
+from fastml import __version__
+from fastml._atomic import PathLike, atomic_write, check_writable
+from fastml.datasets import Dataset
+from fastml.model_selection._cell import Cell, Record
+
+FORMAT = "fastml-cell"
+FORMAT_VERSION = 1
+
+
+class ResultStore:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).expanduser()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        check_writable(self.folder / "cell.json")
+
+    def read(self, key: str) -> Record | None:
+        """The stored record. A file that is missing or damaged means computing it again."""
+        path = self.folder / f"{key}.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            is_newer, record = stored["format_version"] > FORMAT_VERSION, dict(stored["record"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+        if is_newer:
+            raise ValueError(f"{path} is from a newer fastml. Upgrade, or use another folder.")
+        return record
+
+    def write(self, key: str, record: Record) -> None:
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, "record": record}
+        with atomic_write(self.folder / f"{key}.json") as file:
+            file.write(json.dumps(content, indent=1).encode())
+
+
+def data_key(data: Dataset) -> str:
+    X = (
+        (data.X.data, data.X.indices, data.X.indptr, data.X.shape)
+        if hasattr(data.X, "indptr")
+        else data.X
+    )
+    return joblib.hash((X, data.Y, data.Y_true), "sha1", coerce_mmap=True)
+
+
+def cell_key(cell: Cell, data_key: str) -> str:
+    parts = [cell.estimator, *cell.estimator.get_params().values()]
+    packages = sorted({"sklearn", *(type(part).__module__.partition(".")[0] for part in parts)})
+    versions = [str(getattr(sys.modules.get(name), "__version__", "")) for name in packages]
+    try:
+        return joblib.hash((vars(cell), data_key, __version__, versions), "sha1")
+    except (PicklingError, AttributeError, TypeError) as error:
+        raise ValueError(
+            f"{cell.estimator} cannot be recognised in a results folder ({error}). Replace any "
+            "lambda or local function by one that a module defines."
+        ) from None

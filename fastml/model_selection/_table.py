@@ -1,0 +1,78 @@
+"""A table of results, in the forms that terminals, papers and programs take."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastml._atomic import PathLike
+from fastml._extras import require
+from fastml._text_table import format_table
+from fastml.datasets._save import write_table
+from fastml.datasets._table.escaping import escape
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: f"${character}$" for character in "<>|"},
+    # At the start of a row, a bracket or a star would be read as part of the line break.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+}
+
+
+@dataclass
+class ResultTable:
+    """Cells of text, and in `best` the (row, column) places to stress. Print it to read it."""
+
+    header: list[str]
+    rows: list[list[str]]
+    best: set[tuple[int, int]] = field(default_factory=set)
+
+    def __str__(self) -> str:
+        return format_table(self.header, self._cells(str, "*{}"))
+
+    def to_markdown(self) -> str:
+        """A Markdown table, with the best in bold."""
+
+        def plain(text: str) -> str:
+            return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
+
+        lines = [
+            list(map(plain, self.header)),
+            ["---"] * len(self.header),
+            *self._cells(plain, "**{}**"),
+        ]
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+    def to_latex(self) -> str:
+        """A `tabular` that needs no package, with the best in bold."""
+
+        def plain(text: str) -> str:
+            return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+        header, *rows = (
+            " & ".join(cells) + r" \\"
+            for cells in [list(map(plain, self.header)), *self._cells(plain, r"\textbf{{{}}}")]
+        )
+        start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
+        return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write the cells to a ``.csv`` or ``.tsv`` file."""
+        write_table(path, [list(map(escape, cells)) for cells in (self.header, *self.rows)])
+
+    def to_frame(self) -> Any:
+        """The cells as a pandas DataFrame."""
+        return require("pandas", "pandas", "A DataFrame").DataFrame(self.rows, columns=self.header)
+
+    def _cells(self, plain: Callable[[str], str], stressed: str) -> list[list[str]]:
+        return [
+            [
+                (stressed if (i, j) in self.best else "{}").format(plain(cell))
+                for j, cell in enumerate(row)
+            ]
+            for i, row in enumerate(self.rows)
+        ]

@@ -1,0 +1,120 @@
+"""Figures of a `Comparison`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from fastml._core.arrays import Floats
+from fastml.model_selection import Comparison
+from fastml.model_selection._comparison import name_of
+from fastml.plot._style import axes, finish, literal, series_style
+
+
+def methods_by_dataset(
+    comparison: Comparison, metric: str = "average_precision", *, ax: Any = None
+) -> Any:
+    """Each method's mean and standard deviation in each setting."""
+    ax, places = axes(ax), np.arange(len(comparison.settings))
+    for number, method in enumerate(comparison.methods):
+        offset = 0.7 * ((number + 0.5) / len(comparison.methods) - 0.5)
+        found = [comparison.values(metric, setting, method) for setting in comparison.settings]
+        _draw(ax, places + offset, found, method, number, linestyle="none")
+    names = [literal(name_of(setting)) for setting in comparison.settings]
+    ax.set_xticks(places, names, rotation=30, ha="right")
+    for place in places[1::2]:
+        ax.axvspan(place - 0.5, place + 0.5, color="0.95", zorder=0)
+    return finish(ax, "", metric)
+
+
+def metric_by_noise(
+    comparison: Comparison,
+    metric: str = "average_precision",
+    *,
+    dataset: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """A line for each method over the levels of noise of `dataset`, which one set need not name."""
+    noisy = [(name, level) for name, level in comparison.settings if level is not None]
+    settings = sorted(setting for setting in noisy if dataset in (None, setting[0]))
+    if len({name for name, _ in settings}) != 1:
+        raise ValueError(f"Pass one of the noisy sets as dataset: {sorted({n for n, _ in noisy})}.")
+    ax, levels = axes(ax), [level for _, level in settings]
+    for number, method in enumerate(comparison.methods):
+        _draw(ax, levels, [comparison.values(metric, s, method) for s in settings], method, number)
+    ax.set(xticks=levels, title=literal(settings[0][0]))
+    return finish(ax, next(r["noise_kind"] for r in comparison.records if r["noise_kind"]), metric)
+
+
+def sensitivity(
+    comparison: Comparison, parameter: str, metric: str = "average_precision", *, ax: Any = None
+) -> Any:
+    """A line for each setting over the values of `parameter`, from a study of a `sweep`."""
+    prefix = parameter.rpartition("__")[2] + "="
+    methods = [method for method in comparison.methods if method.startswith(prefix)]
+    if not methods:
+        raise ValueError(f"No method is named {prefix}VALUE. Make them with model_selection.sweep.")
+    values: list[Any] = [literal(method.removeprefix(prefix)) for method in methods]
+    with suppress(ValueError):
+        values, methods = map(
+            list, zip(*sorted(zip(map(float, values), methods, strict=True)), strict=True)
+        )
+    ax = axes(ax)
+    for number, setting in enumerate(comparison.settings):
+        found = [comparison.values(metric, setting, method) for method in methods]
+        _draw(ax, values, found, name_of(setting), number)
+    return finish(ax, prefix[:-1], metric)
+
+
+def critical_difference(
+    comparison: Comparison,
+    metric: str = "average_precision",
+    *,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Mean ranks, best on the left. A bar joins methods that Nemenyi's test cannot tell apart."""
+    test = comparison.friedman(metric, alpha=alpha)
+    ranks, count = np.array(list(test.mean_ranks.values())), len(test.mean_ranks)
+    reach = np.searchsorted(ranks, ranks + test.critical_difference) - 1
+    bars = [(i, end) for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))]
+    top, half = 0.4 * len(bars) + 0.8, (count + 1) // 2
+    ax, margin = axes(ax, height=1.4 + 0.3 * (top + half)), 0.05 * count
+    for level, (start, end) in enumerate(bars, 1):
+        ax.plot(ranks[[start, end]], [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
+    for place, (name, rank) in enumerate(test.mean_ranks.items()):
+        is_left = place < half
+        edge, depth = (
+            (1 - margin, top + place) if is_left else (count + margin, top + count - 1 - place)
+        )
+        ax.plot([rank, rank, edge], [0, depth, depth], color="0.3", linewidth=1)
+        ax.text(
+            edge,
+            depth,
+            f" {literal(name)} ({rank:.2f}) ",
+            ha="right" if is_left else "left",
+            va="center",
+        )
+    ax.set(
+        xlim=(1 - margin, count + margin),
+        ylim=(top + half - 0.5, 0),
+        yticks=[],
+        xticks=range(1, count + 1),
+    )
+    ax.xaxis.tick_top()
+    ax.spines[["left", "right", "bottom"]].set_visible(False)
+    title = f"mean rank by {metric}; critical difference {test.critical_difference:.2f}"
+    ax.set_title(title.replace("_", " "), fontsize="medium")
+    return ax
+
+
+def _draw(
+    ax: Any, x: Any, found: Sequence[Floats | None], name: str, number: int, **style: Any
+) -> None:
+    """A failed cell leaves a gap."""
+    means = [np.nan if values is None else values.mean() for values in found]
+    spreads = [0 if values is None or len(values) < 2 else values.std(ddof=1) for values in found]
+    ax.errorbar(
+        x, means, spreads, label=literal(name), elinewidth=0.7, **series_style(number), **style
+    )

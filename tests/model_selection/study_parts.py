@@ -1,0 +1,33 @@
+"""Estimators that worker processes must be able to import."""
+
+import os
+import signal
+from pathlib import Path
+
+from fastml import PLS, get_config
+from fastml._core import threads
+
+
+class Probe(PLS):
+    """Logs each fit to a folder, and kills its process on the fit that is numbered `fatal`."""
+
+    def __init__(self, *, folder=None, fatal=None):
+        super().__init__(n_components=3)
+        self.folder, self.fatal = folder, fatal
+
+    def _fit(self, X, Y):
+        number = 0
+        while True:
+            try:
+                with Path(self.folder, str(number)).open("x") as log:
+                    log.write(f"{os.getpid()} {get_config()['backend']} {threads.count()}")
+                break
+            except FileExistsError:
+                number += 1
+        if number == self.fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        super()._fit(X, Y)
+
+
+def logs(folder):
+    return [path.read_text().split() for path in Path(folder).iterdir()]
