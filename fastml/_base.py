@@ -144,8 +144,8 @@ class MultilabelEstimator(BaseEstimator, ABC):
         self._never_on = np.flatnonzero(~Y.any(axis=0))
         self._always_on = np.flatnonzero(Y.all(axis=0))
 
-    def _warn_unconverged(self, what: str, parameters: str = "max_iter or tol") -> None:
-        message = f"{type(self).__name__}: {what} did not converge. Raise {parameters}."
+    def _warn_unconverged(self, what: str) -> None:
+        message = f"{type(self).__name__}: {what} did not converge. Raise max_iter or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _warn_if_most_unconverged(self, converged: list[bool]) -> None:

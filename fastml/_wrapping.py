@@ -38,6 +38,13 @@ def features_for(estimator: Any, X: Matrix) -> Matrix:
     return compress_if_sparse(X, MAX_SPARSE_DENSITY) if estimator is None else X
 
 
+def final_step(model: Any) -> Any:
+    """The estimator at the end of a Pipeline, however nested; any other model is its own."""
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    return model
+
+
 def with_seed(estimator: Any, seed: int) -> Any:
     """A clone in which every `random_state` that was None is `seed`."""
     copy = clone(estimator)
@@ -97,9 +104,7 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
 
 def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
     """Fit a clone to all the labels: once if it can take them, or else once for each."""
-    final = estimator
-    while isinstance(final, Pipeline):
-        final = final[-1]
+    final = final_step(estimator)
     tags = get_tags(final)
     if is_classifier(final):
         is_ours = type(final).__module__.startswith("fastml.")

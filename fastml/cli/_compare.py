@@ -1,13 +1,12 @@
 """``fastml compare``."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
 from fastml import model_selection
 from fastml.cli._data import check_output, load_labelled, without_columns
 from fastml.cli._models import build_pipeline, find_method
-from fastml.cli._output import note, show, show_json
+from fastml.cli._output import note, show, show_json, shows_progress
 from fastml.datasets._save import check_table_path
 from fastml.model_selection._comparison import check_metric
 
@@ -43,7 +42,7 @@ def run(arguments: Namespace) -> None:
         results_dir=arguments.results_dir,
         n_jobs=arguments.n_jobs,
         client=arguments.scheduler,
-        verbose=sys.stderr.isatty() and not arguments.quiet,
+        verbose=shows_progress(arguments),
     )
     if all(record["error"] for record in comparison.records):
         raise ValueError(f"Every cell failed: {comparison.records[0]['error']}")

@@ -1,6 +1,5 @@
 """Builds the model that the flags ask for, and reads data for a saved one."""
 
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from sklearn.utils import all_estimators
 import fastml
 from fastml._wrapping import with_seed
 from fastml.cli._data import load_labelled, note_missing, read_options
-from fastml.cli._output import note
+from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset
 from fastml.preprocessing import TablePreprocessor
 
@@ -55,7 +54,7 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options
         build_pipeline(method, arguments.param, bool(data.text_columns)), arguments.seed
     )
     preprocessor = pipeline[0].set_params(feature_names=data.feature_names)
-    classifier = pipeline[1].set_params(verbose=sys.stderr.isatty() and not arguments.quiet)
+    classifier = pipeline[1].set_params(verbose=shows_progress(arguments))
     features = preprocessor.fit_transform(data.X)
     for kind in ("categorical", "text"):
         pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
@@ -81,7 +80,7 @@ def load_model_and_data(
     note_missing(arguments, data)
     last = model[-1] if isinstance(model, Pipeline) else model
     if "verbose" in last.get_params():
-        last.set_params(verbose=sys.stderr.isatty() and not arguments.quiet)
+        last.set_params(verbose=shows_progress(arguments))
     return model, info["label_names"], data
 
 

@@ -14,6 +14,10 @@ def note(arguments: Namespace, text: str) -> None:
         print(printable(text), file=sys.stderr)
 
 
+def shows_progress(arguments: Namespace) -> bool:
+    return sys.stderr.isatty() and not arguments.quiet
+
+
 def show(text: str) -> None:
     """Print, even where the terminal's encoding lacks some of the characters."""
     encoding = sys.stdout.encoding or "utf-8"

@@ -8,13 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from fastml._atomic import PathLike
 from fastml._config import get_config
 from fastml._progress import progress_bar
 from fastml._validation import check_integer, check_labels, check_n_jobs
-from fastml._wrapping import with_seed
+from fastml._wrapping import final_step, with_seed
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Record, observed_labels
 from fastml.model_selection._comparison import Comparison
@@ -169,7 +168,7 @@ def _folds(cv: Any, data: Dataset, seed: int) -> list[Any]:
 
 def _name_methods(methods: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     def name_of(model: Any) -> str:
-        return name_of(model[-1]) if isinstance(model, Pipeline) else type(model).__name__
+        return type(final_step(model)).__name__
 
     if hasattr(methods, "fit") or not methods:
         raise ValueError("methods must be a list or a dict of at least one estimator.")

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml import __version__
 from fastml._atomic import PathLike, atomic_write
+from fastml._wrapping import final_step
 from fastml.persistence._codec import Decoder, Encoder
 from fastml.persistence._foreign import ModelFileError
 
@@ -46,11 +47,9 @@ def save_model(
         Anything else to keep, as JSON values.
     """
     check_is_fitted(model)
-    first = last = model
+    first, last = model, final_step(model)
     while isinstance(first, Pipeline):
         first = first[0]
-    while isinstance(last, Pipeline):
-        last = last[-1]
     if feature_names is None:
         feature_names = getattr(first, "feature_names_in_", getattr(first, "feature_names", None))
     if label_names is None:
