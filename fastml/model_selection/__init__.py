@@ -4,6 +4,7 @@ from fastml.model_selection._compare import compare, sweep
 from fastml.model_selection._comparison import Comparison
 from fastml.model_selection._significance import FriedmanTest
 from fastml.model_selection._split import MultilabelStratifiedKFold, multilabel_train_test_split
+from fastml.model_selection._store import load_results
 from fastml.model_selection._table import ResultTable
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "MultilabelStratifiedKFold",
     "ResultTable",
     "compare",
+    "load_results",
     "multilabel_train_test_split",
     "sweep",
 ]

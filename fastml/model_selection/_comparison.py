@@ -19,6 +19,8 @@ from fastml.model_selection._table import ResultTable
 
 # A data set's name, and a level of noise.
 Setting = tuple[str, float | None]
+# A repeat, and a fold of it.
+Fold = tuple[int, int]
 
 _SIGNS = METRIC_SIGNS | {"fit_time": -1, "predict_time": -1}
 _PAPER_METRICS = ("ranking_loss", "hamming_loss", "one_error", "coverage", "average_precision")
@@ -27,7 +29,8 @@ _PAPER_METRICS = ("ranking_loss", "hamming_loss", "one_error", "coverage", "aver
 class Comparison:
     """What `compare` found. A setting is one data set at one level of noise.
 
-    A method that failed on any fold of a setting has no result there, and is left out of its tests.
+    A method that failed on any fold of a setting, or lacks one, has no result there, and is left
+    out of its tests.
 
     Attributes
     ----------
@@ -40,9 +43,17 @@ class Comparison:
 
     def __init__(self, records: Sequence[Record]) -> None:
         self.records = list(records)
-        self._cells: dict[tuple[Setting, str], list[Record]] = defaultdict(list)
+        self._cells: dict[tuple[Setting, str], dict[Fold, Record]] = defaultdict(dict)
+        self._folds: dict[Setting, set[Fold]] = defaultdict(set)
         for record in self.records:
-            self._cells[(record["dataset"], record["noise"]), record["method"]].append(record)
+            setting, fold = (record["dataset"], record["noise"]), (record["repeat"], record["fold"])
+            if fold in self._cells[setting, record["method"]]:
+                raise ValueError(
+                    f"There are two records of {record['method']} on fold {record['fold']} of "
+                    f"{name_of(setting)}, so they are of different studies. Keep those of one."
+                )
+            self._cells[setting, record["method"]][fold] = record
+            self._folds[setting].add(fold)
         self.settings = list(dict.fromkeys(setting for setting, _ in self._cells))
         self.methods = list(dict.fromkeys(method for _, method in self._cells))
 
@@ -56,12 +67,10 @@ class Comparison:
             raise ValueError(
                 f"There is no method {method!r}. Choose from {', '.join(self.methods)}."
             )
-        records = sorted(
-            self._cells.get((setting, method), []), key=lambda r: (r["repeat"], r["fold"])
-        )
-        if not records or any(record["error"] for record in records):
+        records = self._cells.get((setting, method), {})
+        if records.keys() != self._folds.get(setting) or any(r["error"] for r in records.values()):
             return None
-        return np.array([record[metric] for record in records])
+        return np.array([records[fold][metric] for fold in sorted(records)])
 
     def summary(self, metric: str = "average_precision", *, digits: int = 3) -> ResultTable:
         """Mean ± standard deviation over the folds, with each setting's best marked."""
@@ -101,7 +110,7 @@ class Comparison:
                 if rival == method or own is None or theirs is None:
                     continue
                 overlap = np.mean(
-                    [r["n_test"] / r["n_train"] for r in self._cells[setting, method]]
+                    [r["n_test"] / r["n_train"] for r in self._cells[setting, method].values()]
                 )
                 p_value = paired_t_test(own - theirs, float(overlap) * corrected)
                 difference = float(np.mean(own - theirs))

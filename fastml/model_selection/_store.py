@@ -14,6 +14,8 @@ from fastml.model_selection._cell import Cell, Record
 
 FORMAT = "fastml-cell"
 FORMAT_VERSION = 1
+_KEY_DIGITS = 40
+_NEEDED = {"dataset", "noise", "method", "repeat", "fold", "error", "average_precision"}
 
 
 class ResultStore:
@@ -24,20 +26,43 @@ class ResultStore:
 
     def read(self, key: str) -> Record | None:
         """The stored record. A file that is missing or damaged means computing it again."""
-        path = self.folder / f"{key}.json"
-        try:
-            stored = json.loads(path.read_bytes())
-            is_newer, record = stored["format_version"] > FORMAT_VERSION, dict(stored["record"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
-        if is_newer:
-            raise ValueError(f"{path} is from a newer fastml. Upgrade, or use another folder.")
-        return record
+        return _read_cell(self.folder / f"{key}.json")
 
     def write(self, key: str, record: Record) -> None:
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, "record": record}
         with atomic_write(self.folder / f"{key}.json") as file:
             file.write(json.dumps(content, indent=1).encode())
+
+
+def load_results(results_dir: PathLike) -> list[Record]:
+    """Every record in a folder that `compare` wrote to, under this or any earlier release.
+
+    ``Comparison(records)`` gives their tables and tests. If the folder has served several studies,
+    first keep the records of one, for example by their "fastml_version" or "seed".
+    """
+    folder = Path(results_dir).expanduser()
+    records = []
+    for path in sorted(folder.glob("[0-9a-f]" * _KEY_DIGITS + ".json")):
+        if (record := _read_cell(path)) is None:
+            raise ValueError(f"{path} is damaged. Delete it, or run its study again.")
+        records.append(record)
+    if not records:
+        raise FileNotFoundError(f"{folder} holds no results. Give the results_dir of a study.")
+    return sorted(
+        records, key=lambda r: (r["dataset"], r["noise"] or 0, r["method"], r["repeat"], r["fold"])
+    )
+
+
+def _read_cell(path: Path) -> Record | None:
+    try:
+        stored = json.loads(path.read_bytes())
+        is_newer = stored["format_version"] > FORMAT_VERSION
+        record = {} if is_newer else dict(stored["record"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    if is_newer:
+        raise ValueError(f"{path} is from a newer fastml. Upgrade, or use another folder.")
+    return record if record.keys() >= _NEEDED else None
 
 
 def data_key(data: Dataset) -> str:

@@ -18,7 +18,7 @@ from study_parts import Probe, logs
 
 from fastml import BPMLL, PLS, MLkNN, config_context, datasets, metrics
 from fastml.cli import main
-from fastml.model_selection import compare
+from fastml.model_selection import Comparison, compare, load_results
 
 DATA = datasets.make_multilabel(120, n_features=6, random_state=0)
 STUDY = {"data": {"toy": DATA}, "noise": [None, 3], "cv": 3}
@@ -124,6 +124,31 @@ def test_stored_cells_carry_a_version(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     with pytest.raises(ValueError, match="newer fastml"):
         compare([PLS()], DATA, cv=2, results_dir=tmp_path)
+
+
+def test_a_results_folder_reopens(tmp_path):
+    with pytest.raises(FileNotFoundError, match="holds no results"):
+        load_results(tmp_path)
+    comparison = compare([MLkNN(), PLS()], **STUDY, results_dir=tmp_path)
+    (tmp_path / "notes.json").write_text("{}")
+    records = load_results(tmp_path)
+    assert str(Comparison(records)) == str(comparison)
+    assert Comparison(records[1:]).summary().rows[0][1] == "failed"
+    compare([PLS(n_components=2)], **STUDY, results_dir=tmp_path)
+    with pytest.raises(ValueError, match="different studies"):
+        Comparison(load_results(tmp_path))
+    min(tmp_path.iterdir()).write_text("{")
+    with pytest.raises(ValueError, match="is damaged"):
+        load_results(tmp_path)
+
+
+def test_results_in_format_1_still_open():
+    folder = Path(HERE, "format_1")
+    stored = [json.loads(path.read_text())["record"] for path in folder.iterdir()]
+    comparison = Comparison(load_results(folder))
+    assert len(comparison.records) == len(stored) == 4
+    assert all(record in comparison.records for record in stored)
+    assert comparison.win_tie_loss("PLS").header == ["PLS against", "MLkNN"]
 
 
 def test_a_killed_run_resumes(expected, tmp_path, log):
