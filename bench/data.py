@@ -31,19 +31,21 @@ class Split(NamedTuple):
     truth: Any
 
 
+def files_of(name: str) -> list[Path]:
+    files = [*FOLDER.glob(f"*/{name}.mat"), *FOLDER.glob(f"mulan/{name}.arff")]
+    return files or sorted(FOLDER.glob(f"mulan/{name}-t*.arff"), reverse=True)
+
+
 @cache
 def load(name: str) -> datasets.Dataset:
     """A set by its name, with any training and test files joined."""
-    files = [*FOLDER.glob(f"*/{name}.mat"), *FOLDER.glob(f"mulan/{name}.arff")]
-    files = files or sorted(FOLDER.glob(f"mulan/{name}-t*.arff"), reverse=True)
-    if not files:
+    if not (files := files_of(name)):
         raise SystemExit(f"There is no data set {name!r} in {FOLDER}. Set FASTML_DATA.")
     return datasets.load(files)
 
 
-def every_tenth(name: str) -> Split:
+def every_tenth(data: datasets.Dataset) -> Split:
     """Every tenth row, from the first, is a query."""
-    data = load(name)
     is_query = np.arange(data.X.shape[0]) % 10 == 0
     return Split(data.X[~is_query], data.Y[~is_query], data.X[is_query], data.Y[is_query])
 

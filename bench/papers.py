@@ -24,7 +24,7 @@ def swim(report: Report) -> None:
     report.table("data", "average precision", "expected", "Hamming loss")
     gaps = []
     for name, expected in published.SWIM_PRECISION.items():
-        result = mean_metrics(SWIM(), [data.every_tenth(name)])
+        result = mean_metrics(SWIM(), [data.every_tenth(data.load(name))])
         gaps.append(abs(result["average_precision"] - expected))
         report.row(name, result["average_precision"], expected, f"{result['hamming_loss']:.4f}")
     report.target("average precision within 0.01 on all eight", max(gaps) <= 0.01)

@@ -4,6 +4,8 @@ import argparse
 import sys
 from collections.abc import Callable
 
+from bench.measure import IS_TOY
+
 
 class Report:
     def __init__(self) -> None:
@@ -19,8 +21,9 @@ class Report:
         print(f"| {' | '.join(texts)} |", flush=True)
 
     def target(self, description: str, met: bool) -> None:
-        print(f"\n{'met' if met else 'MISSED'}: {description}", flush=True)
-        if not met:
+        verdict = "not judged at toy size" if IS_TOY else "met" if met else "MISSED"
+        print(f"\n{verdict}: {description}", flush=True)
+        if verdict == "MISSED":
             self.missed.append(description)
 
 

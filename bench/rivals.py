@@ -39,7 +39,7 @@ def pls(report: Report) -> None:
     report.table("fit + predict", "fastml", "PLSRegression", "speed-up", "difference, converged")
     speed_ups, differences = [], []
     for name in data.YAHOO:
-        split = data.every_tenth(name)
+        split = data.every_tenth(data.load(name))
         ours, peer = side_by_side(
             partial(fit_predict, PLS(), split),
             partial(fit_predict, PLSRegression(25, scale=False), split, "predict"),
@@ -104,7 +104,7 @@ def table3(report: Report) -> None:
 
 
 def overview(report: Report) -> None:
-    splits = [data.every_tenth("scene"), data.every_tenth("arts")]
+    splits = [data.every_tenth(data.load("scene")), data.every_tenth(data.load("arts"))]
     baselines = [
         metrics.average_precision(truth, np.tile(Y.mean(axis=0), (len(truth), 1)))
         for _, Y, _, truth in splits

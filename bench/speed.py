@@ -1,117 +1,180 @@
-"""fastml beside scikit-learn: warm, on the same input and threads."""
+"""Compiled kernels, their twins and the peers, side by side on one and two threads."""
 
-import warnings
-from collections.abc import Callable
+import os
+import subprocess
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import metrics as peer_metrics
-from sklearn.cross_decomposition import PLSCanonical
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.neighbors import kneighbors_graph
-from sklearn.preprocessing import scale
 
-from bench import data
-from bench.measure import side_by_side, time_and_memory
+from bench import data, limits
+from bench.measure import IS_TOY, in_new_process, once, once_with_memory, side_by_side
 from bench.report import Report, run
-from fastml import PMLLD, SWIM, config_context, datasets, metrics, neighbors
+from bench.suite import WORKLOADS, inputs
+from bench.suite.kernels import KERNELS, THREADED_KERNELS
+from bench.suite.tasks import TASKS, over_tagged
+from bench.suite.workload import CONTENDERS, assert_agree, on_threads
+
+THREADS = (1, 2)
+REPEATS = 1 if IS_TOY else 5
+# A contender that is slower than this runs once: warming up makes no difference to it.
+_MAX_REPEATED_SECONDS = 5
+
+# For each task, whom it is set beside and the least speed-up. Yahoo is judged by its mean.
+TARGETS = {
+    "swim/arts_full": ("peer", 100),
+    "swim/scene": ("twin", 2),
+    "inductive-swim": ("twin", 4),
+    "pmlld-paper": ("peer", 1 / 1.5),
+    "pmlld": ("peer", 1 / 4),
+    "noise-aware": ("peer", 1 / 10),
+    "predict-singly": ("peer", 2),
+    "knn-graph/20000x100": ("peer", 1.7),
+    "knn-graph": ("peer", 3),
+    "ranking-metrics/20000x50": ("peer", 300),
+    "ranking-metrics/10000x5000": ("peer", 30),
+}
 
 
-def on_twins(work: Callable[[], Any]) -> Any:
-    with config_context(backend="reference"):
+class Cold(NamedTuple):
+    seconds: float
+    megabytes: float
+    answer: Any
+
+
+def first_call(name: str, contender: str, n_threads: int) -> Cold:
+    workload = WORKLOADS[name]()
+    with on_threads(n_threads):
+        timing, megabytes = once_with_memory(workload.contenders()[contender])
+        return Cold(timing.seconds, megabytes, workload.answer_of(contender, timing.result))
+
+
+def race(name: str, n_threads: int) -> tuple[dict[str, Cold], dict[str, float]]:
+    """Each contender's first call in a process of its own, then its warm time in this one."""
+    contenders = WORKLOADS[name]().contenders()
+    start = first_call if IS_TOY else partial(in_new_process, first_call)
+    cold = {contender: start(name, contender, n_threads) for contender in contenders}
+    for other in cold.values():
+        assert_agree(cold["compiled"].answer, other.answer)
+    warm = {contender: first.seconds for contender, first in cold.items()}
+    quick = [contender for contender in warm if warm[contender] < _MAX_REPEATED_SECONDS]
+    with on_threads(n_threads):
+        timings = side_by_side(*map(contenders.get, quick), repeats=REPEATS)
+    return cold, warm | {contender: t.seconds for contender, t in zip(quick, timings, strict=True)}
+
+
+def show(seconds: float) -> str:
+    return f"{seconds * 1e3:,.{1 if seconds < 0.1 else 0}f}"
+
+
+def tasks(report: Report) -> None:
+    if generated := inputs.generated_sets():
+        print(f"\nGenerated data stands in for {', '.join(generated)}.")
+    report.table("warm (cold) ms", "threads", *CONTENDERS, "over twin", "over peer")
+    speed_ups, megabytes = {}, {}
+    for name in TASKS:
+        for n_threads in THREADS:
+            cold, warm = race(name, n_threads)
+            ratios = {other: warm[other] / warm["compiled"] for other in warm}
+            report.row(
+                name,
+                n_threads,
+                *(
+                    f"{show(warm[c])} ({show(cold[c].seconds)})" if c in warm else ""
+                    for c in CONTENDERS
+                ),
+                *(f"{ratios[c]:,.2f}x" if c in warm else "" for c in CONTENDERS[1:]),
+            )
+            speed_ups[name, n_threads] = ratios
+            megabytes[name] = {contender: first.megabytes for contender, first in cold.items()}
+    for n_threads in THREADS:
+        mean = geometric_mean(speed_ups[f"swim/{name}", n_threads]["peer"] for name in data.YAHOO)
+        report.target(f"swim/Yahoo on {n_threads}: {mean:.1f}x the peer, at least 8x", mean >= 8)
+    for (name, n_threads), ratios in speed_ups.items():
+        if target := TARGETS.get(name, TARGETS.get(name.partition("/")[0])):
+            other, least = target
+            report.target(
+                f"{name} on {n_threads}: {ratios[other]:.2f}x the {other}, at least {least:.3g}x",
+                ratios[other] >= least,
+            )
+    ours, _, peer = megabytes["swim/arts_full"].values()
+    report.target(
+        f"swim/arts_full: {ours:,.0f} MB, under 300 and a tenth of the peer's {peer:,.0f}",
+        ours < min(300, peer / 10),
+    )
+
+
+def kernels(report: Report) -> None:
+    report.table("limit", *(f"{n_threads} thread" + "s" * (n_threads > 1) for n_threads in THREADS))
+    for title, rate in {
+        "float64 GEMM, GFLOP/s": partial(limits.gemm_rate, "float64"),
+        "float32 GEMM, GFLOP/s": partial(limits.gemm_rate, "float32"),
+        "reading memory, GB/s": partial(limits.bandwidth, 1e4 * inputs.size(40_000)),
+    }.items():
+        report.row(title, *(f"{held_to(n_threads, rate) / 1e9:.0f}" for n_threads in THREADS))
+    report.table(
+        "warm ms", "1 thread", "2 threads", "gain", "twin on 2", "limit", "share on 1", "on 2"
+    )
+    gains = {}
+    for name, build in KERNELS.items():
+        workload = build()
+        ours, twin = workload.contenders().values()
+        one, two = side_by_side(*(partial(held_to, n, ours) for n in THREADS), repeats=REPEATS)
+        reference = held_to(2, partial(once, twin))
+        for result in one.result, two.result:
+            assert_agree(workload.answer(result), workload.answer(reference.result))
+        least = [held_to(n, partial(limits.least_seconds, workload.cost)) for n in THREADS]
+        gains[name] = one.seconds / two.seconds
+        report.row(
+            name,
+            show(one.seconds),
+            show(two.seconds),
+            f"{gains[name]:.2f}x" if name in THREADED_KERNELS else "serial",
+            show(reference.seconds),
+            workload.cost.resource,
+            f"{least[0] / one.seconds:.0%}",
+            f"{least[1] / two.seconds:.0%}",
+        )
+    slow = [name for name in THREADED_KERNELS if gains[name] < 1.6]
+    report.target(f"kernels that gain under 1.6x: {', '.join(slow) or 'none'}", not slow)
+
+
+def held_to(n_threads: int, work: Any) -> Any:
+    with on_threads(n_threads):
         return work()
 
 
-def swim_scores(split: data.Split) -> Any:
-    return SWIM().fit(split.X, split.Y).decision_function(split.queries)
-
-
-def prepare_swim(name: str) -> Callable[[], Any]:
-    return partial(swim_scores, data.every_tenth(name))
-
-
-def compare(
-    report: Report, name: str, ours: Callable[[], Any], peer: Callable[[], Any]
-) -> tuple[float, Any, Any, Any]:
-    """Print a row of times. Return the speed-up, then our result, the twin's and the peer's."""
-    timings = side_by_side(ours, partial(on_twins, ours), peer, repeats=3)
-    speed_up = timings[2].seconds / timings[0].seconds
-    report.row(name, *(f"{t.seconds * 1e3:,.1f} ms" for t in timings), f"{speed_up:.1f}x")
-    return speed_up, *(timing.result for timing in timings)
-
-
-def swim(report: Report) -> None:
-    # PLSCanonical does the same iterations without the penalty, so only the twin can agree.
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    report.table("SWIM fit + predict", "fastml", "twin", "PLSCanonical", "speed-up")
-    speed_ups = []
-    for name in data.YAHOO:
-        split = data.every_tenth(name)
-        peer = partial(PLSCanonical(25, scale=False, max_iter=100).fit, split.X.T, split.queries.T)
-        speed_up, scores, twin, _ = compare(report, name, partial(swim_scores, split), peer)
-        assert_allclose(scores, twin, atol=1e-6)
-        speed_ups.append(speed_up)
-    mean = geometric_mean(speed_ups)
-    report.target(f"geometric mean {mean:.1f}x, at least 3x", mean >= 3)
-    seconds, megabytes = time_and_memory(prepare_swim, "arts_full")
-    report.target(
-        f"arts_full takes {seconds:.1f} s and {megabytes:.0f} MB, under 300 MB", megabytes < 300
-    )
-
-
-def pmlld(report: Report) -> None:
-    # KernelRidge is a yardstick, one kernel matrix and one solve, and not the same model.
-    scene = data.load("scene")
-    X, Y = scale(scene.X), datasets.add_label_noise(scene.Y, mean_candidates=3, random_state=0)
-    report.table("PMLLD(alpha=1).fit", "fastml", "twin", "KernelRidge", "speed-up")
-    speed_up, model, twin, _ = compare(
-        report,
-        "scene",
-        lambda: PMLLD(alpha=1, random_state=0).fit(X, Y),
-        lambda: KernelRidge(kernel="rbf").fit(X, Y),
-    )
-    assert_allclose(model.decision_function(X), twin.decision_function(X), atol=1e-5)
-    report.target("at most 3 times the time of KernelRidge", speed_up >= 1 / 3)
-
-
-def knn(report: Report) -> None:
-    X = np.random.default_rng(0).normal(size=(20_000, 100))
-    report.table("10-neighbour graph", "fastml", "twin", "kneighbors_graph", "speed-up")
-    speed_up, graph, *others = compare(
-        report,
-        "20,000 x 100",
-        lambda: neighbors.knn_graph(X, 10),
-        lambda: kneighbors_graph(X, 10, mode="distance", n_jobs=-1),
-    )
-    for other in others:
-        assert_array_equal(graph.indices, other.indices)
-        assert_allclose(graph.data, other.data)
-    report.target("no slower than scikit-learn", speed_up >= 1)
-
-
-def ranking(report: Report) -> None:
-    rng = np.random.default_rng(0)
-    Y, scores = (rng.random((20_000, 50)) < 0.1).astype(int), rng.normal(size=(20_000, 50))
-    peers = {
-        "average_precision": peer_metrics.label_ranking_average_precision_score,
-        "ranking_loss": peer_metrics.label_ranking_loss,
-        "coverage": peer_metrics.coverage_error,
+def start_up(report: Report) -> None:
+    """Whole processes that import, read emotions, fit and predict."""
+    programs = {
+        "KernelRidge": "from sklearn.kernel_ridge import KernelRidge as K; m = K(kernel='rbf')",
+        **{
+            name: f"from fastml import {name}; m = {name}()"
+            for name in ("SWIM", "PMLLD", "NoiseAwareClassifier")
+        },
     }
-    report.table("ranking metrics", "fastml", "twin", "scikit-learn's three", "speed-up")
-    speed_up, values, *others = compare(
-        report,
-        "20,000 x 50",
-        lambda: metrics.evaluate(Y, scores, convention="sklearn"),
-        lambda: {name: peer(Y, scores) for name, peer in peers.items()},
-    )
-    for other in others:
-        assert_allclose([values[name] for name in other], list(other.values()))
-    report.target("at least 100x scikit-learn", speed_up >= 100)
+    ending = "; import numpy; X, Y = numpy.load('data.npz').values(); m.fit(X, Y).predict(X)"
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "data.npz"), *over_tagged("emotions"))
+
+        def process(name: str, cache: str = "warm") -> None:
+            environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "cache", cache))}
+            command = [sys.executable, "-W", "ignore", "-c", programs[name] + ending]
+            subprocess.run(command, check=True, cwd=folder, env=environment)
+
+        timings = side_by_side(*(partial(process, name) for name in programs), repeats=2 * REPEATS)
+        report.table("new process", "seconds", "over KernelRidge's", "with nothing compiled yet")
+        ratios = {}
+        for name, timing in zip(programs, timings, strict=True):
+            ratios[name] = timing.seconds / timings[0].seconds
+            first = once(partial(process, name, cache=name)).seconds
+            report.row(name, f"{timing.seconds:.2f}", f"{ratios[name]:.2f}", f"{first:.2f}")
+    report.target("at most 1.5 times KernelRidge's time", max(ratios.values()) <= 1.5)
 
 
 if __name__ == "__main__":
-    run(__doc__, swim, pmlld, knn, ranking)
+    run(__doc__, tasks, kernels, start_up)

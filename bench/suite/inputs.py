@@ -1,0 +1,72 @@
+"""The public sets where they are at hand, and otherwise generated ones of the same shape."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bench import data
+from bench.measure import IS_TOY
+from fastml import datasets
+
+# Rows, features, labels, and the share of features that are not zero.
+_SHAPES = {
+    "emotions": (593, 72, 6, 1),
+    "scene": (2407, 294, 6, 1),
+    "yeast": (2417, 103, 14, 1),
+    "bibtex": (7395, 1836, 159, 0.037),
+    "arts_full": (7484, 23146, 26, 0.006),
+    "arts": (5000, 462, 26, 0.07),
+    "education": (5000, 550, 33, 0.07),
+    "entertainment": (5000, 640, 21, 0.07),
+    "health": (5000, 612, 32, 0.07),
+    "recreation": (5000, 606, 22, 0.07),
+    "reference": (5000, 793, 33, 0.07),
+    "science": (5000, 743, 40, 0.07),
+    "social": (5000, 1047, 39, 0.07),
+}
+
+
+def size(full: int) -> int:
+    return min(full, 60 + full // 100) if IS_TOY else full
+
+
+def is_generated(name: str) -> bool:
+    return IS_TOY or not data.files_of(name)
+
+
+def generated_sets() -> list[str]:
+    return list(filter(is_generated, _SHAPES))
+
+
+@cache
+def load(name: str) -> datasets.Dataset:
+    if not is_generated(name):
+        return data.load(name)
+    n_rows, n_features, n_labels, density = _SHAPES[name]
+    n_rows, n_features = size(n_rows), size(n_features)
+    if density == 1:
+        return datasets.make_multilabel(
+            n_rows, n_features=n_features, n_labels=n_labels, random_state=0
+        )
+    X = sparse_rows(n_rows, n_features, density)
+    Y = datasets.make_multilabel(n_rows, n_labels=n_labels, random_state=0).Y
+    return datasets.Dataset(X.toarray() if name in data.YAHOO else X, Y)
+
+
+def sparse_rows(n_rows: int, n_features: int, density: float) -> Any:
+    """Rows like those of text: a few features are common, and most are rare."""
+    rng = np.random.default_rng(0)
+    n_entries = int(n_rows * max(8, n_features * density))
+    columns = (n_features * rng.random(n_entries) ** 3).astype(np.int32)
+    rows = rng.integers(n_rows, size=n_entries, dtype=np.int32)
+    return sparse.csr_array((rng.random(n_entries), (rows, columns)), (n_rows, n_features))
+
+
+def dense_rows(n_rows: int, n_features: int, seed: int = 0) -> Any:
+    return np.random.default_rng(seed).normal(size=(n_rows, n_features))
+
+
+def labels(n_rows: int, n_labels: int, cardinality: float) -> Any:
+    return np.random.default_rng(1).random((n_rows, n_labels)) < cardinality / n_labels

@@ -1,0 +1,185 @@
+"""Each kernel alone, with the least work that it could do, on inputs large enough to share out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bench.suite.inputs import dense_rows, labels, size, sparse_rows
+from bench.suite.workload import Cost, Workload
+from fastml import _core
+from fastml._core.arrays import column_means, to_dense
+
+
+def dense() -> Any:
+    return dense_rows(size(10_000), size(500))
+
+
+def text() -> Any:
+    return sparse_rows(size(10_000), size(10_000), 0.01)
+
+
+def joined(parts: Any) -> Any:
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def nipals(make: Callable[[], Any], n_iter: int = 100) -> Workload:
+    X = make()
+    mean, start = column_means(X), np.ones(X.shape[1])
+    blocks = X[X.shape[0] // 10 :], X[: X.shape[0] // 10]
+
+    def run() -> Any:
+        A, B = (_core.DeflatedRows(block, mean, 0.0) for block in blocks)
+        return _core.nipals_component(A, B, start, 0.1, 0.1, -1.0, n_iter)[:3]
+
+    return Workload(run, joined, cost=Cost("memory", 8 * X.size, 2 * n_iter))
+
+
+def inductive(make: Callable[[], Any]) -> Workload:
+    X = make()
+    mean, queries = column_means(X), to_dense(X[: size(128)])
+    return Workload(
+        lambda: _core.inductive_weights(X, mean, queries, 5, 1.0, 0.0),
+        cost=Cost("float64", 4 * X.size * len(queries), 5),
+    )
+
+
+def shared_features(X: Any) -> float:
+    """The multiplications in all the inner products of sparse rows."""
+    return float(np.sum(np.bincount(X.indices) ** 2))
+
+
+def nearest(make: Callable[[], Any]) -> Workload:
+    X = make()
+    cost = (
+        Cost("float64", shared_features(X))
+        if sparse.issparse(X)
+        else Cost("float32", len(X) * X.size)
+    )
+    return Workload(lambda: _core.nearest_neighbors(X, None, 10), joined, cost=cost)
+
+
+def manhattan() -> Workload:
+    X = dense_rows(size(2000), size(300))
+    return Workload(
+        lambda: _core.manhattan_distances(X, X), cost=Cost("float64", 2 * len(X) * X.size)
+    )
+
+
+def products() -> Workload:
+    X = text()[: size(4000)]
+    points = X.tocsc()
+    return Workload(
+        lambda: _core.sparse_products(X, points), cost=Cost("float64", 2 * shared_features(X))
+    )
+
+
+def ranking() -> Workload:
+    shape = size(50_000), size(200)
+    truth, scores = labels(*shape, 5), dense_rows(*shape)
+    return Workload(
+        lambda: _core.ranking_counts(truth, scores, 3), cost=Cost("memory", 9 * truth.size)
+    )
+
+
+def sets() -> Workload:
+    truth = labels(size(200_000), size(200), 5)
+    predicted, weights = truth[::-1].copy(), np.ones(len(truth))
+    return Workload(
+        lambda: _core.set_counts(truth, predicted, weights),
+        joined,
+        cost=Cost("memory", 2 * truth.size),
+    )
+
+
+def irwls_step() -> Workload:
+    residuals = dense_rows(size(200_000), 20)
+    change = 0.5 * residuals + dense_rows(*residuals.shape, seed=1)
+    return Workload(
+        lambda: (
+            _core.tube_weights(residuals, 0.1),
+            _core.line_search(residuals, change, 0.1, -1.0, 1.0),
+            _core.tube_objective(residuals, 0.1),
+        ),
+        joined,
+        cost=Cost("memory", residuals.nbytes, 4),
+    )
+
+
+def irwls_solve() -> Workload:
+    n = size(3000)
+    lower, targets = np.tril(dense_rows(n, n)) / n + np.eye(n), dense_rows(n, 7)
+    return Workload(
+        lambda: _core.cholesky_solve(lower, targets), cost=Cost("memory", lower.nbytes / 2, 2)
+    )
+
+
+def stumps() -> Workload:
+    bins = np.random.default_rng(0).integers(16, size=(size(500), 1, size(5000)))
+    is_member = (bins == np.arange(16)[:, None]) & (bins > 0)
+    members = sparse.csr_array(np.vstack(is_member)).astype(float)
+    rest_bins, weights = np.zeros(len(bins), np.intp), np.abs(dense_rows(members.shape[1], 40))
+    return Workload(
+        lambda: _core.stump_costs(members, rest_bins, weights),
+        cost=Cost("float64", members.nnz * weights.shape[1]),
+    )
+
+
+def pairs(kernel: str, n_steps: int = 20) -> Workload:
+    shape = size(20_000), 32
+    scores, prices = dense_rows(*shape), dense_rows(*shape, seed=1)
+    candidates, costs = labels(*shape, 16), np.ones(shape)
+    start, n_pairs = candidates * np.abs(np.tanh(prices)), scores.size * shape[1]
+    if kernel == "loss":
+        cost = Cost("float64", 12 * n_pairs / 2)
+        return Workload(lambda: _core.pair_loss(scores, start, costs), joined, cost=cost)
+    return Workload(
+        lambda: _core.pair_confidences(scores, candidates, costs, prices, start, n_steps),
+        cost=Cost("float64", 7 * n_pairs, n_steps),
+    )
+
+
+def backpropagation() -> Workload:
+    X = sparse_rows(size(10_000), size(500), 0.1)
+    Y = np.eye(20, dtype=bool)[np.arange(X.shape[0]) % 20]
+
+    def run() -> Any:
+        hidden, output = dense_rows(X.shape[1] + 1, 100) / 100, dense_rows(101, 20) / 100
+        _core.backpropagate(X, Y, np.arange(len(Y)), hidden, output, 0.01)
+        return output
+
+    return Workload(run, cost=Cost("float64", 100 * (4 * X.nnz + 6 * Y.size)))
+
+
+def stratification() -> Workload:
+    counts = sparse.csr_array(labels(size(20_000), size(100), 4).astype(float))
+    sizes = np.ones(counts.shape[0])
+    return Workload(
+        lambda: _core.stratify(counts, sizes, np.full(4, len(sizes) / 4)),
+        cost=Cost("memory", 12 * counts.nnz, 2),
+    )
+
+
+THREADED_KERNELS: dict[str, Callable[[], Workload]] = {
+    "nipals/dense": partial(nipals, dense),
+    "nipals/sparse": partial(nipals, text),
+    "inductive/dense": partial(inductive, dense),
+    "inductive/sparse": partial(inductive, text),
+    "nearest/dense": partial(nearest, dense),
+    "nearest/sparse": partial(nearest, text),
+    "manhattan": manhattan,
+    "sparse-products": products,
+    "ranking-counts": ranking,
+    "set-counts": sets,
+    "stump-costs": stumps,
+    "pair-loss": partial(pairs, "loss"),
+    "pair-confidences": partial(pairs, "confidences"),
+}
+KERNELS = THREADED_KERNELS | {
+    "irwls-step": irwls_step,
+    "irwls-solve": irwls_solve,
+    "backpropagate": backpropagation,
+    "stratify": stratification,
+}

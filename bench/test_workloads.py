@@ -1,0 +1,27 @@
+"""``pytest bench``: every workload under pytest-benchmark, with each answer checked."""
+
+from functools import lru_cache
+
+import pytest
+
+from bench.suite import WORKLOADS
+from bench.suite.workload import CONTENDERS, Workload, assert_agree
+
+pytestmark = pytest.mark.filterwarnings("default")
+
+
+@lru_cache(maxsize=1)
+def prepared(name: str) -> tuple[Workload, object]:
+    workload = WORKLOADS[name]()
+    return workload, workload.answer(workload.run())
+
+
+@pytest.mark.parametrize("contender", CONTENDERS)
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_workload(benchmark, name, contender):
+    workload, answer = prepared(name)
+    if contender not in workload.contenders():
+        pytest.skip("no other library does this")
+    benchmark.group = name
+    result = benchmark(workload.contenders()[contender])
+    assert_agree(answer, workload.answer_of(contender, result))
