@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastml import metrics
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._memory import require_memory
 from fastml._progress import reporting
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import MAX_LOGIT
@@ -92,6 +93,11 @@ class MultilabelEstimator(BaseEstimator, ABC):
                     f"X has {features.shape[0]} rows but y has {len(labels)}. y needs a row for "
                     "each row of X; transpose it if it is stored as labels x rows."
                 )
+            require_memory(
+                32 * labels.size,
+                f"Fitting {labels.shape[1]:,} labels of {len(labels):,} rows",
+                "Drop the rarest labels, or fit on a sample of the rows.",
+            )
             with self._running():
                 yield features, labels
 
@@ -101,12 +107,23 @@ class MultilabelEstimator(BaseEstimator, ABC):
             yield
 
     def _check_queries(self, X: Any) -> Matrix:
-        check_is_fitted(self)
+        # scikit-learn's checks cost as much as scoring a row, so they run only if they may object.
+        if not hasattr(self, "n_labels_"):
+            check_is_fitted(self)
         if hasattr(X, "columns"):
             # Wrong names are the cause; NaN from reindexing would be only the symptom.
             validate_data(self, X, reset=False, skip_check_array=True)
-            return check_features(X)
-        return validate_data(self, check_features(X), reset=False, skip_check_array=True)
+            X = check_features(X)
+        else:
+            X = check_features(X)
+            if X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+                validate_data(self, X, reset=False, skip_check_array=True)
+        require_memory(
+            24 * X.shape[0] * self.n_labels_,
+            f"Scoring {self.n_labels_:,} labels of {X.shape[0]:,} rows",
+            "Predict the rows in batches.",
+        )
+        return X
 
     def _learn_labels(self, y: Any) -> Bools:
         """Return `y` as a boolean matrix, and remember how to give predictions its form."""

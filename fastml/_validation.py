@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from fastml._core.arrays import Floats, Indices, Matrix
+from fastml._memory import require_memory
 
 # Squares of features are summed in float64, which must not overflow.
 _LARGEST_FEATURE = 1e100
@@ -54,9 +55,21 @@ def canonical_csr(X: Any, name: str) -> sparse.csr_array:
     return X
 
 
+def dense_copy(matrix: Any, name: str) -> NDArray[Any]:
+    """A sparse matrix of labels or scores as an array, if that fits in memory."""
+    matrix = canonical_csr(matrix, name)
+    n_rows, n_labels = matrix.shape
+    require_memory(
+        (matrix.dtype.itemsize + 2) * n_rows * n_labels,
+        f"{name}, as a dense matrix of {n_rows:,} rows and {n_labels:,} labels,",
+        "Drop the rarest labels, or use fewer rows.",
+    )
+    return matrix.toarray()
+
+
 def check_labels(Y: Any, name: str = "Y") -> NDArray[np.bool_]:
     """Return a rows x labels matrix coded 0/1, -1/+1 or as booleans, as dense booleans."""
-    values = canonical_csr(Y, name).toarray() if sparse.issparse(Y) else as_numbers(Y, name)
+    values = dense_copy(Y, name) if sparse.issparse(Y) else as_numbers(Y, name)
     if values.ndim != 2 or 0 in values.shape:
         raise ValueError(
             f"{name} must be a matrix with a row per example and a column per label, but its "

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy.special import log_softmax, logit
+from scipy.special import logit, softmax
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
@@ -25,17 +25,33 @@ from fastml._core.arrays import (
     compress_if_sparse,
 )
 from fastml._progress import track
-from fastml._solvers.linear import Linear
+from fastml._solvers.linear import Centred, Linear, require_weights
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.scaling import fit_scaler
 from fastml.metrics._scorers import label_scores
 
 T = TypeVar("T")
 
+_MIN_SPREAD = 1e-3
+
 
 def features_for(estimator: Any, X: Matrix) -> Matrix:
     """The caller's model gets X as it is; the default one, in its fastest layout."""
     return compress_if_sparse(X, MAX_SPARSE_DENSITY) if estimator is None else X
+
+
+def training_features(estimator: Any, X: Matrix, n_labels: int) -> Matrix:
+    """`features_for`, once it is known that the default model can learn from them."""
+    X = features_for(estimator, X)
+    if estimator is None:
+        require_weights(X.shape[1], n_labels, 1)
+        centred = Centred(X)
+        if not centred.is_constant and (spread := np.sqrt(centred.mean_square)) < _MIN_SPREAD:
+            raise ValueError(
+                f"The rows of X differ by only about {spread:.0e}, so the penalty of logistic "
+                "regression would keep it from learning. Put a StandardScaler first in a Pipeline."
+            )
+    return X
 
 
 def final_step(model: Any) -> Any:
@@ -99,7 +115,7 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
     scores = (model if isinstance(model, Linear) else model.decision_function)(X).reshape(
         X.shape[0], -1
     )
-    return np.exp(log_softmax(np.pad(scores, ((0, 0), (n_classes - scores.shape[1], 0))), axis=1))
+    return softmax(np.pad(scores, ((0, 0), (n_classes - scores.shape[1], 0))), axis=1)
 
 
 def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:

@@ -88,7 +88,7 @@ def test_every_method_works(run, method):
 def test_parameters_reach_the_method_and_the_preprocessor(run):
     run(
         f"{FIT} --method PMLLD -p alpha=2 -p threshold=virtual -p text=['key'] "
-        "--ignore tempo --seed 7"
+        "--ignore tempo --random-state 7"
     )
     preprocessor, classifier = fastml.load_model("model.fastml")
     assert (classifier.alpha, classifier.threshold, classifier.random_state) == (2, "virtual", 7)

@@ -46,6 +46,11 @@ def like(X: Matrix, model: Matrix) -> Matrix:
     return compress_if_sparse(X, 1.0) if sparse.issparse(model) else to_dense(X)
 
 
+def entries_per_row(X: Matrix) -> int:
+    """How many values an average row stores, and at least 1."""
+    return max(1, -(-X.size // X.shape[0]))
+
+
 def column_means(X: Matrix) -> Floats:
     if sparse.issparse(X):
         return np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]

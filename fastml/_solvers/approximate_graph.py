@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastml._core.arrays import Floats, Indices, Matrix, column_means, to_dense
+from fastml._core.arrays import Floats, Indices, Matrix, column_means, entries_per_row, to_dense
 from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.graph import find_neighbors
@@ -39,7 +39,7 @@ def _leaves(
         yield np.sort(rows)
         return
     direction = _split_direction(X[random.choice(rows, _SPLIT_SAMPLE)], random)
-    blocks = row_blocks(len(rows), 8 * (1 + X.size // X.shape[0]))
+    blocks = row_blocks(len(rows), 8 * entries_per_row(X))
     heights = np.concatenate([X[rows[block]] @ direction for block in blocks])
     for half in np.array_split(rows[np.argsort(heights, kind="stable")], 2):
         yield from _leaves(X, np.sort(half), leaf_rows, random)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, lstsq, orth
 
 from fastml._core.arrays import Floats
-from fastml._solvers.linear import Centred, Linear
+from fastml._solvers.linear import Centred, Linear, require_weights
 
 
 class Canonical(NamedTuple):
@@ -17,6 +17,7 @@ class Canonical(NamedTuple):
 
 def fit_cca(X: Centred, Y: Floats, n_components: int, penalty: float) -> Canonical:
     """With H an orthonormal basis of the labels, diagonalise H'X (X'X + penalty I)^-1 X'H."""
+    require_weights(X.shape[1], Y.shape[1], 4)
     H = orth(Y - Y.mean(axis=0), rcond=1e-9)[:, : 0 if X.is_constant else None]
     if H.shape[1] == 0:
         return Canonical(np.zeros((X.shape[1], 0)), H, np.zeros(0))

@@ -10,7 +10,7 @@ from fastml import _core
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats
 from fastml._progress import track
-from fastml._solvers.linear import Centred
+from fastml._solvers.linear import Centred, require_weights
 
 _LINEAR_PROGRAM_STEPS = 200
 
@@ -40,6 +40,7 @@ def fit_confidence_ranking(
     max_iter: int,
 ) -> ConfidenceRanking:
     """`price(P)` is the gradient in P of the term that tells the two variants apart."""
+    require_weights(X.shape[1], candidates.shape[1], 32)
     P, layer = candidates.astype(float), np.zeros((X.shape[1] + 1, candidates.shape[1]))
     converged, n_iter = False, 0
     with threads.limit_blas(1):

@@ -9,7 +9,7 @@ from scipy.linalg import pinvh
 from fastml._core import threads
 from fastml._core.arrays import Floats
 from fastml._progress import track
-from fastml._solvers.linear import Centred, soft_threshold
+from fastml._solvers.linear import Centred, require_weights, soft_threshold
 
 _LASSO_STEPS = 10
 
@@ -37,6 +37,7 @@ def factorise(
 
     S and G are non-negative. No step raises the objective.
     """
+    require_weights(X.shape[1], Y.shape[1], 8)
     S = random.random_sample((len(Y), rank))
     G, W = np.zeros((rank, Y.shape[1])), np.zeros((X.shape[1], Y.shape[1]))
     predicted = np.broadcast_to(Y.mean(axis=0), Y.shape)

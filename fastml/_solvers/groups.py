@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fastml._core.arrays import Floats, Indices, Matrix
+from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row
 from fastml._memory import row_blocks
 
 
@@ -45,7 +45,7 @@ def _fingerprints(X: Matrix) -> NDArray[np.uint64]:
     """64 bits for each row, the same in any layout. A rare clash only merges two groups."""
     keys = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     prints = np.empty(X.shape[0], np.uint64)
-    for rows in row_blocks(X.shape[0], 256 * (1 + X.size // X.shape[0])):
+    for rows in row_blocks(X.shape[0], 256 * entries_per_row(X)):
         block = X[rows]
         if sparse.issparse(block):
             running = np.zeros(block.nnz + 1, np.uint64)

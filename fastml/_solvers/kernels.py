@@ -14,6 +14,7 @@ from fastml._core.arrays import (
     Floats,
     Matrix,
     compress_if_sparse,
+    entries_per_row,
     like,
     squared_row_norms,
     to_dense,
@@ -60,7 +61,7 @@ class Kernel:
     def blocks(self, n_rows: int) -> list[slice]:
         """Blocks of rows whose part of the kernel matrix is small."""
         n_points, n_features = self.points.shape
-        return row_blocks(n_rows, 8 * max(n_points, self.points.size // n_points, n_features // 64))
+        return row_blocks(n_rows, 8 * max(n_points, entries_per_row(self.points), n_features // 64))
 
     def expand(self, X: Matrix, weights: Floats) -> Floats:
         """kernel(X) @ weights, without holding the whole kernel matrix."""

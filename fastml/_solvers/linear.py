@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from fastml._core.arrays import (
@@ -70,7 +71,7 @@ class Centred:
             "Select fewer features, or use PLS.",
         )
         left, gram = self.rows.T if is_tall else self.rows, np.empty((size, size))
-        left = left.tocsr() if hasattr(left, "tocsr") else left
+        left = left.tocsr() if sparse.issparse(left) else left
         for block in track(row_blocks(size, 8 * size), "inner products"):
             gram[block] = to_dense(left[block] @ left.T)
         if is_tall:
@@ -87,6 +88,15 @@ class Centred:
             return (values - self.transposed_dot(cho_solve(factor, self.dot(values)))) / penalty
 
         return solve
+
+
+def require_weights(n_features: int, n_labels: int, n_copies: int) -> None:
+    """Refuse a linear model whose solver cannot hold `n_copies` of its weights."""
+    require_memory(
+        8 * n_copies * n_features * n_labels,
+        f"A linear model of {n_features:,} features and {n_labels:,} labels",
+        "Select fewer features, or drop the rarest labels.",
+    )
 
 
 def soft_threshold(values: Floats, cut: float) -> Floats:

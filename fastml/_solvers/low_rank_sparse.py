@@ -8,7 +8,7 @@ from numpy.linalg import norm
 from fastml._core import threads
 from fastml._core.arrays import Floats
 from fastml._progress import track
-from fastml._solvers.linear import Centred, soft_threshold
+from fastml._solvers.linear import Centred, require_weights, soft_threshold
 
 
 class Decomposition(NamedTuple):
@@ -25,6 +25,7 @@ def decompose(
 
     Each step solves for (P, W, b) together, then for a copy of P or W under each norm.
     """
+    require_weights(X.shape[1], Y.shape[1], 8)
     stiffness = 2 * np.sqrt(X.shape[0] * max(X.mean_square, 1e-12) / X.shape[1])
     solve = X.ridge_solver(stiffness)
     low_rank, unnoised, J = Y.copy(), Y.copy(), np.zeros((X.shape[1], Y.shape[1]))

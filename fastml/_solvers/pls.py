@@ -10,7 +10,7 @@ from fastml import _core
 from fastml._core import threads
 from fastml._core.arrays import Floats, Matrix
 from fastml._progress import track
-from fastml._solvers.linear import Centred, Linear
+from fastml._solvers.linear import Centred, Linear, require_weights
 from fastml._solvers.swim import rounding_noise
 
 
@@ -32,6 +32,7 @@ def fit_pls(
     max_iter: int,
 ) -> PartialLeastSquares:
     """NIPALS needs X and Y only through X'Y, so that is iterated on and deflated."""
+    require_weights(X.shape[1], Y.shape[1], 4)
     centred, residuals = Centred(X), Y - Y.mean(axis=0)
     (n_rows, n_features), n_labels = X.shape, Y.shape[1]
     n_components = min(n_components, n_rows, n_features)

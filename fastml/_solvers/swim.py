@@ -17,7 +17,7 @@ from fastml._core.arrays import (
     squared_row_norms,
     to_dense,
 )
-from fastml._memory import row_blocks
+from fastml._memory import require_memory, row_blocks
 from fastml._progress import track
 
 
@@ -43,6 +43,7 @@ def map_instances(
     """Express the centred `queries` as weighted sums of the centred rows of `X`."""
     queries = compress_if_sparse(queries, MAX_SPARSE_DENSITY)
     n_components = min(n_components, *X.shape, queries.shape[0])
+    _require_components(X, n_components, 4)
     W, P = np.zeros((2, n_components, X.shape[0]))
     Q = np.zeros((n_components, queries.shape[0]))
     converged: list[bool] = []
@@ -75,6 +76,7 @@ def weigh_each(
     """Give each query its own components. Yields the weights of one block of queries at a time."""
     n_components = min(n_components, *X.shape)
     bundle = 16 * threads.count()
+    _require_components(X, n_components + 2, bundle)
     # Blocks are small in memory, and short enough in time for Ctrl-C.
     cost = max(8 * sum(X.shape), X.size * n_components // 200)
     for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
@@ -88,6 +90,14 @@ def rounding_noise(X: Matrix, mean: Floats) -> float:
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)), np.abs(mean).max())
     relative = float(np.finfo(X.dtype).eps) + 1e-13 * np.sqrt(X.shape[1])
     return float(relative * largest * np.sqrt(X.shape[0]))
+
+
+def _require_components(X: Matrix, n_components: int, n_copies: int) -> None:
+    require_memory(
+        8 * n_copies * n_components * sum(X.shape),
+        f"Finding the components of {X.shape[0]:,} rows and {X.shape[1]:,} features",
+        "Lower n_components, or select fewer features.",
+    )
 
 
 def _starts(B: "_core.DeflatedRows", queries: Matrix, mean: Floats) -> Iterator[Floats]:

@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> None:
         noise_kind=arguments.noise_kind,
         cv=arguments.cv,
         n_repeats=arguments.n_repeats,
-        random_state=arguments.seed,
+        random_state=arguments.random_state,
         results_dir=arguments.results_dir,
         n_jobs=arguments.n_jobs,
         client=arguments.scheduler,

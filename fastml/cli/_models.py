@@ -51,7 +51,7 @@ def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text:
 
 def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options: Any) -> Pipeline:
     pipeline = with_seed(
-        build_pipeline(method, arguments.param, bool(data.text_columns)), arguments.seed
+        build_pipeline(method, arguments.param, bool(data.text_columns)), arguments.random_state
     )
     preprocessor = pipeline[0].set_params(feature_names=data.feature_names)
     classifier = pipeline[1].set_params(verbose=shows_progress(arguments))

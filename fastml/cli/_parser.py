@@ -148,7 +148,9 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
         help="a parameter of the method; may be repeated",
     )
     parser.add_argument("--ignore", type=_names, default=[], metavar="A,B", help="columns to skip")
-    parser.add_argument("--seed", type=_count, default=0, help="default: %(default)s")
+    parser.add_argument(
+        "--random-state", type=_count, default=0, metavar="N", help="the seed (default: 0)"
+    )
 
 
 def _names(text: str) -> list[str]:

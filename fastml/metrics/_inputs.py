@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastml._core.arrays import Bools, Floats
-from fastml._validation import as_numbers, canonical_csr
+from fastml._validation import as_numbers, dense_copy
 
 
 def check_scores(scores: Any, truth: Bools) -> NDArray[Any]:
     if sparse.issparse(scores):
-        scores = canonical_csr(scores, "scores").toarray()
+        scores = dense_copy(scores, "scores")
     scores = as_numbers(scores, "scores")
     check_same_shape(scores, truth, "scores")
     scores = np.ascontiguousarray(scores, np.float32 if scores.dtype == np.float32 else np.float64)

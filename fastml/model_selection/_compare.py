@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from fastml._atomic import PathLike
@@ -185,7 +186,7 @@ def _check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
     # Rows are taken by position, which a DataFrame would misread.
     return {
         str(name): Dataset(
-            one.X.tocsr() if hasattr(one.X, "tocsr") else np.asarray(one.X),
+            one.X.tocsr() if sparse.issparse(one.X) else np.asarray(one.X),
             check_labels(one.Y).astype(np.int32),
             Y_true=None
             if one.Y_true is None

@@ -6,6 +6,7 @@ from pathlib import Path
 from pickle import PicklingError
 
 import joblib
+from scipy import sparse
 
 from fastml import __version__
 from fastml._atomic import PathLike, atomic_write, check_writable
@@ -68,7 +69,7 @@ def _read_cell(path: Path) -> Record | None:
 def data_key(data: Dataset) -> str:
     X = (
         (data.X.data, data.X.indices, data.X.indptr, data.X.shape)
-        if hasattr(data.X, "indptr")
+        if sparse.issparse(data.X)
         else data.X
     )
     return joblib.hash((X, data.Y, data.Y_true), "sha1", coerce_mmap=True)

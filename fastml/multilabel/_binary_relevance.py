@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._base import ESTIMATOR, ProbabilisticClassifier
 from fastml._core.arrays import Bools, Floats, Matrix
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+from fastml._wrapping import binary_scores, fit_binary, in_parallel, training_features
 
 
 class BinaryRelevance(ProbabilisticClassifier):
@@ -52,6 +52,7 @@ class BinaryRelevance(ProbabilisticClassifier):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, Y: Bools) -> None:
+        X = training_features(self.estimator, X, Y.shape[1])
         self.estimators_ = fit_each_label(self.estimator, X, Y)
 
     def _decision_function(self, X: Matrix) -> Floats:
@@ -59,7 +60,6 @@ class BinaryRelevance(ProbabilisticClassifier):
 
 
 def fit_each_label(estimator: Any, X: Matrix, Y: Bools) -> list[Any]:
-    X = features_for(estimator, X)
     return in_parallel(lambda y: fit_binary(estimator, X, y), Y.T, "labels")
 
 

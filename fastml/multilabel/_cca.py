@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import ElasticNet
 
 from fastml._base import (
@@ -124,7 +125,7 @@ class SparseCCA(CCA):
 
     def _project(self, X: Centred, canonical: Canonical) -> Floats:
         weights = np.zeros_like(canonical.weights)
-        rows = X.rows.tocsc() if hasattr(X.rows, "tocsc") else np.asfortranarray(X.rows)
+        rows = X.rows.tocsc() if sparse.issparse(X.rows) else np.asfortranarray(X.rows)
         for k in track(range(weights.shape[1]), "sparse weights"):
             variate = canonical.label_variates[:, k]
             l1 = self.lambda_w * np.sqrt(np.mean(X.transposed_dot(variate) ** 2)) / len(variate)

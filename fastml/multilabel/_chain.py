@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from fastml._base import COUNT, ESTIMATOR, ProbabilisticClassifier
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel, training_features
 
 
 class ClassifierChain(ProbabilisticClassifier):
@@ -81,7 +81,7 @@ class ClassifierChain(ProbabilisticClassifier):
             if len(order) != n_labels or set(order) != set(range(n_labels)):
                 raise ValueError(f"order must list each of 0 to {n_labels - 1} once, not {order}.")
             self.orders_[0] = order
-        X = features_for(self.estimator, X)
+        X = training_features(self.estimator, X, Y.shape[1])
 
         def fit_link(labels: Indices) -> Any:
             return fit_binary(self.estimator, _extended(X, Y[:, labels[:-1]]), Y[:, labels[-1]])

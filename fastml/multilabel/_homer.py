@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval
 from fastml._base import ESTIMATOR, MultilabelClassifier
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+from fastml._wrapping import binary_scores, fit_binary, in_parallel, training_features
 
 
 class HOMER(MultilabelClassifier):
@@ -73,7 +73,10 @@ class HOMER(MultilabelClassifier):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, Y: Bools) -> None:
-        X, random = features_for(self.estimator, X), check_random_state(self.random_state)
+        X, random = (
+            training_features(self.estimator, X, Y.shape[1]),
+            check_random_state(self.random_state),
+        )
         nodes, pending = [], [(np.arange(Y.shape[1]), np.arange(len(Y)))]
         while pending:
             labels, rows = pending.pop()

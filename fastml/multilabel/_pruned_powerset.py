@@ -11,7 +11,7 @@ from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._memory import require_memory
 from fastml._progress import track
 from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._wrapping import class_probabilities, features_for, fit_classes
+from fastml._wrapping import class_probabilities, fit_classes, training_features
 
 
 class PrunedProblemTransformation(MultilabelClassifier):
@@ -85,7 +85,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
         )
         self.estimator_ = None
         if len(frequent) > 1:
-            X = features_for(self.estimator, X)
+            X = training_features(self.estimator, X, Y.shape[1])
             self.estimator_ = fit_classes(self.estimator, X[rows], np.concatenate(classes))
 
     def _classes_for(self, labels: Bools) -> Indices:

@@ -8,7 +8,13 @@ from sklearn.utils import check_random_state
 
 from fastml._base import ESTIMATOR, FOLDS, NON_NEGATIVE, ProbabilisticClassifier
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel, out_of_fold
+from fastml._wrapping import (
+    binary_scores,
+    fit_binary,
+    in_parallel,
+    out_of_fold,
+    training_features,
+)
 from fastml.multilabel._binary_relevance import fit_each_label, score_each_label
 
 
@@ -73,7 +79,7 @@ class MLStacking(ProbabilisticClassifier):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, Y: Bools) -> None:
-        X = features_for(self.estimator, X)
+        X = training_features(self.estimator, X, Y.shape[1])
 
         def fit_and_score(train: Indices, test: Indices) -> Floats:
             return score_each_label(fit_each_label(self.estimator, X[train], Y[train]), X[test])

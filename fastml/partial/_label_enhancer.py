@@ -1,24 +1,21 @@
 """The first stage of PML-LD, on its own."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from fastml._base import COUNT, NON_NEGATIVE, MultilabelEstimator
-from fastml._core.arrays import Bools, Indices, Matrix
-from fastml._memory import require_memory, row_blocks
+from fastml._core.arrays import Bools, Matrix
+from fastml._memory import require_memory
 from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
 from fastml._solvers.enhancement import enhance_labels
 from fastml._solvers.graph import find_neighbors, gaussian_laplacian, other_rows
+from fastml._solvers.k_means import k_means
 
 VIRTUAL_LABEL = 0.5
 _MAX_LABELS = 1000
-_MAX_CLUSTERED_ROWS = 20_000
 
 
 class LabelEnhancer(MultilabelEstimator):
@@ -129,7 +126,7 @@ class LabelEnhancer(MultilabelEstimator):
             laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
         else:
             laplacian = gaussian_laplacian(*approximate_neighbors(X, n_neighbors, random))
-        self.groups_ = _k_means(X, n_groups, random) if n_groups else np.zeros(n_rows, np.intp)
+        self.groups_ = k_means(X, n_groups, random) if n_groups else np.zeros(n_rows, np.intp)
         result = enhance_labels(
             np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
             laplacian,
@@ -148,19 +145,3 @@ class LabelEnhancer(MultilabelEstimator):
         factors = result.factors[:, :-1]
         self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1))
         np.einsum("kii->ki", self.label_correlations_)[:] = 0
-
-
-def _k_means(X: Matrix, n_groups: int, random: np.random.RandomState) -> Indices:
-    n_rows = X.shape[0]
-    k_means = KMeans(n_groups, init="random", n_init=1, max_iter=10, random_state=random)
-    n_sampled = max(_MAX_CLUSTERED_ROWS, n_groups)
-    with warnings.catch_warnings():
-        # Duplicate rows can leave groups empty, and those are dropped.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        if n_rows <= n_sampled:
-            groups = k_means.fit(X).labels_
-        else:
-            k_means.fit(X[np.sort(random.choice(n_rows, n_sampled, replace=False))])
-            blocks = row_blocks(n_rows, 8 * (1 + X.size // n_rows))
-            groups = np.concatenate([k_means.predict(X[rows]) for rows in blocks])
-    return np.unique(groups, return_inverse=True)[1]

@@ -6,62 +6,21 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import fastml
 from fastml import _core, config_context, metrics
-from fastml._base import MultilabelEstimator
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
 )
-
-
-def seeded(cls):
-    model = cls()
-    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
-
-
-EXPORTS = [getattr(fastml, name) for name in fastml.__all__]
-ESTIMATORS = [
-    seeded(cls) for cls in EXPORTS if isinstance(cls, type) and issubclass(cls, MultilabelEstimator)
-]
-ESTIMATORS += [
-    fastml.PMLLD(rank=40, random_state=0),
-    fastml.NoiseAwareClassifier(rank=40, random_state=0),
-]
-CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
-
-# The labels are equally frequent, so only the features can rank them.
-ROWS = np.random.default_rng(0).normal(size=(200, 8))
-LABELS = (ROWS[:, :4] + 0.3 * ROWS[:, 4:] > 0.4).astype(int)
-X, Y, QUERIES, TRUTH = ROWS[:150], LABELS[:150], ROWS[150:], LABELS[150:]
-
-
-def name_of(model):
-    return type(model).__name__ + ("-low-rank" if getattr(model, "rank", "auto") != "auto" else "")
-
-
-@pytest.fixture(params=ESTIMATORS, ids=name_of)
-def estimator(request):
-    return clone(request.param)
-
-
-@pytest.fixture(params=CLASSIFIERS, ids=name_of)
-def classifier(request):
-    return clone(request.param)
-
-
-def output(model, X=X, Y=Y, queries=QUERIES):
-    model = clone(model).fit(X, Y)
-    return model.decision_function(queries) if is_classifier(model) else model.label_distributions_
 
 
 @parametrize_with_checks(
@@ -119,12 +78,55 @@ def untidy_csr(X):
         lambda X: X.astype(np.float32),
         sparse.csc_matrix,
         untidy_csr,
+        lambda X: untidy_csr(X).tocoo(),
+        lambda X: untidy_csr(X.T).T,
     ],
 )
 def test_feature_layouts_give_the_same_model(estimator, layout):
     rows, queries = (part.astype(np.float32).astype(float) for part in (X, QUERIES))
     expected = output(estimator, rows, queries=queries)
     assert_allclose(output(estimator, layout(rows), queries=layout(queries)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
+def test_whole_numbers_are_read_as_floats(estimator, dtype):
+    rows, queries = (np.abs(9 * part).astype(np.int64).astype(dtype) for part in (X, QUERIES))
+    expected = output(estimator, rows.astype(float), queries=queries.astype(float))
+    assert_array_equal(output(estimator, rows, queries=queries), expected)
+
+
+# Their default base model has a penalty, which is not free of the features' unit.
+LOGISTIC = (
+    *("BinaryRelevance", "ClassifierChain", "HOMER", "MLStacking"),
+    *("PrunedProblemTransformation", "Thresholded"),
+)
+
+
+def assert_ranks_well(scores):
+    assert metrics.average_precision(TRUTH, scores) > 0.9
+
+
+@pytest.mark.parametrize("factor", [1e-8, 1e8])
+def test_the_unit_of_the_features_does_not_matter(estimator, factor):
+    def scaled():
+        return output(estimator, factor * X, queries=factor * QUERIES)
+
+    if name_of(estimator) not in LOGISTIC:
+        assert_allclose(scaled(), output(estimator), atol=1e-8)
+    elif factor > 1:
+        assert_ranks_well(scaled())
+    else:
+        with pytest.raises(ValueError, match="StandardScaler"):
+            scaled()
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_origin_of_the_features_does_not_matter(estimator, layout):
+    moved = output(estimator, layout(X + 1e6), queries=layout(QUERIES + 1e6))
+    if name_of(estimator).startswith("Particle"):  # its neighbour weights have no intercept
+        assert_ranks_well(moved)
+    else:
+        assert_allclose(moved, output(estimator), atol=1e-7)
 
 
 def test_queries_may_have_another_layout(classifier):
@@ -225,6 +227,19 @@ def test_a_failed_refit_keeps_the_old_model(classifier):
     with pytest.raises(ValueError, match="rows"):
         classifier.fit(X[:, :3], Y[:9, :2])
     assert_array_equal(classifier.decision_function(QUERIES), scores)
+
+
+def test_an_interrupted_refit_keeps_the_old_model(estimator, monkeypatch):
+    stored, fit = pickle.dumps(estimator.fit(X, Y)), type(estimator)._fit
+
+    def interrupted(*arguments):
+        fit(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(estimator), "_fit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(X[:60, :3], Y[:60, :3])
+    assert pickle.dumps(estimator) == stored
 
 
 def test_progress_shows_only_under_verbose(estimator, capsys):

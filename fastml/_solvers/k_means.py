@@ -1,0 +1,39 @@
+"""A few rounds of Lloyd's k-means.
+
+scikit-learn's runs on an OpenMP runtime of its own, which hangs in a forked child.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core import threads
+from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row, to_dense
+from fastml._memory import row_blocks
+from fastml._solvers.scaling import fit_scaler
+
+_ROUNDS = 10
+_MAX_SAMPLE = 20_000
+
+
+def k_means(X: Matrix, n_groups: int, random: np.random.RandomState) -> Indices:
+    """Number each row's group from 0. Groups that end up empty are dropped."""
+    n_rows, n_sampled = X.shape[0], max(_MAX_SAMPLE, n_groups)
+    sample = X if n_rows <= n_sampled else X[np.sort(random.choice(n_rows, n_sampled, False))]
+    scaler = fit_scaler(sample, "none")
+    sample = scaler(sample)
+    size = sample.shape[0]
+    seeds = random.choice(size, n_groups, replace=False, p=np.full(size, 1 / size))
+    centres = to_dense(sample[seeds]).astype(np.float64)
+    with threads.limit_blas(1):
+        for _ in range(_ROUNDS):
+            groups = _nearest(sample, centres)
+            sizes = np.bincount(groups)
+            members = sparse.csc_array((1 / sizes[groups], groups, np.arange(size + 1)))
+            centres = to_dense(members @ sample)[sizes > 0]
+        blocks = row_blocks(n_rows, 8 * max(entries_per_row(X), n_groups))
+        groups = np.concatenate([_nearest(scaler(X[rows]), centres) for rows in blocks])
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _nearest(X: Matrix, centres: Floats) -> Indices:
+    return np.argmax(X @ centres.T - np.sum(centres**2, axis=1) / 2, axis=1)

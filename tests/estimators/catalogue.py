@@ -1,0 +1,37 @@
+"""Every estimator, and a small problem that all of them can learn."""
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+import fastml
+from fastml._base import MultilabelEstimator
+
+
+def seeded(cls):
+    model = cls()
+    return model.set_params(random_state=0) if "random_state" in model.get_params() else model
+
+
+EXPORTS = [getattr(fastml, name) for name in fastml.__all__]
+ESTIMATORS = [
+    seeded(cls) for cls in EXPORTS if isinstance(cls, type) and issubclass(cls, MultilabelEstimator)
+]
+ESTIMATORS += [
+    fastml.PMLLD(rank=40, random_state=0),
+    fastml.NoiseAwareClassifier(rank=40, random_state=0),
+]
+CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
+
+# The labels are equally frequent, so only the features can rank them.
+ROWS = np.random.default_rng(0).normal(size=(200, 8))
+LABELS = (ROWS[:, :4] + 0.3 * ROWS[:, 4:] > 0.4).astype(int)
+X, Y, QUERIES, TRUTH = ROWS[:150], LABELS[:150], ROWS[150:], LABELS[150:]
+
+
+def name_of(model):
+    return type(model).__name__ + ("-low-rank" if getattr(model, "rank", "auto") != "auto" else "")
+
+
+def output(model, X=X, Y=Y, queries=QUERIES):
+    model = clone(model).fit(X, Y)
+    return model.decision_function(queries) if is_classifier(model) else model.label_distributions_
