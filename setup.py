@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
+SANITIZE = bool(os.environ.get("FASTML_SANITIZE"))
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
@@ -18,13 +19,14 @@ class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         msvc = self.compiler.compiler_type == "msvc"
         optimise = ["/O2"] if msvc else ["-O3", "-g0"]
+        checks = ["-fsanitize=address", "-g"] if SANITIZE else []
         compile_openmp, link_openmp = (["/openmp"], []) if msvc else (["-fopenmp"], ["-fopenmp"])
         if os.environ.get("FASTML_NO_OPENMP") or not self.builds(compile_openmp, link_openmp):
             self.warn("building without OpenMP: the Cython kernels will run on one thread")
             compile_openmp = link_openmp = []
         for extension in self.extensions:
-            extension.extra_compile_args += optimise + compile_openmp
-            extension.extra_link_args += link_openmp
+            extension.extra_compile_args += optimise + checks + compile_openmp
+            extension.extra_link_args += checks + link_openmp
         super().build_extensions()
 
     def builds(self, compile_args: list[str], link_args: list[str]) -> bool:
@@ -51,9 +53,9 @@ extensions = [
 ]
 directives = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": SANITIZE,
     "cdivision": True,
 }
 setup(

@@ -128,7 +128,7 @@ def test_describe(run):
 def test_benchmark_files_are_scored_against_their_truth(run, data_dir):
     path = data_dir / "partial/emotions_3.mat"
     run(f"fit {path} -o model.fastml")
-    assert "against the verified labels" in run(f"evaluate model.fastml {path}").out
+    assert "against the true labels" in run(f"evaluate model.fastml {path}").out
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from fastml import NoiseAwareClassifier, datasets
 from fastml._core.arrays import to_dense
 from fastml._text_table import format_table
 from fastml._validation import check_real
-from fastml.cli._data import check_output, load_labelled, read_options, row_names, without_columns
+from fastml.cli._data import check_output, read_options, row_names
 from fastml.cli._models import fit_pipeline
 from fastml.cli._output import note, show, show_json
+from fastml.datasets._align import without_columns
+from fastml.datasets._reread import load_labelled
 from fastml.datasets._save import check_table_path
 
 _ROWS_FOR_PEOPLE = 30
@@ -25,7 +27,7 @@ def run(arguments: Namespace) -> None:
             raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
         check_table_path(arguments.cleaned)
         check_output(arguments.cleaned, arguments.files)
-    observed = load_labelled(arguments)
+    observed = load_labelled(arguments.files, **read_options(arguments))
     data = datasets.merge_case_variants(observed)
     skipped = [*arguments.ignore, *filter(None, [arguments.groups])]
     features, groups = without_columns(data, skipped), None
@@ -38,8 +40,7 @@ def run(arguments: Namespace) -> None:
         label_names=data.label_names,
     )
     if arguments.cleaned:
-        Y = np.array(data.Y)
-        Y[[suspect.row for suspect in suspects], [suspect.label for suspect in suspects]] = 0
+        Y = model.cleaned_labels(max_confidence=arguments.max_confidence)
         source, options = arguments.files[0], read_options(arguments)
         datasets.save_corrected(source, arguments.cleaned, replace(data, Y=Y), **options)
         note(arguments, f"Wrote {arguments.cleaned} without the {len(suspects):,} suspect tags.")

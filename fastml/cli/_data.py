@@ -17,26 +17,6 @@ def read_options(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def load_labelled(arguments: Namespace, **options: Any) -> datasets.Dataset:
-    data = datasets.load(arguments.files, **(options | read_options(arguments)))
-    if data.Y is None:
-        raise ValueError(
-            f"{arguments.files[0]}: no labels were found. Name their columns with labels=, "
-            "and check that those are filled in."
-        )
-    return data
-
-
-def without_columns(data: datasets.Dataset, names: Sequence[str]) -> datasets.Dataset:
-    if unknown := set(names) - set(data.feature_names):
-        raise ValueError(f"No feature column is named {min(unknown)!r}. Correct the name.")
-    kept = [j for j, name in enumerate(data.feature_names) if name not in names]
-    if not kept:
-        raise ValueError("There is no column to learn from, besides the labels and ids. Add some.")
-    X = data.X[:, kept] if names else data.X
-    return replace(data, X=X, feature_names=[data.feature_names[j] for j in kept])
-
-
 def row_names(data: datasets.Dataset) -> list[str]:
     return data.ids or [str(row) for row in range(1, data.X.shape[0] + 1)]
 

@@ -10,10 +10,11 @@ from fastml.metrics._scorers import label_scores
 
 def run(arguments: Namespace) -> None:
     model, _, data = load_model_and_data(arguments, labelled=True)
-    against, truth = ("observed", data.Y) if data.Y_true is None else ("verified", data.Y_true)
+    against, truth = ("observed", data.Y) if data.Y_true is None else ("truth", data.Y_true)
     results = metrics.evaluate(truth, label_scores(model, data.X), model.predict(data.X))
     if arguments.json:
         show_json({"scored_against": against, "n_samples": data.X.shape[0], **results})
     else:
-        show(f"Scored against the {against} labels of {data.X.shape[0]:,} rows.\n")
+        kind = "true" if against == "truth" else against
+        show(f"Scored against the {kind} labels of {data.X.shape[0]:,} rows.\n")
         show(format_values(results, ["metric", "value"]))

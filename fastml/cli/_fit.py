@@ -3,19 +3,23 @@
 from argparse import Namespace
 
 from fastml import datasets, save_model
-from fastml.cli._data import check_output, load_labelled, without_columns
-from fastml.cli._models import find_method, fit_pipeline, how_it_was_read
+from fastml.cli._data import check_output, read_options
+from fastml.cli._models import find_method, fit_pipeline
 from fastml.cli._output import format_values, note, show, show_json
+from fastml.datasets._align import without_columns
+from fastml.datasets._reread import load_labelled, options_to_remember
 
 
 def run(arguments: Namespace) -> None:
     method = find_method(arguments.method)
     check_output(arguments.output, arguments.files)
-    data = without_columns(load_labelled(arguments), arguments.ignore)
+    data = without_columns(
+        load_labelled(arguments.files, **read_options(arguments)), arguments.ignore
+    )
     for spellings in datasets.find_case_variants(data):
         note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
     pipeline = fit_pipeline(arguments, method, data)
-    metadata = how_it_was_read(arguments, data)
+    metadata = {"read_options": options_to_remember(read_options(arguments), data)}
     save_model(pipeline, arguments.output, label_names=data.label_names, metadata=metadata)
     summary = {
         "model": arguments.output,

@@ -3,7 +3,6 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -11,10 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 
 import fastml
-from fastml._wrapping import with_seed
-from fastml.cli._data import load_labelled, note_missing, read_options
+from fastml._wrapping import final_step, with_seed
+from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset
+from fastml.datasets._reread import load_again
 from fastml.preprocessing import TablePreprocessor
 
 
@@ -76,42 +76,12 @@ def load_model_and_data(
         raise ValueError(f"{arguments.model} holds no classifier. Make one with `fastml fit`.")
     # Columns are matched by name here, so the model may be given a plain array.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    data = _load_like(arguments, info, labelled)
+    given = read_options(arguments) | {"feature_names": info["feature_names"]}
+    if labelled:
+        given["label_names"] = info["label_names"]
+    data = load_again(arguments.files, info["metadata"].get("read_options", {}), given, labelled)
     note_missing(arguments, data)
-    last = model[-1] if isinstance(model, Pipeline) else model
+    last = final_step(model)
     if "verbose" in last.get_params():
         last.set_params(verbose=shows_progress(arguments))
     return model, info["label_names"], data
-
-
-def how_it_was_read(arguments: Namespace, data: Dataset) -> dict[str, Any]:
-    """What a model keeps of its training file, with label columns by name and not by position."""
-    options = read_options(arguments) | {"text_columns": data.text_columns}
-    if "labels" in options:
-        options["labels"] = data.tag_column or data.label_names
-    return {"read_options": options}
-
-
-def _load_like(arguments: Namespace, info: dict[str, Any], labelled: bool) -> Dataset:
-    """Read the files as the training file was read, dropping the options that do not fit them."""
-    remembered = info["metadata"].get("read_options", {})
-    columns = {
-        "feature_names": info["feature_names"],
-        "text_columns": remembered.get("text_columns"),
-    }
-    names = ["id_column", "decimal", *(["labels", "tag_separator"] if labelled else [])]
-    choices = {name: [remembered[name], None] for name in names if name in remembered}
-    if "encoding" in remembered:
-        # A wrong single-byte encoding reads anything without complaint, so it comes second.
-        choices["encoding"] = ["utf-8", remembered["encoding"], None]
-    errors = []
-    for values in product(*choices.values()):
-        options = columns | dict(zip(choices, values, strict=True))
-        try:
-            if labelled:
-                return load_labelled(arguments, **options, label_names=info["label_names"])
-            return fastml.datasets.load(arguments.files, **(options | read_options(arguments)))
-        except ValueError as error:
-            errors.append((options.get("labels") is not None, error))
-    # The least assuming attempt that still looked for the labels says best what is wrong.
-    raise max(reversed(errors), key=lambda attempt: attempt[0])[1]

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -75,3 +76,13 @@ def _take(matrix: Matrix, sources: list[int]) -> Matrix:
         padded = sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], 1))], format="csr")
         return canonical_csr(padded[:, sources], "X")
     return np.ascontiguousarray(np.pad(matrix, ((0, 0), (0, 1)))[:, sources])
+
+
+def without_columns(data: Dataset, names: Sequence[str]) -> Dataset:
+    if unknown := set(names) - set(data.feature_names):
+        raise ValueError(f"No feature column is named {min(unknown)!r}. Correct the name.")
+    kept = [j for j, name in enumerate(data.feature_names) if name not in names]
+    if not kept:
+        raise ValueError("There is no column to learn from, besides the labels and ids. Add some.")
+    X = data.X[:, kept] if names else data.X
+    return replace(data, X=X, feature_names=[data.feature_names[j] for j in kept])

@@ -26,7 +26,7 @@ def make_multilabel(
     n_features: int = 20,
     n_labels: int = 5,
     cardinality: float = 2.0,
-    noise: float = 0.3,
+    ambiguity: float = 0.3,
     false_candidate_rate: ArrayLike | None = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> Dataset:
@@ -46,7 +46,7 @@ def make_multilabel(
     cardinality : float, default=2.0
         The expected number of true labels in a row, above 0 and below `n_labels`.
         Some rows may have none.
-    noise : float, default=0.3
+    ambiguity : float, default=0.3
         The standard deviation of the noise in a label's score, whose signal has one of about 1.
         At 0 the features determine the true labels.
     false_candidate_rate : float or array-like of shape (n_labels,), optional
@@ -67,7 +67,7 @@ def make_multilabel(
     n_samples = check_integer(n_samples, "n_samples", low=1)
     n_features = check_integer(n_features, "n_features", low=1)
     n_labels = check_integer(n_labels, "n_labels", low=1)
-    noise = check_real(noise, "noise", low=0)
+    ambiguity = check_real(ambiguity, "ambiguity", low=0)
     frequencies = _label_frequencies(n_labels, cardinality)
     require_memory(
         n_samples * (8 * n_features + (4 if false_candidate_rate is None else 10) * n_labels),
@@ -84,7 +84,7 @@ def make_multilabel(
 
     def draw_scores(factors: Floats) -> Floats:
         scores = factors @ straight + _BEND * np.abs(factors @ bent)
-        return scores + noise * random.standard_normal(scores.shape)
+        return scores + ambiguity * random.standard_normal(scores.shape)
 
     # Orthonormal mixing keeps the factors standard normal, so they can be sampled without X.
     sample = draw_scores(random.standard_normal((_CALIBRATION_ROWS, n_factors)))

@@ -46,19 +46,19 @@ class InstanceWeighting(MultilabelClassifier):
         with self._running():
             return np.vstack(list(self._weight_blocks(X)))
 
-    def explain(self, X: Any, n_rows: int = 10) -> Explanation:
-        """The `n_rows` training rows whose weights in each query are largest in size.
+    def explain(self, X: Any, limit: int = 10) -> Explanation:
+        """The `limit` training rows whose weights in each query are largest in size.
 
         A positive weight draws the query towards that row's labels, and a negative one away.
 
         Returns
         -------
-        rows, weights : ndarrays of shape (n_queries, n_rows), strongest first
+        rows, weights : ndarrays of shape (n_queries, limit), strongest first
         """
         X = self._check_queries(X)
-        n_rows = min(check_integer(n_rows, "n_rows", low=1), len(self._Y))
+        limit = min(check_integer(limit, "limit", low=1), len(self._Y))
         with self._running():
-            parts = [_strongest(block, n_rows) for block in self._weight_blocks(X)]
+            parts = [_strongest(block, limit) for block in self._weight_blocks(X)]
         return Explanation(*map(np.vstack, zip(*parts, strict=True)))
 
     @abstractmethod
@@ -73,8 +73,8 @@ class InstanceWeighting(MultilabelClassifier):
         self.label_frequencies_ = Y.mean(axis=0)
 
 
-def _strongest(weights: Floats, n_rows: int) -> Explanation:
-    rows = np.sort(np.argpartition(-np.abs(weights), n_rows - 1, axis=1)[:, :n_rows], axis=1)
+def _strongest(weights: Floats, limit: int) -> Explanation:
+    rows = np.sort(np.argpartition(-np.abs(weights), limit - 1, axis=1)[:, :limit], axis=1)
     weights = np.take_along_axis(weights, rows, axis=1)
     order = np.argsort(-np.abs(weights), axis=1, kind="stable")
     return Explanation(np.take_along_axis(rows, order, 1), np.take_along_axis(weights, order, 1))

@@ -26,7 +26,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
     ----------
     estimator : scikit-learn classifier, optional
         The base model. By default logistic regression, which is saved as plain arrays.
-    min_count : int, default=3
+    min_examples : int, default=3
         A set on fewer rows is rare. If every set is, none is pruned.
     max_subsets : int, default=2
         The subsets that stand in for a rare set.
@@ -49,7 +49,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **MultilabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
-        "min_count": [COUNT],
+        "min_examples": [COUNT],
         "max_subsets": [Interval(Integral, 0, None, closed="left")],
     }
 
@@ -57,13 +57,13 @@ class PrunedProblemTransformation(MultilabelClassifier):
         self,
         *,
         estimator: Any = None,
-        min_count: int = 3,
+        min_examples: int = 3,
         max_subsets: int = 2,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.estimator = estimator
-        self.min_count = min_count
+        self.min_examples = min_examples
         self.max_subsets = max_subsets
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -71,7 +71,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
     def _fit(self, X: Matrix, Y: Bools) -> None:
         sets, set_of_row, counts = np.unique(Y, axis=0, return_inverse=True, return_counts=True)
         frequent = np.flatnonzero(
-            counts >= (self.min_count if counts.max() >= self.min_count else 1)
+            counts >= (self.min_examples if counts.max() >= self.min_examples else 1)
         )
         frequent = frequent[np.lexsort((-counts[frequent], -sets[frequent].sum(axis=1)))]
         self.label_sets_, self._tie_breaks = sets[frequent], tie_breakers(Y)
@@ -81,7 +81,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
         require_memory(
             8 * len(frequent) * (4 * len(rows) + 30 * X.shape[1]),
             f"A model of {len(frequent):,} label sets",
-            "Raise min_count.",
+            "Raise min_examples.",
         )
         self.estimator_ = None
         if len(frequent) > 1:

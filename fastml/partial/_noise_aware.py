@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -192,6 +192,17 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
             getattr(self, "row_names_", None) if row_names is None else row_names,
             getattr(self, "label_names_", None) if label_names is None else label_names,
         )
+
+    def cleaned_labels(self, *, max_confidence: float = 0.5) -> NDArray[Any]:
+        """The training labels without those that `suspect_labels` lists, or a person rejected.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), in the form of `predict`
+        """
+        check_is_fitted(self)
+        least = check_real(max_confidence, "max_confidence", low=0, high=1)
+        return self._like_y((self.label_confidence_ >= least) & (self.label_confidence_ > 0))
 
     def _fit(self, X: Matrix, Y: Bools, groups: Any = None, verified: Any = None) -> None:
         if hasattr(verified, "columns"):

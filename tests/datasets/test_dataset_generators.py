@@ -56,7 +56,13 @@ def test_generating_takes_little_more_memory_than_the_result():
 
 @pytest.mark.parametrize(
     "options",
-    [{"n_samples": 0}, {"n_labels": 2.0}, {"cardinality": 0}, {"cardinality": 5}, {"noise": -1}],
+    [
+        {"n_samples": 0},
+        {"n_labels": 2.0},
+        {"cardinality": 0},
+        {"cardinality": 5},
+        {"ambiguity": -1},
+    ],
 )
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):

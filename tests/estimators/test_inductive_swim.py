@@ -47,7 +47,7 @@ def test_working_memory_does_not_grow_with_the_queries():
     "model", [SWIM(n_components=4), InductiveSWIM()], ids=["SWIM", "inductive"]
 )
 def test_explain_lists_the_weights_behind_the_scores(model):
-    rows, weights = model.fit(X, Y).explain(QUERIES, n_rows=500)
+    rows, weights = model.fit(X, Y).explain(QUERIES, limit=500)
     centred = Y - Y.mean(axis=0)
     rebuilt = np.einsum("qr,qrl->ql", weights, centred[rows]) + Y.mean(axis=0) - 0.5
     assert_allclose(rebuilt, model.decision_function(QUERIES))
