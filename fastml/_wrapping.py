@@ -10,6 +10,7 @@ from scipy.special import logit, softmax
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
@@ -62,11 +63,12 @@ def final_step(model: Any) -> Any:
 
 
 def with_seed(estimator: Any, seed: int) -> Any:
-    """A clone in which every `random_state` that was None is `seed`."""
-    copy = clone(estimator)
-    parameters = copy.get_params().items()
-    unset = [key for key, value in parameters if key.endswith("random_state") and value is None]
-    return copy.set_params(**dict.fromkeys(unset, seed))
+    """A copy of an estimator or splitter in which every `random_state` that was None is `seed`."""
+    copy = clone(estimator, safe=False)
+    for part in [copy, *(copy.get_params().values() if hasattr(copy, "get_params") else ())]:
+        if getattr(part, "random_state", seed) is None:
+            part.random_state = seed
+    return copy
 
 
 def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[T]:
@@ -120,15 +122,36 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
 
 def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
     """Fit a clone to all the labels: once if it can take them, or else once for each."""
-    final = final_step(estimator)
-    tags = get_tags(final)
-    if is_classifier(final):
-        is_ours = type(final).__module__.startswith("fastml.")
-        takes_matrix = is_ours or (tags.classifier_tags.multi_label and Y.shape[1] > 1)
-        model = estimator if takes_matrix else OneVsRestClassifier(estimator)
-    else:
-        model = estimator if tags.target_tags.multi_output else MultiOutputRegressor(estimator)
-    return clone(model).fit(X, Y.astype(np.int64))
+    learner = final_step(estimator)
+    while isinstance(learner, BaseSearchCV):
+        learner = final_step(learner.estimator)
+    if not _takes_matrix(learner, Y.shape[1]):
+        wrapper = OneVsRestClassifier if is_classifier(learner) else MultiOutputRegressor
+        estimator = wrapper(estimator)
+    model = clone(estimator).fit(X, Y.astype(np.int64))
+    if any(np.isnan(getattr(search, "best_score_", 0)) for search in searches_in(model)):
+        raise ValueError(
+            "Every score of the search is NaN, so it tuned nothing. If its model takes a single "
+            "label and its scorer several, search over BinaryRelevance(estimator=model)."
+        )
+    return model
+
+
+def searches_in(model: Any) -> list[Any]:
+    """The fitted search that `fit_multilabel` gave, or those for each label."""
+    is_wrapper = isinstance(model, OneVsRestClassifier | MultiOutputRegressor)
+    parts = map(final_step, model.estimators_ if is_wrapper else [model])
+    return [part for part in parts if isinstance(part, BaseSearchCV)]
+
+
+def _takes_matrix(learner: Any, n_labels: int) -> bool:
+    tags = get_tags(learner)
+    if not is_classifier(learner):
+        return tags.target_tags.multi_output
+    is_ours = type(learner).__module__.startswith("fastml.")
+    if is_ours or isinstance(learner, OneVsRestClassifier) or not tags.target_tags.single_output:
+        return True
+    return tags.classifier_tags.multi_label and n_labels > 1
 
 
 def probable_scores(model: Any, X: Matrix, n_labels: int) -> Floats:

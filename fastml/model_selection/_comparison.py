@@ -36,7 +36,8 @@ class Comparison:
     ----------
     records : list of dict
         One for each method, setting, repeat and fold: those, the seed, every metric, `fit_time`
-        and `predict_time` in seconds, `best_params` of a search, the versions, and `error`.
+        and `predict_time` in seconds, `best_params` of a search, the versions, `error`, and a
+        `split_hash` of the data and the fold.
     methods : list of str
     settings : list of (data set, noise)
     """
@@ -45,12 +46,19 @@ class Comparison:
         self.records = list(records)
         self._cells: dict[tuple[Setting, str], dict[Fold, Record]] = defaultdict(dict)
         self._folds: dict[Setting, set[Fold]] = defaultdict(set)
+        origins: dict[tuple[Setting, Fold], list[Any]] = {}
         for record in self.records:
             setting, fold = (record["dataset"], record["noise"]), (record["repeat"], record["fold"])
             if fold in self._cells[setting, record["method"]]:
                 raise ValueError(
                     f"There are two records of {record['method']} on fold {record['fold']} of "
                     f"{name_of(setting)}, so they are of different studies. Keep those of one."
+                )
+            origin = [record.get(name) for name in ("seed", "noise_kind", "split_hash")]
+            if origins.setdefault((setting, fold), origin) != origin:
+                raise ValueError(
+                    f"The records of {name_of(setting)} differ in their data, folds or noise, so "
+                    "they are of different studies. Keep those of one."
                 )
             self._cells[setting, record["method"]][fold] = record
             self._folds[setting].add(fold)
@@ -67,6 +75,8 @@ class Comparison:
             raise ValueError(
                 f"There is no method {method!r}. Choose from {', '.join(self.methods)}."
             )
+        if setting not in self.settings:
+            raise ValueError(f"There is no setting {setting!r}. Choose from {self.settings}.")
         records = self._cells.get((setting, method), {})
         if records.keys() != self._folds.get(setting) or any(r["error"] for r in records.values()):
             return None
@@ -166,7 +176,11 @@ class Comparison:
         means = [[v.mean() for v in row if v is not None] for row in rows]
         means = [row for row in means if len(row) == len(self.methods)]
         if len(means) < 2 or len(self.methods) < 2:
-            raise ValueError("Friedman's test needs two methods and two settings. Add some.")
+            failed = sorted({record["method"] for record in self.records if record["error"]})
+            raise ValueError(
+                "Friedman's test needs two methods and two settings in which none failed. "
+                + (f"Mend or leave out {', '.join(failed)}." if failed else "Add some.")
+            )
         alpha = check_real(alpha, "alpha", low=1e-6, high=0.5)
         return friedman_test(-_SIGNS[metric] * np.array(means), self.methods, alpha)
 

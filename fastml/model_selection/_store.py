@@ -75,12 +75,13 @@ def data_key(data: Dataset) -> str:
     return joblib.hash((X, data.Y, data.Y_true), "sha1", coerce_mmap=True)
 
 
-def cell_key(cell: Cell, data_key: str) -> str:
+def cell_key(cell: Cell, place: Record) -> str:
+    """`place` is the cell's record before it runs: its names, and the hash of its data."""
     parts = [cell.estimator, *cell.estimator.get_params().values()]
     packages = sorted({"sklearn", *(type(part).__module__.partition(".")[0] for part in parts)})
     versions = [str(getattr(sys.modules.get(name), "__version__", "")) for name in packages]
     try:
-        return joblib.hash((vars(cell), data_key, __version__, versions), "sha1")
+        return joblib.hash((vars(cell), repr(place), __version__, versions), "sha1")
     except (PicklingError, AttributeError, TypeError) as error:
         raise ValueError(
             f"{cell.estimator} cannot be recognised in a results folder ({error}). Replace any "

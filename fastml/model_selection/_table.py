@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import lookup
 
 from fastml._atomic import PathLike
 from fastml._extras import require
@@ -11,6 +12,11 @@ from fastml._text_table import format_table
 from fastml.datasets._save import write_table
 from fastml.datasets._table.escaping import escape
 
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon "
+    "phi chi psi omega"
+)
+_CAPITALS = "Gamma Delta Theta Xi Pi Sigma Upsilon Phi Psi Omega"
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"${character}$" for character in "<>|"},
@@ -19,7 +25,12 @@ _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
-    "±": r"$\pm$",
+    **{sign: rf"$\{name}$" for sign, name in zip("±≤≥≠", ["pm", "le", "ge", "ne"], strict=True)},
+    **{lookup(f"greek small letter {name}"): rf"$\{name}$" for name in _GREEK.split()},
+    **{lookup(f"greek capital letter {name}"): rf"$\{name}$" for name in _CAPITALS.split()},
+    # Unicode spells it lamda.
+    "λ": r"$\lambda$",
+    "Λ": r"$\Lambda$",
 }
 
 
@@ -48,7 +59,10 @@ class ResultTable:
         return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
     def to_latex(self) -> str:
-        """A `tabular` that needs no package, with the best in bold."""
+        """A `tabular` that needs no package, with the best in bold.
+
+        Names in scripts other than Latin and Greek need an engine and a font that have them.
+        """
 
         def plain(text: str) -> str:
             return " ".join(text.split()).translate(str.maketrans(_LATEX))

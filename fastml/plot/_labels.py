@@ -11,7 +11,7 @@ from fastml._validation import check_integer, check_labels
 from fastml.metrics._inputs import check_scores
 from fastml.plot._style import axes, finish, literal
 
-_MAX_NAMED_LABELS = 40
+_MAX_FULL_SIZE_NAMES = 24
 
 
 def label_distribution(
@@ -77,7 +77,9 @@ def calibration(
 def _name_ticks(axis: Any, names: Sequence[str] | None, count: int, **style: Any) -> None:
     if names is not None and len(names) != count:
         raise ValueError(f"label_names needs {count} names, but has {len(names)}.")
-    if count <= _MAX_NAMED_LABELS:
+    if count > _MAX_FULL_SIZE_NAMES:
+        style["fontsize"] = 240 / count
+    if names is not None or count <= _MAX_FULL_SIZE_NAMES:
         axis.set_ticks(
             range(count), list(map(literal, range(count) if names is None else names)), **style
         )

@@ -16,7 +16,7 @@ def methods_by_dataset(
     comparison: Comparison, metric: str = "average_precision", *, ax: Any = None
 ) -> Any:
     """Each method's mean and standard deviation in each setting."""
-    ax, places = axes(ax), np.arange(len(comparison.settings))
+    ax, places = axes(ax, n_series=len(comparison.methods)), np.arange(len(comparison.settings))
     for number, method in enumerate(comparison.methods):
         offset = 0.7 * ((number + 0.5) / len(comparison.methods) - 0.5)
         found = [comparison.values(metric, setting, method) for setting in comparison.settings]
@@ -40,7 +40,7 @@ def metric_by_noise(
     settings = sorted(setting for setting in noisy if dataset in (None, setting[0]))
     if len({name for name, _ in settings}) != 1:
         raise ValueError(f"Pass one of the noisy sets as dataset: {sorted({n for n, _ in noisy})}.")
-    ax, levels = axes(ax), [level for _, level in settings]
+    ax, levels = axes(ax, n_series=len(comparison.methods)), [level for _, level in settings]
     for number, method in enumerate(comparison.methods):
         _draw(ax, levels, [comparison.values(metric, s, method) for s in settings], method, number)
     ax.set(xticks=levels, title=literal(settings[0][0]))
@@ -60,10 +60,14 @@ def sensitivity(
         values, methods = map(
             list, zip(*sorted(zip(map(float, values), methods, strict=True)), strict=True)
         )
-    ax = axes(ax)
+    ax = axes(ax, n_series=len(comparison.settings))
     for number, setting in enumerate(comparison.settings):
         found = [comparison.values(metric, setting, method) for method in methods]
         _draw(ax, values, found, name_of(setting), number)
+    if isinstance(values[0], float):
+        ax.set_xscale("log" if 0 < 100 * values[0] <= values[-1] else "linear")
+        ax.set_xticks(values, [f"{value:g}" for value in values])
+        ax.minorticks_off()
     return finish(ax, prefix[:-1], metric)
 
 
@@ -80,7 +84,8 @@ def critical_difference(
     reach = np.searchsorted(ranks, ranks + test.critical_difference) - 1
     bars = [(i, end) for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))]
     top, half = 0.4 * len(bars) + 0.8, (count + 1) // 2
-    ax, margin = axes(ax, height=1.4 + 0.3 * (top + half)), 0.05 * count
+    width = max(7, 5.5 + 0.17 * max(map(len, test.mean_ranks)))
+    ax, margin = axes(ax, width, 1.4 + 0.3 * (top + half)), 0.05 * count
     for level, (start, end) in enumerate(bars, 1):
         ax.plot(ranks[[start, end]], [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
     for place, (name, rank) in enumerate(test.mean_ranks.items()):

@@ -7,10 +7,13 @@ from fastml._extras import require
 _MARKERS = "osD^v<>"
 
 
-def axes(ax: Any, width: float = 7, height: float = 4) -> Any:
+def axes(ax: Any, width: float = 7, height: float = 4, n_series: int = 0) -> Any:
+    """`ax`, or new Axes that are tall enough for a legend of `n_series`."""
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plot", "Plotting")
-        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        ax = pyplot.subplots(
+            figsize=(width, max(height, 0.2 * n_series + 0.5)), layout="constrained"
+        )[1]
     return ax
 
 

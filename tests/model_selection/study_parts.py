@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+from uuid import uuid4
 
 from fastml import PLS, get_config
 from fastml._core import threads
@@ -27,6 +28,23 @@ class Probe(PLS):
         if number == self.fatal:
             os.kill(os.getpid(), signal.SIGKILL)
         super()._fit(X, Y)
+
+
+class Fatal(PLS):
+    def _fit(self, X, Y):
+        os._exit(1)
+
+
+class Tracer(str):
+    """The name of a folder, to which it logs each process that unpickles it."""
+
+    def __reduce__(self):
+        return _arrive, (str(self),)
+
+
+def _arrive(folder):
+    Path(folder, uuid4().hex).write_text(str(os.getpid()))
+    return folder
 
 
 def logs(folder):

@@ -7,18 +7,25 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+import sklearn
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from study_parts import Probe, logs
+from study_parts import Fatal, Probe, Tracer, logs
 
 from fastml import BPMLL, PLS, MLkNN, config_context, datasets, metrics
 from fastml.cli import main
-from fastml.model_selection import Comparison, compare, load_results
+from fastml.model_selection import Comparison, MultilabelStratifiedKFold, compare, load_results
+from fastml.preprocessing import TablePreprocessor
 
 DATA = datasets.make_multilabel(120, n_features=6, random_state=0)
 STUDY = {"data": {"toy": DATA}, "noise": [None, 3], "cv": 3}
@@ -79,6 +86,65 @@ def test_any_estimator_takes_part_and_unset_seeds_are_set():
     assert results(comparison) == results(compare(methods, DATA, cv=2))
     assert min(record["average_precision"] for record in comparison.records) > 0.8
     assert comparison.records[2]["best_params"].startswith("{'n_components'")
+
+
+def search_over(model, **grid):
+    scorer = metrics.get_scorer("candidate_score")
+    return GridSearchCV(model, grid, scoring=scorer, cv=MultilabelStratifiedKFold(2))
+
+
+def test_searches_over_other_libraries_models_tune_repeatably():
+    methods = {
+        "ridge": search_over(Ridge(), alpha=[1e9, 1]),
+        "each": search_over(OneVsRestClassifier(LogisticRegression()), estimator__C=[1e-9, 1]),
+        "close": search_over(MLkNN(), n_neighbors=range(3, 16)),
+    }
+    first, second = ([r["best_params"] for r in compare(methods, DATA, cv=2).records] for _ in "ab")
+    assert first == second
+    assert first[:2] == ["{'alpha': 1}", "{'estimator__C': 1}"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_search_that_cannot_score_fails():
+    search = search_over(LogisticRegression(), C=[1e-9, 1])
+    assert "tuned nothing" in compare([search], DATA, cv=2).records[0]["error"]
+
+
+def test_scikit_learns_multi_label_wrappers_take_part():
+    base = LogisticRegression()
+    comparison = compare([base, MultiOutputClassifier(base), ClassifierChain(base)], DATA, cv=2)
+    assert results(comparison, method="MultiOutputClassifier") == results(
+        comparison, method="LogisticRegression"
+    )
+
+
+def test_column_names_and_scikit_learns_settings_reach_the_workers():
+    by_name = make_column_transformer(("passthrough", ["a", "b"]))
+    frame = datasets.Dataset(pd.DataFrame(DATA.X, np.arange(120)[::-1], list("abcdef")), DATA.Y)
+    with sklearn.config_context(transform_output="pandas"):
+        named = compare([make_pipeline(SimpleImputer(), by_name, Ridge())], frame, n_jobs=2)
+    assert results(named) == results(compare([Ridge()], datasets.Dataset(DATA.X[:, :2], DATA.Y)))
+    table = make_pipeline(TablePreprocessor(categorical=["feature_0"]), Ridge())
+    assert compare([table], DATA, cv=2).records[0]["error"] is None
+
+
+def test_groups_stay_in_one_fold():
+    records = compare([PLS()], DATA, cv=2, groups=np.arange(120) < 20).records
+    assert sorted(record["n_test"] for record in records) == [20, 100]
+
+
+def test_a_method_that_kills_its_worker_fails_alone(expected):
+    with pytest.warns(UserWarning, match="3 of 6 cells failed"):
+        comparison = compare([Fatal(), PLS(n_components=3)], DATA, cv=3, n_jobs=2)
+    assert results(comparison, method="PLS") == expected[:3]
+
+
+def test_a_reopened_folder_keeps_equal_methods_apart_and_refuses_unpaired_ones(tmp_path):
+    compare({"a": Ridge(), "b": Ridge()}, DATA, cv=2, results_dir=tmp_path)
+    assert Comparison(load_results(tmp_path)).methods == ["a", "b"]
+    compare({"c": Ridge()}, DATA, cv=KFold(2), results_dir=tmp_path)
+    with pytest.raises(ValueError, match="differ in their data, folds or noise"):
+        Comparison(load_results(tmp_path))
 
 
 def test_a_failure_stays_in_its_cell_and_is_not_stored(expected, tmp_path):
@@ -197,16 +263,13 @@ def test_dask_gives_the_same_though_a_worker_is_killed(client, expected, log):
     assert_ran_elsewhere_on_one_thread(log)
 
 
-def test_dask_sends_the_data_to_each_worker_once(client):
+def test_dask_sends_the_data_to_each_worker_once(client, log):
     client.wait_for_workers(2)
-    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
-    compare([PLS()], **STUDY, client=client)
-    transfers = client.run(
-        lambda dask_worker: [list(t["keys"]) for t in dask_worker.transfer_incoming_log]
-    )
-    assert sorted(map(len, transfers.values())) in ([0, 0], [0, 1])
-    stories = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.transition_log))
-    assert any(str(story[0]).startswith("fastml-data") for story in stories)
+    names = [Tracer(log), *DATA.feature_names[1:]]
+    compare([PLS()], datasets.Dataset(DATA.X, DATA.Y, feature_names=names), cv=10, client=client)
+    assert sorted(int(pid) for (pid,) in logs(log)) == sorted(client.run(os.getpid).values())
+    kept = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert "fastml" not in str(kept)
 
 
 def test_a_fitted_model_predicts_over_a_dask_array(client):
@@ -236,7 +299,8 @@ def test_the_command_line_locally_and_on_a_scheduler(client, tmp_path, capsys):
         ({"methods": []}, "at least one"),
         ({"data": DATA.X}, "labelled Dataset"),
         ({"noise": {"other": [3]}}, "not in data"),
-        ({"noise": [9]}, "mean_candidates"),
+        ({"noise": [9]}, "toy: .*mean_candidates"),
+        ({"cv": KFold(3), "n_repeats": 2}, "feign significance"),
         ({"noise_kind": "flip"}, "noise_kind"),
         ({"cv": "five"}, "cv must be"),
         ({"n_jobs": 2, "client": object()}, "not both"),

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from fastml import PLS, plot
-from fastml.model_selection import Comparison, sweep
+from fastml.model_selection import Comparison, ResultTable, sweep
 
 matplotlib.use("Agg")
 
@@ -95,6 +95,7 @@ def test_latex_compiles(tmp_path):
     tables = (
         study().summary().to_latex() + study().win_tie_loss(NAMES[1], "hamming_loss").to_latex()
     )
+    tables += ResultTable(["λ≤0.1 Ω", "é"], [["β±1", "≠"]]).to_latex()
     (tmp_path / "t.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{tables}\end{{document}}"
     )

@@ -1,0 +1,52 @@
+"""Runs cells on a Dask cluster."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from typing import Any
+from uuid import uuid4
+
+from fastml._extras import require
+from fastml.datasets import Dataset
+from fastml.model_selection._cell import Cell, Jobs, Record, failure, run_cell
+
+distributed = require("distributed", "dask", "Running on a cluster")
+
+
+def run_on_dask(
+    jobs: Jobs, data: Mapping[str, Dataset], client: Any
+) -> Iterator[tuple[int, Record]]:
+    """Yield results as they finish."""
+    study = f"fastml-{uuid4().hex}"
+    with distributed.Client(client) if isinstance(client, str) else nullcontext(client) as cluster:
+        cluster.register_plugin(_Holder({name: data[name] for name, _ in jobs.values()}), study)
+        futures = {}
+        try:
+            for number, (name, cell) in jobs.items():
+                futures[cluster.submit(_Task(study, name, cell), key=f"{study}-{number}")] = number
+            for future in distributed.as_completed(futures):
+                try:
+                    record = future.result()
+                except distributed.KilledWorker as error:
+                    record = failure(error)
+                yield futures[future], record
+        finally:
+            cluster.cancel(list(futures))
+            cluster.unregister_worker_plugin(study)
+
+
+class _Holder(distributed.WorkerPlugin):  # type: ignore[name-defined]
+    """A plugin reaches each worker once, a new one too. Dask would drop and resend plain data."""
+
+    def __init__(self, sets: dict[str, Dataset]) -> None:
+        self.sets = sets
+
+
+class _Task:
+    """Not a dataclass, which Dask would search for tasks."""
+
+    def __init__(self, study: str, dataset: str, cell: Cell) -> None:
+        self.study, self.dataset, self.cell = study, dataset, cell
+
+    def __call__(self) -> Record:
+        data = distributed.get_worker().plugins[self.study].sets[self.dataset]
+        return run_cell(self.cell, data, n_threads=1)  # a task has one of its worker's threads

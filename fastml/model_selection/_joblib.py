@@ -1,0 +1,40 @@
+"""Runs cells here, or on joblib's workers."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+from fastml._core import threads
+from fastml.datasets import Dataset
+from fastml.model_selection._cell import Cell, Jobs, Record, failure, run_cell
+
+
+def run_locally(
+    jobs: Jobs, data: Mapping[str, Dataset], n_jobs: int | None
+) -> Iterator[tuple[int, Record]]:
+    """Yield results as they finish. joblib maps a large array into its workers only once."""
+    n_workers = effective_n_jobs(n_jobs)
+    n_threads = None if n_workers == 1 else max(1, threads.count() // n_workers)
+    pending, n_suspects = dict(jobs), 0
+    while pending:
+        # When a worker dies, the cells that were under way run singly, to find which killed it.
+        batch = list(pending.items())[: 1 if n_suspects else None]
+        tasks = (delayed(_numbered)(n, cell, data[name], n_threads) for n, (name, cell) in batch)
+        try:
+            for number, record in Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(
+                tasks
+            ):
+                del pending[number]
+                yield number, record
+        except BrokenExecutor as error:
+            if len(batch) > 1:
+                n_suspects = 2 * n_workers
+                continue
+            del pending[batch[0][0]]
+            yield batch[0][0], failure(error)
+        n_suspects = max(0, n_suspects - 1)
+
+
+def _numbered(number: int, cell: Cell, data: Dataset, n_threads: int | None) -> tuple[int, Record]:
+    return number, run_cell(cell, data, n_threads)

@@ -1,0 +1,136 @@
+"""From the arguments of `compare` to its cells."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import joblib
+import numpy as np
+import sklearn
+from scipy import sparse
+
+from fastml._config import get_config
+from fastml._validation import check_labels
+from fastml._wrapping import final_step, with_seed
+from fastml.datasets import Dataset
+from fastml.model_selection._cell import Cell, Record, observed_labels
+from fastml.model_selection._split import MultilabelStratifiedKFold
+from fastml.model_selection._store import data_key
+from fastml.preprocessing import TablePreprocessor
+
+Levels = Sequence[float | None]
+
+
+def plan_cells(
+    methods: dict[str, Any],
+    name: str,
+    data: Dataset,
+    levels: Levels,
+    noise_kind: str,
+    cv: Any,
+    groups: Any,
+    seeds: range,
+) -> Iterator[tuple[Record, Cell]]:
+    """The cells of one data set, each beside the part of its record that is known already."""
+    config, content = get_config(), data_key(data)
+    try:
+        for level in levels:
+            observed_labels(data, noise_kind, level, 0)  # a bad level fails now, not in every cell
+        folds = {seed: _folds(cv, data, groups, seed) for seed in seeds}
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+    if None in levels and len(set(map(joblib.hash, folds.values()))) == 1 < len(seeds):
+        raise ValueError(
+            f"Every repeat would have the same folds and labels of {name}, which would feign "
+            "significance. Give cv as a number, or shuffle with random_state=None."
+        )
+    for level, seed in product(levels, seeds):
+        prepared = {method: _prepare(model, data, seed) for method, model in methods.items()}
+        for fold, (train, test) in enumerate(folds[seed]):
+            split_hash = joblib.hash((content, train, test), "sha1")
+            for method, model in prepared.items():
+                record = {
+                    "dataset": name,
+                    "noise": level,
+                    "method": method,
+                    "repeat": seed - seeds[0],
+                    "fold": fold,
+                    "seed": seed,
+                    "noise_kind": None if level is None else noise_kind,
+                    "n_train": len(train),
+                    "n_test": len(test),
+                    "split_hash": split_hash,
+                    "scored_against": "observed" if data.Y_true is level is None else "truth",
+                    "backend": config["backend"],
+                }
+                settings = config, sklearn.get_config()
+                yield record, Cell(model, train, test, noise_kind, level, seed, *settings)
+
+
+def name_methods(methods: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
+    def name_of(model: Any) -> str:
+        return type(final_step(model)).__name__
+
+    if hasattr(methods, "fit") or not methods:
+        raise ValueError("methods must be a list or a dict of at least one estimator.")
+    named = dict(methods) if isinstance(methods, Mapping) else {name_of(m): m for m in methods}
+    if len(named) < len(methods):
+        raise ValueError("Two methods are of one class. Name them, in a dict.")
+    return {str(name): model for name, model in named.items()}
+
+
+def check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
+    sets = dict(data) if isinstance(data, Mapping) else {"data": data}
+    if not sets or not all(isinstance(one, Dataset) and one.Y is not None for one in sets.values()):
+        raise ValueError("data must be a labelled Dataset, or a dict of them. Use Dataset(X, Y).")
+    return {
+        str(name): Dataset(
+            _indexable(one.X),
+            check_labels(one.Y).astype(np.int32),
+            Y_true=None
+            if one.Y_true is None
+            else check_labels(one.Y_true, "Y_true").astype(np.int32),
+            feature_names=one.feature_names,
+        )
+        for name, one in sets.items()
+    }
+
+
+def noise_levels(noise: Any, sets: dict[str, Dataset]) -> dict[str, Levels]:
+    by_name = for_each_set(noise, "noise", sets)
+    listed = {name: np.atleast_1d(np.array(by_name.get(name), dtype=object)) for name in sets}
+    return {
+        name: list(dict.fromkeys(np.asarray(level).item() for level in levels)) or [None]
+        for name, levels in listed.items()
+    }
+
+
+def for_each_set(given: Any, argument: str, sets: dict[str, Dataset]) -> Mapping[str, Any]:
+    by_name = given if isinstance(given, Mapping) else dict.fromkeys(sets, given)
+    if unknown := set(by_name) - set(sets):
+        raise ValueError(f"{argument} names {min(unknown)!r}, which is not in data. Correct it.")
+    return by_name
+
+
+def _indexable(X: Any) -> Any:
+    if sparse.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "iloc") else np.asarray(X)
+
+
+def _folds(cv: Any, data: Dataset, groups: Any, seed: int) -> list[Any]:
+    if isinstance(cv, Integral):
+        cv = MultilabelStratifiedKFold(int(cv))
+    if isinstance(cv, str) or not hasattr(cv, "split"):
+        raise ValueError(f"cv must be a number of folds or a splitter, not a {type(cv).__name__}.")
+    return list(with_seed(cv, seed).split(data.X, data.Y, groups))
+
+
+def _prepare(estimator: Any, data: Dataset, seed: int) -> Any:
+    """A seeded copy whose preprocessors know the names of this set's columns."""
+    copy = with_seed(estimator, seed)
+    for part in () if hasattr(data.X, "columns") else copy.get_params().values():
+        if isinstance(part, TablePreprocessor) and (part.categorical or part.text):
+            part.feature_names = part.feature_names or data.feature_names
+    return copy
