@@ -1,10 +1,13 @@
 """Fits the models that an estimator is built from: scikit-learn's, or logistic regression."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import sklearn
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from scipy.special import logit, softmax
 from sklearn.base import clone, is_classifier
@@ -16,6 +19,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from fastml._config import config_context, get_config
 from fastml._core import threads
 from fastml._core.arrays import (
     MAX_SPARSE_DENSITY,
@@ -75,9 +79,18 @@ def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[
     """`fit(job)` for each job, on threads, or on the joblib backend that the caller has set."""
     jobs = list(jobs)
     n_threads = min(threads.count(), max(1, len(jobs)))
+    fit_one = partial(_configured, fit, sklearn.get_config(), get_config())
+    if not getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
+        return list(Parallel(n_threads)(delayed(fit_one)(job) for job in track(jobs, stage)))
+    # Not joblib's threads: they would fix the process's start method, and ignore our budget.
     with threads.limit_blas(max(1, threads.count() // n_threads)):
-        run = Parallel(n_threads, prefer="threads")
-        return list(run(delayed(fit)(job) for job in track(jobs, stage)))
+        results = threads.map_jobs(fit_one, jobs, n_threads)
+        return [result for _, result in zip(track(jobs, stage), results, strict=True)]
+
+
+def _configured(fit: Callable[..., T], theirs: dict[str, Any], ours: dict[str, str], job: Any) -> T:
+    with sklearn.config_context(**theirs), config_context(**ours):
+        return fit(job)
 
 
 def fit_classes(estimator: Any, X: Matrix, classes: NDArray[Any]) -> Any:

@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
+from fastml._config import get_config
 from fastml._core import load_compiled
 
 T = TypeVar("T")
@@ -57,12 +58,20 @@ def map_row_blocks(kernel: Callable[[slice], T], n_rows: int, work_per_row: floa
     n_blocks = n_threads * (1 + int(work / n_threads / _MAX_BLOCK_WORK))
     step = max(1, -(-n_rows // n_blocks))
     blocks = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    return list(map_jobs(kernel, blocks, n_threads))
+
+
+def map_jobs(work: Callable[[Any], T], jobs: Iterable[Any], n_threads: int) -> Iterator[T]:
+    """Yield `work(job)` in order, from threads that inherit the settings and share the budget."""
     if n_threads == 1:
-        return [kernel(block) for block in blocks]
+        yield from map(work, jobs)
+        return
+    context = copy_context()
+    context.run(_budget.set, max(1, count() // n_threads))
     # A pool per call, because a lasting one would not survive a fork.
     pool = ThreadPoolExecutor(n_threads)
     try:
-        return list(pool.map(kernel, blocks))
+        yield from pool.map(lambda job: context.copy().run(work, job), jobs)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -97,6 +106,11 @@ class _BlasLimits:
 
 
 limit_blas = _BlasLimits()
+
+
+def beside_openmp() -> AbstractContextManager[None]:
+    """Keep BLAS from spinning against the Cython kernels. Their twins need all its threads."""
+    return limit_blas(1) if get_config()["backend"] == "compiled" else nullcontext()
 
 
 @cache

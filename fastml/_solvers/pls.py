@@ -40,7 +40,7 @@ def fit_pls(
     # By component: the weights, their equivalents on the undeflated X, and the unit scores.
     (W, R), T = np.zeros((2, n_components, n_features)), np.zeros((n_components, n_rows))
     n_iter, converged = [], []
-    with threads.limit_blas(1):
+    with threads.beside_openmp():
         cross = np.ascontiguousarray(centred.transposed_dot(residuals))
         floor = 1e-13 * norm(cross) + noise * norm(residuals) / np.sqrt(n_rows)
         labels = _core.DeflatedRows(sparse.eye_array(n_labels, format="csr"), origin, 0.0)

@@ -47,7 +47,7 @@ def map_instances(
     W, P = np.zeros((2, n_components, X.shape[0]))
     Q = np.zeros((n_components, queries.shape[0]))
     converged: list[bool] = []
-    with threads.limit_blas(1):
+    with threads.beside_openmp():
         A = _core.DeflatedRows(X, mean, rounding_noise(X, mean))
         B = _core.DeflatedRows(queries, mean, rounding_noise(queries, mean))
         for k in track(range(n_components), "components"):

@@ -130,6 +130,6 @@ class SparseCCA(CCA):
             variate = canonical.label_variates[:, k]
             l1 = self.lambda_w * np.sqrt(np.mean(X.transposed_dot(variate) ** 2)) / len(variate)
             total = l1 + self.alpha
-            net = ElasticNet(total, l1_ratio=l1 / total, tol=1e-9, max_iter=10_000)
+            net = ElasticNet(total, l1_ratio=l1 / total, tol=1e-9, max_iter=10_000, random_state=0)
             weights[:, k] = net.fit(rows, variate).coef_
         return weights

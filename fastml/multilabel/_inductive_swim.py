@@ -79,7 +79,7 @@ class InductiveSWIM(InstanceWeighting):
 
     def _decision_function(self, X: Matrix) -> Floats:
         centred = self._Y - self.label_frequencies_
-        with threads.limit_blas(1):
+        with threads.beside_openmp():
             scores = np.vstack([weights @ centred for weights in self._weight_blocks(X)])
         scores += self.label_frequencies_ - 0.5
         return scores

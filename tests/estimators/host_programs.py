@@ -4,6 +4,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import pickle
 import random
 import signal
 import sys
@@ -50,7 +51,8 @@ def global_state():
             "environment": dict(os.environ),
             "errors": np.geterr(),
             "printing": np.get_printoptions(),
-            "random": (random.getstate(), np.random.get_state()[1].tolist()),  # noqa: NPY002
+            "random": random.getstate(),
+            "numpy random": pickle.dumps(np.random.get_state()),  # noqa: NPY002
             "warnings": list(warnings.filters),
             "logging": (logging.root.level, list(logging.root.handlers)),
             "interrupt": signal.getsignal(signal.SIGINT),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from catalogue import QUERIES, X, Y, name_of, output
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,7 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
-from fastml import MLkNN, datasets
+from fastml import BinaryRelevance, MLkNN, config_context, datasets, get_config
 from fastml._core import threads
 
 pytestmark = pytest.mark.filterwarnings(
@@ -80,6 +81,21 @@ def test_joblib_workers_share_the_cores_out():
 
     search = GridSearchCV(MLkNN(), {"verbose": [False]}, scoring=n_threads, cv=2, n_jobs=2)
     assert search.fit(X, Y).best_score_ <= max(1, os.cpu_count() // 2)
+
+
+def test_nested_estimators_inherit_the_settings_and_share_the_threads():
+    seen = []
+
+    class Spy(MLkNN):
+        def _fit(self, X, Y):
+            seen.append(
+                (get_config()["backend"], sklearn.get_config()["working_memory"], threads.count())
+            )
+            super()._fit(X, Y)
+
+    with config_context(backend="reference"), sklearn.config_context(working_memory=7):
+        BinaryRelevance(estimator=Spy(), n_jobs=2).fit(X, Y)
+    assert seen == [("reference", 7, 1)] * 4
 
 
 def test_one_seed_gives_one_result_on_any_number_of_threads(estimator):

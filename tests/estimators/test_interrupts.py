@@ -1,36 +1,66 @@
-"""Ctrl-C reaches Python while the kernels run. Each job would take minutes if it did not."""
+"""Ctrl-C reaches Python while the kernels run. Each job takes far longer than it is given."""
 
+import os
 import signal
-import subprocess
 import sys
+import threading
+import time
 
-import pytest
-
-SCRIPT = """
-import os, signal, threading
 import numpy as np
-from fastml import *
-signal.signal(signal.SIGINT, signal.default_int_handler)
-rng = np.random.default_rng(0)
-X, Y = rng.random((400_000, 40)), rng.random((400_000, 8)) < 0.3
-threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-{}
-"""
+import pytest
+from catalogue import X, Y, output
+from sklearn.base import is_classifier
+
+from fastml import neighbors
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals"),
+    pytest.mark.filterwarnings(
+        "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
+    ),
+]
+
+# Only so that a deaf kernel fails the test; bench.interrupts holds the real limit.
+DEADLINE_SECONDS = 20
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(
-    "job",
-    [
-        "SWIM(tol=0, max_iter=10**9, lambda_w=0).fit(X, Y).predict(X)",
-        "InductiveSWIM().fit(X, Y).predict(X)",
-        "neighbors.knn_graph(X)",
-        "PMLLD().fit(X, Y)",
-        "NoiseAwareClassifier().fit(X, Y)",
-    ],
-)
-def test_ctrl_c_stops_long_work(job):
-    command = [sys.executable, "-c", SCRIPT.format(job)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=30)
-    assert done.returncode == -signal.SIGINT
-    assert "KeyboardInterrupt" in done.stderr
+@pytest.fixture(scope="module")
+def large():
+    rng = np.random.default_rng(0)
+    return rng.random((200_000, 40)), rng.random((200_000, 8)) < 0.3
+
+
+def assert_is_interrupted(work):
+    def for_ever():
+        while True:
+            work()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    start = time.monotonic()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            for_ever()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - start < DEADLINE_SECONDS
+
+
+def test_ctrl_c_stops_an_estimator_and_leaves_it_usable(estimator, large):
+    expected = output(estimator)
+    settings = estimator.get_params()
+    endless = {"tol": 0, "max_iter": 10**9, "n_epochs": 10**9}
+    estimator.set_params(**{name: value for name, value in endless.items() if name in settings})
+
+    def work():
+        estimator.fit(*large)
+        return estimator.predict(large[0]) if is_classifier(estimator) else None
+
+    assert_is_interrupted(work)
+    assert np.array_equal(output(estimator.set_params(**settings), X, Y), expected)
+
+
+def test_ctrl_c_stops_a_neighbour_graph(large):
+    assert_is_interrupted(lambda: neighbors.knn_graph(np.tile(large[0], (2, 1))))
