@@ -105,7 +105,7 @@ def critical_difference(
         xlim=(1 - margin, count + margin),
         ylim=(top + half - 0.5, 0),
         yticks=[],
-        xticks=range(1, count + 1),
+        xticks=range(1, count + 1, 1 + count // 13),
     )
     ax.xaxis.tick_top()
     ax.spines[["left", "right", "bottom"]].set_visible(False)
