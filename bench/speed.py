@@ -162,11 +162,16 @@ def start_up(report: Report) -> None:
         np.savez(Path(folder, "data.npz"), *over_tagged("emotions"))
 
         def process(name: str, cache: str = "warm") -> None:
-            environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "cache", cache))}
+            environment = os.environ | {
+                "NUMBA_CACHE_DIR": str(Path(folder, "cache", cache)),
+                # Without bytecode, compiling Python would swamp the difference.
+                "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode")),
+                "PYTHONDONTWRITEBYTECODE": "",
+            }
             command = [sys.executable, "-W", "ignore", "-c", programs[name] + ending]
             subprocess.run(command, check=True, cwd=folder, env=environment)
 
-        timings = side_by_side(*(partial(process, name) for name in programs), repeats=2 * REPEATS)
+        timings = side_by_side(*(partial(process, name) for name in programs), repeats=REPEATS)
         report.table("new process", "seconds", "over KernelRidge's", "with nothing compiled yet")
         ratios = {}
         for name, timing in zip(programs, timings, strict=True):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastml._core import threads
+from fastml._core._sparse import columns_of
 
 from cython.parallel cimport prange
 from libc.math cimport fabs
@@ -45,12 +46,12 @@ cdef simd_void measure_panel(
 
 
 def sparse_products(queries, points):
-    cdef SparseRows left = SparseRows(queries), right = SparseRows(points.tocsc())
+    cdef SparseRows left = SparseRows(queries), right = columns_of(points)
     cdef double[:, ::1] out = np.zeros((queries.shape[0], points.shape[0]))
     cdef int n_threads = threads.openmp_count(out.shape[0], 8)
     cdef Py_ssize_t query
     for query in prange(
         out.shape[0], nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=4
     ):
-        add_products(left.rows, query, right.rows, &out[query, 0])
+        add_products(left.rows, query, right.rows, out.shape[1], &out[query, 0])
     return out.base

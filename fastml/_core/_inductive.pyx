@@ -23,6 +23,13 @@ def inductive_weights(X, mean, queries, n_components, lambda_w, noise):
         return Pursuit(X, mean, n_components, lambda_w, noise).run(queries)
 
 
+def aligned(n_threads, n_bundles, size):
+    """Room for bundles whose entries start on cache lines, and so take two of them and not three."""
+    room = np.empty(n_threads * n_bundles * size * LANES + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + len(room) - 8].reshape(n_threads, n_bundles, -1)
+
+
 cdef class Pursuit:
     cdef SparseRows compressed
     cdef const double[:, ::1] dense
@@ -43,8 +50,8 @@ cdef class Pursuit:
         cdef int n_threads = threads.openmp_count(n_bundles)
         cdef double[:, ::1] weights = np.empty((queries.shape[0], self.n_rows))
         # Slot 0 holds the sum of the weights and the residual; the others, each component's w and t.
-        cdef double[:, :, ::1] w = np.empty((n_threads, self.n_components + 1, weights.shape[1] * LANES))
-        cdef double[:, :, ::1] t = np.empty((n_threads, self.n_components + 1, queries.shape[1] * LANES))
+        cdef double[:, :, ::1] w = aligned(n_threads, self.n_components + 1, self.n_rows)
+        cdef double[:, :, ::1] t = aligned(n_threads, self.n_components + 1, self.n_columns)
         for bundle in prange(n_bundles, nogil=True, num_threads=n_threads, schedule="dynamic"):
             self.solve_bundle(
                 &queries[bundle * LANES, 0], min(<Py_ssize_t>LANES, queries.shape[0] - bundle * LANES),
@@ -196,6 +203,7 @@ cdef simd_void scatter_rows(
     Compressed X, Py_ssize_t n_rows, const double* weights, double* out
 ) noexcept nogil:
     cdef double held[LANES]
+    cdef double sums[LANES]
     cdef double* target
     cdef double value
     cdef Py_ssize_t row, entry, lane
@@ -205,7 +213,9 @@ cdef simd_void scatter_rows(
         for entry in range(X.starts[row], X.starts[row + 1]):
             target, value = out + <Py_ssize_t>X.indices[entry] * LANES, X.values[entry]
             for lane in range(LANES):
-                target[lane] += value * held[lane]
+                sums[lane] = target[lane] + value * held[lane]
+            for lane in range(LANES):
+                target[lane] = sums[lane]
 
 
 cdef simd_void dots(

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core import threads
+from fastml._core._sparse import columns_of
 from fastml._core.arrays import squared_row_norms
 from fastml._memory import row_blocks
 from fastml._progress import track
@@ -275,7 +276,7 @@ cdef class SparseSearch:
         if self.is_graph:
             queries = X
         self.heaps = heaps
-        self.points, self.columns = SparseRows(X), SparseRows(X.tocsc())
+        self.points, self.columns = SparseRows(X), columns_of(X)
         self.queries = self.points if self.is_graph else SparseRows(queries)
         self.point_norms = squared_row_norms(X)
         self.query_norms = self.point_norms if self.is_graph else squared_row_norms(queries)
@@ -303,7 +304,7 @@ cdef class SparseSearch:
         cdef double norms, lower, limit = INFINITY
         cdef double query_norm = self.query_norms[query], slack = self.slack
         memset(products, 0, n_points * sizeof(double))
-        add_products(self.queries.rows, query, self.columns.rows, products)
+        add_products(self.queries.rows, query, self.columns.rows, n_points, products)
         # Measuring is slow here, so the heap first finds the k-th smallest upper bound.
         for point in range(n_points):
             norms = query_norm + point_norms[point]

@@ -1,8 +1,10 @@
 """Soft-thresholded NIPALS on data that is centred and deflated implicitly."""
 
 import numpy as np
+from scipy import sparse
 
 from fastml._core._products import product_pair
+from fastml._memory import row_blocks
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport copysign, fabs, sqrt
@@ -22,11 +24,14 @@ cdef class DeflatedRows:
     cdef Product by_rows, by_columns, onto_basis, from_basis
     cdef const double[::1] mean
     cdef double[::1] projected, removed, coordinates
-    cdef Py_ssize_t n_rows, n_columns
+    cdef Py_ssize_t n_rows, n_columns, n_steps
+    cdef object X
+    cdef Shortcut shortcut
 
     def __init__(self, X, mean, noise):
         self.n_rows, self.n_columns = X.shape
         self.by_rows, self.by_columns = product_pair(X)
+        self.X = X
         self.mean = mean
         self.noise = noise
         self.basis = np.empty((0, self.n_columns))
@@ -52,6 +57,12 @@ cdef class DeflatedRows:
         self.basis = np.vstack([self.basis, unit.base])
         self.onto_basis, self.from_basis = product_pair(self.basis)
         self.coordinates = np.empty(len(self.basis))
+
+    cdef prepare(self):
+        """Set up the shortcut, for tall dense rows, once the steps so far have cost as much."""
+        is_tall = not sparse.issparse(self.X) and self.n_rows >= 3 * self.n_columns
+        if self.shortcut is None and is_tall and 4 * self.n_steps > self.n_columns:
+            self.shortcut = Shortcut(self.X, self.mean, self.by_columns)
 
     cdef void project(self, double* vector) noexcept nogil:
         if self.onto_basis is not None:
@@ -82,9 +93,61 @@ cdef class DeflatedRows:
         cdef double length = norm(weights, self.n_rows)
         if length <= self.noise * norm(vector, self.n_columns):
             return False
-        soft_threshold(weights, self.n_rows, length, penalty)
-        self.combine(weights, out)
+        self.n_steps += 1
+        if self.shortcut is not None and self.shortcut.suits(vector, length, penalty):
+            self.shortcut.finish(&self.projected[0], weights, length, penalty, out)
+            self.project(out)
+        else:
+            soft_threshold(weights, self.n_rows, length, penalty)
+            self.combine(weights, out)
         return True
+
+
+cdef class Shortcut:
+    """Saves the second pass over the centred rows A, by A' soft(A v) = A'A v - cut A' signs.
+
+    `signs` is A v / cut, clipped to [-1, 1]. Few of them change in a step, and only those rows
+    are read to update A' signs.
+    """
+
+    cdef Product gram, by_columns
+    cdef const double[::1] mean
+    cdef double[::1] signs, changes, sum_of_signs, update
+    cdef double size
+
+    def __init__(self, X, mean, Product by_columns):
+        gram = np.zeros((X.shape[1], X.shape[1]))
+        for rows in row_blocks(len(X), 8 * X.shape[1]):
+            centred = X[rows] - np.asarray(mean)
+            gram += centred.T @ centred
+            PyErr_CheckSignals()
+        self.gram, self.by_columns, self.mean = product_pair(gram)[0], by_columns, mean
+        self.size = sqrt(gram.trace())
+        self.signs, self.changes = np.zeros((2, len(X)))
+        self.sum_of_signs, self.update = np.zeros((2, X.shape[1]))
+
+    cdef bint suits(self, const double* vector, double length, double penalty) noexcept nogil:
+        """A high penalty leaves few rows to add anyway, and A'A loses the digits of a short A v."""
+        return 0 < penalty <= 0.4 and length > 1e-3 * self.size * norm(vector, self.gram.n_in)
+
+    cdef void finish(
+        self, const double* vector, double* weights, double length, double penalty, double* out
+    ) noexcept nogil:
+        """Given weights = A vector, set weights = unit(soft(weights)) and out = A' weights."""
+        cdef Py_ssize_t n = self.signs.shape[0], d = self.update.shape[0]
+        cdef double cut = penalty * length / sqrt(<double>n)
+        cdef double* changes = &self.changes[0]
+        cdef double* sum_of_signs = &self.sum_of_signs[0]
+        update_signs(weights, n, cut, &self.signs[0], changes)
+        self.by_columns.multiply(changes, &self.update[0])
+        subtract_multiple(sum_of_signs, -1, &self.update[0], d)
+        subtract_multiple(sum_of_signs, total(changes, n), &self.mean[0], d)
+        self.gram.multiply(vector, out)
+        subtract_multiple(out, cut, sum_of_signs, d)
+        shrink(weights, n, cut)
+        length = norm(weights, n)
+        scale(weights, 1 / length, n)
+        scale(out, 1 / length, d)
 
 
 def nipals_component(
@@ -96,6 +159,8 @@ def nipals_component(
     cdef Py_ssize_t n_iter = 0, size = A.n_columns
     cdef bint converged = False, exhausted = False
     cdef double work = 0
+    A.prepare()
+    B.prepare()
     with nogil:
         while n_iter < max_iter and not converged:
             n_iter += 1
@@ -137,6 +202,17 @@ cdef simd_void shrink(double* values, Py_ssize_t size, double cut) noexcept nogi
     cdef Py_ssize_t index
     for index in range(size):
         values[index] -= min(max(values[index], -cut), cut)
+
+
+cdef simd_void update_signs(
+    const double* values, Py_ssize_t size, double cut, double* signs, double* changes
+) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef double sign
+    for index in range(size):
+        sign = min(max(values[index], -cut), cut) / cut
+        changes[index] = sign - signs[index]
+        signs[index] = sign
 
 
 cdef simd_void subtract_multiple(

@@ -225,7 +225,8 @@ cdef simd_void sum_rows(
     cdef double weight[4]
     cdef Py_ssize_t index, column, n_held = 0
     memset(out, 0, width * sizeof(double))
-    for index in range(n_rows):
+    # Backwards, to start with the rows that `dot_rows` left in the cache.
+    for index in range(n_rows - 1, -1, -1):
         if weights[index] == 0:
             continue
         held[n_held] = row + index * width

@@ -12,14 +12,6 @@ cdef class SparseRows:
     cdef object arrays
 
 
-cdef inline void add_products(
-    Compressed queries, Py_ssize_t query, Compressed columns, double* out
-) noexcept nogil:
-    """Add the query's inner product with every row, visiting only rows that share a feature."""
-    cdef Py_ssize_t entry, other, feature
-    cdef double value
-    for entry in range(queries.starts[query], queries.starts[query + 1]):
-        feature = queries.indices[entry]
-        value = queries.values[entry]
-        for other in range(columns.starts[feature], columns.starts[feature + 1]):
-            out[columns.indices[other]] += value * columns.values[other]
+cdef void add_products(
+    Compressed queries, Py_ssize_t query, Compressed columns, Py_ssize_t n_points, double* out
+) noexcept nogil

@@ -67,12 +67,16 @@ class LowRankRidge:
         return partial(self._fit, penalty=penalty)
 
     def held_out(
-        self, targets: Floats, groups: Indices, penalty: float | None = None, start: float = 1.0
+        self,
+        targets: Floats,
+        groups: Indices,
+        penalty: float | None = None,
+        start: float | None = None,
     ) -> HeldOut:
         """With P the matrix that takes targets to fits, residuals grow by (I - P_gg)^-1."""
         coordinates = self._project(targets)
         if penalty is None:
-            penalty = self._choose_penalty(targets, coordinates, start)
+            penalty = self._choose_penalty(targets, coordinates, start or 1.0)
         weights, intercept = self._weights(targets, coordinates, penalty)
         # P = F F' + 1/n with F = (kernel - mean) R'. A triangular R halves the work.
         R = np.asfortranarray(qr((self.basis / np.sqrt(self.spectrum + penalty)).T, mode="r")[0])

@@ -16,6 +16,7 @@ from fastml._solvers.kernels import Kernel
 
 # Penalties are tried in half decades, from 10^-4 to 10^4.
 _MAX_HALF_DECADES = 8
+_PILOT_ROWS = 700
 MIN_PENALTY = 10 ** (-_MAX_HALF_DECADES / 2)
 
 
@@ -45,7 +46,11 @@ class Ridge(Protocol):
         """A function that fits any targets. After this call, `held_out` may not be used."""
 
     def held_out(
-        self, targets: Floats, groups: Indices, penalty: float | None = None, start: float = 1.0
+        self,
+        targets: Floats,
+        groups: Indices,
+        penalty: float | None = None,
+        start: float | None = None,
     ) -> HeldOut:
         """Fit with `penalty`, or else with the best one that a search from `start` finds."""
 
@@ -63,7 +68,11 @@ class ExactRidge:
         return _Factor(gram, penalty).fit
 
     def held_out(
-        self, targets: Floats, groups: Indices, penalty: float | None = None, start: float = 1.0
+        self,
+        targets: Floats,
+        groups: Indices,
+        penalty: float | None = None,
+        start: float | None = None,
     ) -> HeldOut:
         if penalty is not None:
             return self._held_out(targets, groups, penalty)
@@ -74,7 +83,16 @@ class ExactRidge:
             tried[penalty] = self._held_out(targets, groups, penalty)
             return float(baseline - np.mean((tried[penalty].scores - targets) ** 2))
 
-        return tried[choose_penalty(gain, start)]
+        return tried[choose_penalty(gain, start or self._guess_start(targets, groups))]
+
+    def _guess_start(self, targets: Floats, groups: Indices) -> float:
+        """Skip the first steps of the walk up from 1, where a sample shows that they are uphill."""
+        sample = np.s_[:: 1 + len(groups) // _PILOT_ROWS]
+        groups = np.unique(groups[sample], return_inverse=True)[1]
+        if sample.step == 1 or not groups.any():
+            return 1.0
+        pilot = ExactRidge(self.kernel, self.gram[sample, sample])
+        return max(1.0, pilot.held_out(targets[sample], groups, start=1.0).penalty / 10**0.5)
 
     def _held_out(self, targets: Floats, groups: Indices, penalty: float) -> HeldOut:
         """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""

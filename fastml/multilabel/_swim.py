@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from fastml._base import COUNT, NON_NEGATIVE
+from fastml._core import threads
 from fastml._core.arrays import Floats, Matrix
 from fastml._memory import row_blocks
 from fastml._solvers.swim import InstanceMap, map_instances
@@ -90,8 +91,9 @@ class SWIM(InstanceWeighting):
 
     def _decision_function(self, X: Matrix) -> Floats:
         instance_map = self._map(X)
-        loadings = instance_map.training.T @ (self._Y - self.label_frequencies_)
-        return instance_map.queries @ loadings + (self.label_frequencies_ - 0.5)
+        with threads.beside_openmp():
+            loadings = instance_map.training.T @ (self._Y - self.label_frequencies_)
+            return instance_map.queries @ loadings + (self.label_frequencies_ - 0.5)
 
     def _map(self, X: Matrix) -> InstanceMap:
         # The parameters act here, and may have been set since fit.

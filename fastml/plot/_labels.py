@@ -78,7 +78,9 @@ def _name_ticks(axis: Any, names: Sequence[str] | None, count: int, **style: Any
     if names is not None and len(names) != count:
         raise ValueError(f"label_names needs {count} names, but has {len(names)}.")
     if count > _MAX_FULL_SIZE_NAMES:
-        style |= {"fontsize": 300 / max(count, 30)} | ({"rotation": 90, "ha": "center"} if style else {})
+        style |= {"fontsize": 300 / max(count, 30)} | (
+            {"rotation": 90, "ha": "center"} if style else {}
+        )
     if names is not None or count <= _MAX_FULL_SIZE_NAMES:
         axis.set_ticks(
             range(count), list(map(literal, range(count) if names is None else names)), **style
