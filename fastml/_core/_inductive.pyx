@@ -12,19 +12,20 @@ from fastml._core import threads
 from cython.parallel cimport prange, threadid
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm
 
 from fastml._core._simd cimport LANES, simd_void
 from fastml._core._sparse cimport Compressed, SparseRows
 
+cdef enum:
+    BAND = 48  # dense rows that are read together
+
 
 def inductive_weights(X, mean, queries, n_components, lambda_w, noise):
-    with threads.limit_blas(1):
-        return Pursuit(X, mean, n_components, lambda_w, noise).run(queries)
+    return Pursuit(X, mean, n_components, lambda_w, noise).run(queries)
 
 
 def aligned(n_threads, n_bundles, size):
-    """Room for bundles whose entries start on cache lines, and so take two of them and not three."""
+    """Room for bundles whose entries start on cache lines, and so take two lines, not three."""
     room = np.empty(n_threads * n_bundles * size * LANES + 8)
     start = -room.ctypes.data % 64 // 8
     return room[start : start + len(room) - 8].reshape(n_threads, n_bundles, -1)
@@ -34,7 +35,7 @@ cdef class Pursuit:
     cdef SparseRows compressed
     cdef const double[:, ::1] dense
     cdef const double[::1] mean
-    cdef int n_rows, n_columns, n_components
+    cdef Py_ssize_t n_rows, n_columns, n_components
     cdef double penalty, noise
 
     def __init__(self, X, mean, n_components, penalty, noise):
@@ -116,9 +117,7 @@ cdef class Pursuit:
     cdef void multiply(self, double* vectors, double* out) noexcept nogil:
         """out = (X - mean) vectors"""
         cdef double offsets[LANES]
-        cdef double one = 1
-        cdef int lanes = LANES
-        cdef Py_ssize_t index, lane
+        cdef Py_ssize_t index, lane, band, size
         memset(offsets, 0, sizeof(offsets))
         for index in range(self.n_columns):
             for lane in range(LANES):
@@ -128,15 +127,15 @@ cdef class Pursuit:
             return
         for index in range(self.n_rows):
             memcpy(out + index * LANES, offsets, sizeof(offsets))
-        dgemm("N", "N", &lanes, &self.n_rows, &self.n_columns, &one, vectors, &lanes,
-              <double*>&self.dense[0, 0], &self.n_columns, &one, out, &lanes)
+        for band in range((self.n_rows + BAND - 1) // BAND):
+            index, size = band * BAND, min(<Py_ssize_t>BAND, self.n_rows - band * BAND)
+            add_dense(&self.dense[index, 0], size, self.n_columns, self.n_columns, 1,
+                      vectors, out + index * LANES)
 
     cdef void combine(self, double* weights, double* out) noexcept nogil:
         """out = (X - mean)' weights"""
         cdef double sums[LANES]
-        cdef double one = 1
-        cdef int lanes = LANES
-        cdef Py_ssize_t index, lane
+        cdef Py_ssize_t index, lane, band, size
         memset(sums, 0, sizeof(sums))
         for index in range(self.n_rows):
             for lane in range(LANES):
@@ -146,9 +145,11 @@ cdef class Pursuit:
                 out[index * LANES + lane] = -self.mean[index] * sums[lane]
         if self.compressed is not None:
             scatter_rows(self.compressed.rows, self.n_rows, weights, out)
-        else:
-            dgemm("N", "T", &lanes, &self.n_columns, &self.n_rows, &one, weights, &lanes,
-                  <double*>&self.dense[0, 0], &self.n_columns, &one, out, &lanes)
+            return
+        for band in range((self.n_rows + BAND - 1) // BAND):
+            index, size = band * BAND, min(<Py_ssize_t>BAND, self.n_rows - band * BAND)
+            add_dense(&self.dense[index, 0], self.n_columns, 1, size, self.n_columns,
+                      weights + index * LANES, out)
 
 
 cdef void soft_threshold(
@@ -171,6 +172,14 @@ cdef void soft_threshold(
                     values[index * LANES + lane] = 0
     shrink(values, size, cuts)
     norms(values, size, kept)
+
+
+cdef inline bint all_zero(const double* lanes) noexcept nogil:
+    cdef Py_ssize_t lane
+    cdef int n_zeros = 0
+    for lane in range(LANES):
+        n_zeros += lanes[lane] == 0
+    return n_zeros == LANES
 
 
 cdef inline void norms(const double* values, Py_ssize_t size, double* out) noexcept nogil:
@@ -210,12 +219,46 @@ cdef simd_void scatter_rows(
     for row in range(n_rows):
         for lane in range(LANES):
             held[lane] = weights[row * LANES + lane]
+        if all_zero(weights + row * LANES):
+            continue
         for entry in range(X.starts[row], X.starts[row + 1]):
             target, value = out + <Py_ssize_t>X.indices[entry] * LANES, X.values[entry]
             for lane in range(LANES):
                 sums[lane] = target[lane] + value * held[lane]
             for lane in range(LANES):
                 target[lane] = sums[lane]
+
+
+cdef void add_dense(
+    const double* X, Py_ssize_t n_out, Py_ssize_t out_stride, Py_ssize_t n_in, Py_ssize_t in_stride,
+    const double* vectors, double* out,
+) noexcept nogil:
+    """out += X vectors. GEMM would spend as long on repacking X as on so narrow a product."""
+    cdef double sums[3 * LANES]
+    cdef Py_ssize_t third, first, index
+    for third in range((n_out + 2) // 3):
+        first = 3 * third
+        multiply_three(X + first * out_stride, X + min(first + 1, n_out - 1) * out_stride,
+                       X + min(first + 2, n_out - 1) * out_stride, n_in, in_stride, vectors, sums)
+        for index in range(min(3, n_out - first) * LANES):
+            out[first * LANES + index] += sums[index]
+
+
+cdef simd_void multiply_three(
+    const double* a, const double* b, const double* c, Py_ssize_t size, Py_ssize_t stride,
+    const double* vectors, double* out,
+) noexcept nogil:
+    """Three rows' sums fill the registers, and each load from `vectors` serves them all."""
+    cdef double sums[3 * LANES]
+    cdef Py_ssize_t index, lane
+    memset(sums, 0, sizeof(sums))
+    for index in range(size):
+        for lane in range(LANES):
+            sums[lane] += a[index * stride] * vectors[lane]
+            sums[LANES + lane] += b[index * stride] * vectors[lane]
+            sums[2 * LANES + lane] += c[index * stride] * vectors[lane]
+        vectors += LANES
+    memcpy(out, sums, sizeof(sums))
 
 
 cdef simd_void dots(

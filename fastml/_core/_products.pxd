@@ -3,6 +3,7 @@ cdef class Product:
     cdef double work
     cdef int n_threads
     cdef void multiply(self, const double* vector, double* out) noexcept nogil
+    cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil
 
 
 cdef double dot(const double* left, const double* right, Py_ssize_t size) noexcept nogil

@@ -36,7 +36,15 @@ cdef class Product:
     """A fixed matrix, by which vectors are multiplied without the GIL."""
 
     cdef void multiply(self, const double* vector, double* out) noexcept nogil:
-        memset(out, 0, self.n_out * sizeof(double))
+        cdef Py_ssize_t part
+        if self.n_threads == 1:  # even a team of one takes longer to start than a small product
+            self.do_part(0, vector, out)
+            return
+        for part in prange(self.n_threads, num_threads=self.n_threads, schedule="static"):
+            self.do_part(part, vector, out)
+
+    cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil:
+        """One thread's share, which a subclass defines."""
 
 
 cdef class DenseProduct(Product):
@@ -58,15 +66,13 @@ cdef class DenseProduct(Product):
             doubles = X
             self.doubles = &doubles[0, 0]
 
-    cdef void multiply(self, const double* vector, double* out) noexcept nogil:
-        cdef Py_ssize_t part, start, stop, width = self.n_in
-        for part in prange(self.n_threads, num_threads=self.n_threads, schedule="static"):
-            start = self.n_out * part // self.n_threads
-            stop = self.n_out * (part + 1) // self.n_threads
-            if self.singles:
-                dot_rows(self.singles + start * width, stop - start, width, vector, out + start)
-            else:
-                dot_rows(self.doubles + start * width, stop - start, width, vector, out + start)
+    cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil:
+        cdef Py_ssize_t start = self.n_out * part // self.n_threads, width = self.n_in
+        cdef Py_ssize_t count = self.n_out * (part + 1) // self.n_threads - start
+        if self.singles:
+            dot_rows(self.singles + start * width, count, width, vector, out + start)
+        else:
+            dot_rows(self.doubles + start * width, count, width, vector, out + start)
 
 
 cdef class DenseTransposedProduct(DenseProduct):
@@ -81,20 +87,20 @@ cdef class DenseTransposedProduct(DenseProduct):
         self.sums = np.empty((self.n_threads, self.n_out + 16))
 
     cdef void multiply(self, const double* vector, double* out) noexcept nogil:
-        cdef Py_ssize_t part, column, start, stop, width = self.n_out
-        cdef double* total
-        for part in prange(self.n_threads, num_threads=self.n_threads, schedule="static"):
-            start = self.n_in * part // self.n_threads
-            stop = self.n_in * (part + 1) // self.n_threads
-            total = &self.sums[part, 0] if part else out
-            if self.singles:
-                sum_rows(self.singles + start * width, stop - start, width, vector + start, total)
-            else:
-                sum_rows(self.doubles + start * width, stop - start, width, vector + start, total)
+        cdef Py_ssize_t part, column
+        Product.multiply(self, vector, out)
         for part in range(1, self.n_threads):
-            total = &self.sums[part, 0]
-            for column in range(width):
-                out[column] += total[column]
+            for column in range(self.n_out):
+                out[column] += self.sums[part, column]
+
+    cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil:
+        cdef Py_ssize_t start = self.n_in * part // self.n_threads, width = self.n_out
+        cdef Py_ssize_t count = self.n_in * (part + 1) // self.n_threads - start
+        cdef double* total = &self.sums[part, 0] if part else out
+        if self.singles:
+            sum_rows(self.singles + start * width, count, width, vector + start, total)
+        else:
+            sum_rows(self.doubles + start * width, count, width, vector + start, total)
 
 
 cdef class SparseProduct(Product):
@@ -128,19 +134,14 @@ cdef class SparseProduct(Product):
             wide = self.columns
             self.wide = &wide[0]
 
-    cdef void multiply(self, const double* vector, double* out) noexcept nogil:
-        cdef Py_ssize_t part, first, count
-        for part in prange(self.n_threads, num_threads=self.n_threads, schedule="static"):
-            first = self.parts[part]
-            count = self.parts[part + 1] - first
-            if count == 0:
-                continue
-            if self.narrow:
-                dot_slices(&self.values[0], self.narrow, &self.starts[first],
-                           &self.rows[first * SLICE], count, vector, out)
-            else:
-                dot_slices(&self.values[0], self.wide, &self.starts[first],
-                           &self.rows[first * SLICE], count, vector, out)
+    cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil:
+        cdef Py_ssize_t first = self.parts[part], count = self.parts[part + 1] - first
+        if count and self.narrow:
+            dot_slices(&self.values[0], self.narrow, &self.starts[first],
+                       &self.rows[first * SLICE], count, vector, out)
+        elif count:
+            dot_slices(&self.values[0], self.wide, &self.starts[first],
+                       &self.rows[first * SLICE], count, vector, out)
 
 
 def plan_slices(indptr, n_threads):
