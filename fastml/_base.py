@@ -13,7 +13,6 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
@@ -212,11 +211,11 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label set is predicted exactly, as in scikit-learn."""
-        predicted = self.predict(X)
+        check_is_fitted(self)
         if self._is_binary:
-            return accuracy_score(y, predicted, sample_weight=sample_weight)
+            return super().score(X, y, sample_weight)
         return metrics.subset_accuracy(
-            self._in_label_order(y, "y"), predicted, sample_weight=sample_weight
+            self._in_label_order(y, "y"), self.predict(X), sample_weight=sample_weight
         )
 
     def _like_y(self, chosen: Bools) -> NDArray[Any]:

@@ -1,7 +1,11 @@
-"""Fits the models that an estimator is built from: scikit-learn's, or logistic regression."""
+"""Fits the models that an estimator is built from: scikit-learn's, or logistic regression.
+
+scikit-learn's subpackages are reached as its attributes, which load on first use.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,12 +15,6 @@ from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from scipy.special import logit, softmax
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastml._config import config_context, get_config
@@ -61,7 +59,7 @@ def training_features(estimator: Any, X: Matrix, n_labels: int) -> Matrix:
 
 def final_step(model: Any) -> Any:
     """The estimator at the end of a Pipeline, however nested; any other model is its own."""
-    while isinstance(model, Pipeline):
+    while isinstance(model, sklearn.pipeline.Pipeline):
         model = model[-1]
     return model
 
@@ -77,6 +75,7 @@ def with_seed(estimator: Any, seed: int) -> Any:
 
 def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[T]:
     """`fit(job)` for each job, on threads, or on the joblib backend that the caller has set."""
+    import_module("sklearn.linear_model")  # now, and not in several threads at once
     jobs = list(jobs)
     n_threads = min(threads.count(), max(1, len(jobs)))
     fit_one = partial(_configured, fit, sklearn.get_config(), get_config())
@@ -99,7 +98,9 @@ def fit_classes(estimator: Any, X: Matrix, classes: NDArray[Any]) -> Any:
     if estimator is not None:
         return clone(estimator).fit(X, classes)
     scaler = fit_scaler(X, "none")
-    model = LogisticRegression(max_iter=2000).fit(scaler(X).astype(np.float64), classes)
+    model = sklearn.linear_model.LogisticRegression(max_iter=2000).fit(
+        scaler(X).astype(np.float64), classes
+    )
     return Linear(model.coef_.T, model.intercept_ - model.coef_ @ scaler.centre)
 
 
@@ -136,11 +137,11 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
 def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
     """Fit a clone to all the labels: once if it can take them, or else once for each."""
     learner = final_step(estimator)
-    while isinstance(learner, BaseSearchCV):
+    while _is_search(learner):
         learner = final_step(learner.estimator)
     if not _takes_matrix(learner, Y.shape[1]):
-        wrapper = OneVsRestClassifier if is_classifier(learner) else MultiOutputRegressor
-        estimator = wrapper(estimator)
+        for_classifiers, for_regressors = _label_by_label()
+        estimator = (for_classifiers if is_classifier(learner) else for_regressors)(estimator)
     model = clone(estimator).fit(X, Y.astype(np.int64))
     if any(np.isnan(getattr(search, "best_score_", 0)) for search in searches_in(model)):
         raise ValueError(
@@ -152,9 +153,17 @@ def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
 
 def searches_in(model: Any) -> list[Any]:
     """The fitted search that `fit_multilabel` gave, or those for each label."""
-    is_wrapper = isinstance(model, OneVsRestClassifier | MultiOutputRegressor)
+    is_wrapper = isinstance(model, _label_by_label())
     parts = map(final_step, model.estimators_ if is_wrapper else [model])
-    return [part for part in parts if isinstance(part, BaseSearchCV)]
+    return [part for part in parts if _is_search(part)]
+
+
+def _is_search(model: Any) -> bool:
+    return isinstance(model, sklearn.model_selection._search.BaseSearchCV)
+
+
+def _label_by_label() -> tuple[Any, Any]:
+    return sklearn.multiclass.OneVsRestClassifier, sklearn.multioutput.MultiOutputRegressor
 
 
 def _takes_matrix(learner: Any, n_labels: int) -> bool:
@@ -162,7 +171,7 @@ def _takes_matrix(learner: Any, n_labels: int) -> bool:
     if not is_classifier(learner):
         return tags.target_tags.multi_output
     is_ours = type(learner).__module__.startswith("fastml.")
-    if is_ours or isinstance(learner, OneVsRestClassifier) or not tags.target_tags.single_output:
+    if is_ours or isinstance(learner, _label_by_label()) or not tags.target_tags.single_output:
         return True
     return tags.classifier_tags.multi_label and n_labels > 1
 
@@ -187,7 +196,9 @@ def out_of_fold(
     """Each row's `fit_and_score(train, test)`, from folds that split no group."""
     if not groups.any():
         raise ValueError("Out-of-fold scores need at least 2 rows, but X has 1 sample. Add rows.")
-    splitter = GroupKFold(min(n_folds, groups.max() + 1), shuffle=True, random_state=random)
+    splitter = sklearn.model_selection.GroupKFold(
+        min(n_folds, groups.max() + 1), shuffle=True, random_state=random
+    )
     folds = list(splitter.split(groups, groups=groups))
     scores = np.vstack([fit_and_score(*fold) for fold in track(folds, "out-of-fold scores")])
     return scores[np.argsort(np.concatenate([test for _, test in folds]))]

@@ -229,7 +229,7 @@ cdef simd_void scatter_rows(
                 target[lane] = sums[lane]
 
 
-cdef void add_dense(
+cdef simd_void add_dense(
     const double* X, Py_ssize_t n_out, Py_ssize_t out_stride, Py_ssize_t n_in, Py_ssize_t in_stride,
     const double* vectors, double* out,
 ) noexcept nogil:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from fastml import _core
 from fastml._core.arrays import Floats, Indices
@@ -65,7 +65,7 @@ class ExactRidge:
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
         gram = self.gram
         del self.gram
-        return _Factor(gram, penalty).fit
+        return _Factor(gram, penalty, _core.cholesky_solve).fit
 
     def held_out(
         self,
@@ -96,7 +96,8 @@ class ExactRidge:
 
     def _held_out(self, targets: Floats, groups: Indices, penalty: float) -> HeldOut:
         """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
-        factor = _Factor(self.gram.copy(), penalty)
+        # Two solves do not repay loading the kernel.
+        factor = _Factor(self.gram.copy(), penalty, _solve_by_lapack)
         model = factor.fit(targets)
         ones = factor.inverse_ones[:, 0] / np.sqrt(factor.inverse_ones.sum())
         inverse = dtrtri(factor.lower.T, overwrite_c=True)[0].T  # zero above the diagonal, as gram
@@ -114,8 +115,10 @@ class ExactRidge:
 class _Factor:
     """The Cholesky factor of gram + penalty I, written over `gram`."""
 
-    def __init__(self, gram: Floats, penalty: float) -> None:
-        self.penalty = penalty
+    def __init__(
+        self, gram: Floats, penalty: float, solve: Callable[[Floats, Floats], Floats]
+    ) -> None:
+        self.penalty, self.solve = penalty, solve
         gram.flat[:: len(gram) + 1] += penalty
         upper, failed_at = dpotrf(gram.T, overwrite_a=True, clean=False)
         if failed_at:
@@ -123,14 +126,18 @@ class _Factor:
                 f"The kernel matrix is singular to within a penalty of {penalty:g}. Raise alpha."
             )
         self.lower = upper.T
-        self.inverse_ones = _core.cholesky_solve(self.lower, np.ones((len(gram), 1)))
+        self.inverse_ones = solve(self.lower, np.ones((len(gram), 1)))
 
     def fit(self, targets: Floats) -> RidgeFit:
         """Solve (K + penalty I) B + intercept = targets, with each column of B summing to 0."""
-        solved = _core.cholesky_solve(self.lower, targets)
+        solved = self.solve(self.lower, targets)
         intercept = solved.sum(axis=0) / self.inverse_ones.sum()
         weights = solved - self.inverse_ones * intercept
         return RidgeFit(weights, intercept, weights, targets - self.penalty * weights)
+
+
+def _solve_by_lapack(lower: Floats, targets: Floats) -> Floats:
+    return np.ascontiguousarray(dpotrs(lower.T, targets)[0])
 
 
 def held_out_means(targets: Floats, groups: Indices) -> Floats:

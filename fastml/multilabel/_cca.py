@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import ElasticNet
 
 from fastml._base import (
     COUNT,
@@ -124,6 +123,8 @@ class SparseCCA(CCA):
         self.verbose = verbose
 
     def _project(self, X: Centred, canonical: Canonical) -> Floats:
+        from sklearn.linear_model import ElasticNet
+
         weights = np.zeros_like(canonical.weights)
         rows = X.rows.tocsc() if sparse.issparse(X.rows) else np.asfortranarray(X.rows)
         for k in track(range(weights.shape[1]), "sparse weights"):
