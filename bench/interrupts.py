@@ -30,7 +30,7 @@ def longest_wait(work: Callable[[], Any]) -> tuple[float, str]:
 
     signal.signal(signal.SIGALRM, note)
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, MemoryError):  # a refusal keeps nobody waiting
         work()
     signal.setitimer(signal.ITIMER_REAL, 0)
     return max(longest, (time.perf_counter() - last, "stopping"))

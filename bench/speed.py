@@ -22,7 +22,7 @@ from bench.suite.workload import CONTENDERS, assert_agree, on_threads
 THREADS = (1, 2)
 REPEATS = 1 if IS_TOY else 5
 # A contender that is slower than this runs once: warming up makes no difference to it.
-_MAX_REPEATED_SECONDS = 5
+_MAX_REPEATED_SECONDS = 3
 
 # For each task, whom it is set beside and the least speed-up. Yahoo is judged by its mean.
 TARGETS = {

@@ -34,8 +34,12 @@ FITS = {
 
 
 def swim(name: str) -> Workload:
+    return swim_on(inputs.load(name))
+
+
+def swim_on(dataset: datasets.Dataset) -> Workload:
     """PLSCanonical on the transposed data does SWIM's iterations, without the penalty."""
-    X, Y, queries, _ = data.every_tenth(inputs.load(name))
+    X, Y, queries, _ = data.every_tenth(dataset)
 
     def peer() -> Any:
         blocks = (part.toarray().T if sparse.issparse(part) else part.T for part in (X, queries))
@@ -59,8 +63,11 @@ def over_tagged(name: str) -> tuple[Any, Any]:
 
 
 def kernel_fit(make: Callable[[], Any], name: str) -> Workload:
+    return fit_on(make, *over_tagged(name))
+
+
+def fit_on(make: Callable[[], Any], X: Any, Y: Any) -> Workload:
     """KernelRidge is the least that any kernel method does: one matrix and one solve."""
-    X, Y = over_tagged(name)
     return Workload(
         lambda: make().fit(X, Y),
         lambda model: model.decision_function(X),

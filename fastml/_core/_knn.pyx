@@ -152,7 +152,8 @@ cdef class DenseSearch:
 
     def run(self):
         cdef const Py_ssize_t[::1] query_tiles, point_tiles
-        cdef Py_ssize_t job
+        cdef Py_ssize_t job, start, stop
+        batch = self.n_threads * (1 + 20_000 // (self.width + 100))  # about a tenth of a second
         n_tiles = (self.points.sketch.shape[0] + TILE - 1) // TILE
         tiles = np.arange((self.queries.sketch.shape[0] + self.query_tile - 1) // self.query_tile)
         for turn in track(range(n_tiles), "neighbours"):
@@ -163,12 +164,14 @@ cdef class DenseSearch:
                 query_tiles, point_tiles = tiles[tiles <= partners], partners[tiles <= partners]
             else:
                 query_tiles, point_tiles = tiles, np.full_like(tiles, turn)
-            for job in prange(
-                query_tiles.shape[0], nogil=True, num_threads=self.n_threads, schedule="dynamic"
-            ):
-                self.search_tile(query_tiles[job] * self.query_tile, point_tiles[job] * TILE,
-                                 &self.products[threadid(), 0])
-            PyErr_CheckSignals()
+            for start in range(0, query_tiles.shape[0], batch):
+                stop = min(start + batch, query_tiles.shape[0])
+                for job in prange(
+                    start, stop, nogil=True, num_threads=self.n_threads, schedule="dynamic"
+                ):
+                    self.search_tile(query_tiles[job] * self.query_tile, point_tiles[job] * TILE,
+                                     &self.products[threadid(), 0])
+                PyErr_CheckSignals()
 
     cdef void search_tile(
         self, Py_ssize_t first_query, Py_ssize_t first_point, float* products
@@ -301,18 +304,17 @@ cdef class SparseSearch:
     ) noexcept nogil:
         cdef Py_ssize_t point, slot, n_listed = 0, n_points = self.point_norms.shape[0]
         cdef const double* point_norms = &self.point_norms[0]
-        cdef double norms, lower, limit = INFINITY
+        cdef double norms, limit = INFINITY
         cdef double query_norm = self.query_norms[query], slack = self.slack
         memset(products, 0, n_points * sizeof(double))
         add_products(self.queries.rows, query, self.columns.rows, n_points, products)
         # Measuring is slow here, so the heap first finds the k-th smallest upper bound.
+        lower_bounds(products, point_norms, query_norm, 1 - slack, n_points)
         for point in range(n_points):
-            norms = query_norm + point_norms[point]
-            lower = (1 - slack) * norms - 2 * products[point]
-            if lower <= limit and not (self.is_graph and point == query):
-                self.heaps.push(query, lower + 2 * slack * norms, point)
+            if products[point] <= limit and not (self.is_graph and point == query):
+                norms = query_norm + point_norms[point]
+                self.heaps.push(query, products[point] + 2 * slack * norms, point)
                 limit = self.heaps.distances[query, 0]
-                products[point] = lower
                 shortlist[n_listed] = point
                 n_listed += 1
         self.heaps.clear(query)
@@ -322,6 +324,15 @@ cdef class SparseSearch:
                 self.heaps.push(
                     query, sparse_distance(self.queries.rows, query, self.points.rows, point), point
                 )
+
+
+cdef simd_void lower_bounds(
+    double* products, const double* norms, double query_norm, double shrink, Py_ssize_t size
+) noexcept nogil:
+    """Turn inner products into squared distances that rounding cannot have made too large."""
+    cdef Py_ssize_t point
+    for point in range(size):
+        products[point] = shrink * (query_norm + norms[point]) - 2 * products[point]
 
 
 cdef double sparse_distance(

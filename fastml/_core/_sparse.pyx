@@ -47,15 +47,14 @@ cdef void add_products(
     """Add the query's inner product with every row, visiting only the features that it has."""
     cdef const double* held[4]
     cdef double factors[4]
-    cdef Py_ssize_t entry, other, start, stop, n_held = 0
+    cdef Py_ssize_t entry, start, stop, n_held = 0
     cdef double value
     for entry in range(queries.starts[query], queries.starts[query + 1]):
         start = columns.starts[queries.indices[entry]]
         stop = columns.starts[queries.indices[entry] + 1]
         value = queries.values[entry]
         if stop - start < n_points:
-            for other in range(start, stop):
-                out[columns.indices[other]] += value * columns.values[other]
+            add_entries(out, value, columns.values + start, columns.indices + start, stop - start)
             continue
         held[n_held], factors[n_held] = columns.values + start, value
         n_held += 1
@@ -63,6 +62,22 @@ cdef void add_products(
             add_vectors(out, held, factors, 4, n_points)
             n_held = 0
     add_vectors(out, held, factors, n_held, n_points)
+
+
+cdef simd_void add_entries(
+    double* out, double factor, const double* values, const int32_t* places, Py_ssize_t count
+) noexcept nogil:
+    """The places are distinct, so four can be read before any is written."""
+    cdef double sums[4]
+    cdef Py_ssize_t four, entry
+    for four in range(count // 4):
+        for entry in range(4):
+            sums[entry] = out[places[entry]] + factor * values[entry]
+        for entry in range(4):
+            out[places[entry]] = sums[entry]
+        values, places = values + 4, places + 4
+    for entry in range(count % 4):
+        out[places[entry]] += factor * values[entry]
 
 
 cdef simd_void add_vectors(

@@ -60,6 +60,34 @@ def test_nipals(layout, dtype, n_jobs, shape, density):
         assert_allclose(*on_both(three_components), atol=1e-8)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("penalty", [0.0, 0.05, 0.4, 2.0])
+@pytest.mark.parametrize("spread", [1.0, 1e-5])
+def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread):
+    rows = np.random.default_rng(0).normal(size=(6000, 40)) * np.geomspace(1, spread, 40) + 3
+    rows[-1] = mean = column_means(rows[200:-1])
+
+    def components():
+        A, B = (_core.DeflatedRows(part, mean, 1e-12) for part in (rows[200:], rows[:200]))
+        found = []
+        for _ in range(20):
+            w, t, s, *status = _core.nipals_component(A, B, np.ones(40), penalty, penalty, 1e-4, 40)
+            found += [w, t / np.linalg.norm(t), s / np.linalg.norm(s), status]
+            A.deflate(t)
+            B.deflate(s)
+        return np.concatenate(found)
+
+    with threads.limit(n_jobs):
+        assert_allclose(*on_both(components), atol=1e-8)
+
+
+def test_sparse_products_with_common_and_rare_columns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(203, 40)) * (rng.random((203, 40)) < np.linspace(0, 1.1, 40) ** 3)
+    rows = sparse.csr_array(X)
+    assert_allclose(_core.sparse_products(rows[:50], rows), X[:50] @ X.T, atol=1e-12)
+
+
 @pytest.mark.parametrize("layout", [sparse.csr_array.toarray, sparse.csr_array])
 @pytest.mark.parametrize("penalty", [0.0, 1.0, 50.0])
 @pytest.mark.parametrize("n_components", [1, 12])
