@@ -61,7 +61,7 @@ def observed_labels(data: Dataset, kind: str, level: float | None, seed: int) ->
 
 def _measure(cell: Cell, data: Dataset) -> Record:
     candidates = observed_labels(data, cell.noise_kind, cell.noise, cell.seed)[cell.train]
-    rows = getattr(data.X, "iloc", data.X)
+    rows: Any = getattr(data.X, "iloc", data.X)
     X, queries = rows[cell.train], rows[cell.test]
     truth = data.Y if data.Y_true is None else data.Y_true
     assert truth is not None
