@@ -17,8 +17,9 @@ def reconstruction_weights(X: Matrix, neighbors: Indices) -> Floats:
         if sparse.issparse(local):
             local = local[:, np.unique(local.indices)].toarray()
         local = local.astype(np.float64)
+        local /= np.linalg.norm(local) or 1  # some versions of nnls have an absolute tolerance
         # A trace of ridge settles the weights when neighbours are linearly dependent.
-        ridge = 1e-4 * (np.linalg.norm(local) or 1) * np.eye(size)
+        ridge = 1e-4 * np.eye(size)
         system, target = np.vstack([local[:-1].T, ridge]), np.append(local[-1], np.zeros(size))
         weights[row] = nnls(system, target, maxiter=100 * size)[0]
     totals = weights.sum(axis=1, keepdims=True)

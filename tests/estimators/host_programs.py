@@ -62,9 +62,10 @@ def global_state():
             "threads": threading.active_count(),
         }
 
-    # What our dependencies do to the process when they are imported is theirs.
+    # What our dependencies do is theirs: an old LogisticRegression fixes the start method.
     for name in "numba", "sklearn.linear_model", "sklearn.feature_extraction.text":
         import_module(name)
+    sklearn.linear_model.LogisticRegression().fit([[0], [1]], [0, 1])
     warnings.simplefilter("ignore")
     before = state()
     from catalogue import ESTIMATORS, output

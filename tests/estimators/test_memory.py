@@ -1,6 +1,7 @@
 """Work that cannot fit is refused at once, and work that is done leaves nothing behind."""
 
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -70,6 +71,7 @@ def growth(work, n_runs):
             for _ in range(count):
                 work()
             gc.collect()
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
