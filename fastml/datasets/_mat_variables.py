@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from inspect import signature
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ def _read_v5(path: Path) -> dict[str, Any]:
     )
     # Cells and structs could hide any size, and hold nothing that is used.
     plain = [name for name, _, kind in listed if kind not in ("cell", "struct", "object")]
-    variables = loadmat(path, variable_names=plain)
+    as_arrays = {"spmatrix": False} if "spmatrix" in signature(loadmat).parameters else {}
+    variables = loadmat(path, variable_names=plain, **as_arrays)
     return {name: variables.get(name, np.empty((), object)) for name, *_ in listed}
 
 

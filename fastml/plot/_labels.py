@@ -66,6 +66,7 @@ def calibration(
         truth.ravel(),
         check_scores(probabilities, truth).ravel(),
         n_bins=check_integer(n_bins, "n_bins", low=2),
+        strategy="uniform",
     )
     ax = axes(ax, 6, 4.5)
     if not ax.lines:

@@ -96,7 +96,7 @@ def search_over(model, **grid):
 def test_searches_over_other_libraries_models_tune_repeatably():
     methods = {
         "ridge": search_over(Ridge(), alpha=[1e9, 1]),
-        "each": search_over(OneVsRestClassifier(LogisticRegression()), estimator__C=[1e-9, 1]),
+        "each": search_over(OneVsRestClassifier(LogisticRegression()), estimator__C=[1e-4, 1]),
         "close": search_over(MLkNN(), n_neighbors=range(3, 16)),
     }
     first, second = ([r["best_params"] for r in compare(methods, DATA, cv=2).records] for _ in "ab")
