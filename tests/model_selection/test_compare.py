@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
@@ -96,17 +96,17 @@ def search_over(model, **grid):
 def test_searches_over_other_libraries_models_tune_repeatably():
     methods = {
         "ridge": search_over(Ridge(), alpha=[1e9, 1]),
-        "each": search_over(OneVsRestClassifier(LogisticRegression()), estimator__C=[1e-4, 1]),
+        "each": search_over(OneVsRestClassifier(RidgeClassifier()), estimator__alpha=[1e9, 1]),
         "close": search_over(MLkNN(), n_neighbors=range(3, 16)),
     }
     first, second = ([r["best_params"] for r in compare(methods, DATA, cv=2).records] for _ in "ab")
     assert first == second
-    assert first[:2] == ["{'alpha': 1}", "{'estimator__C': 1}"]
+    assert first[:2] == ["{'alpha': 1}", "{'estimator__alpha': 1}"]
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_search_that_cannot_score_fails():
-    search = search_over(LogisticRegression(), C=[1e-9, 1])
+    search = search_over(LogisticRegression(), tol=[1, 1e-4])
     assert "tuned nothing" in compare([search], DATA, cv=2).records[0]["error"]
 
 
