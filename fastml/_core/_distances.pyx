@@ -46,7 +46,7 @@ cdef simd_void measure_panel(
 
 
 def sparse_products(queries, points):
-    cdef SparseRows left = SparseRows(queries), right = columns_of(points)
+    cdef SparseRows left = SparseRows(queries), right = columns_of(points, queries.shape[0])
     cdef double[:, ::1] out = np.zeros((queries.shape[0], points.shape[0]))
     cdef int n_threads = threads.openmp_count(out.shape[0], 8)
     cdef Py_ssize_t query

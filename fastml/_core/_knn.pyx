@@ -279,7 +279,7 @@ cdef class SparseSearch:
         if self.is_graph:
             queries = X
         self.heaps = heaps
-        self.points, self.columns = SparseRows(X), columns_of(X)
+        self.points, self.columns = SparseRows(X), columns_of(X, queries.shape[0])
         self.queries = self.points if self.is_graph else SparseRows(queries)
         self.point_norms = squared_row_norms(X)
         self.query_norms = self.point_norms if self.is_graph else squared_row_norms(queries)

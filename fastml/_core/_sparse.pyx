@@ -9,6 +9,8 @@ from fastml._core._simd cimport simd_void
 
 # Above this share of non-zeros, a whole column in SIMD is faster than its entries one by one.
 FULL_DENSITY = 0.15
+# Storing the zeros takes several passes over X, which fewer queries do not repay.
+FILL_QUERIES = 1000
 
 
 cdef class SparseRows:
@@ -24,12 +26,12 @@ cdef class SparseRows:
         self.rows = Compressed(&values[0], &indices[0], &starts[0])
 
 
-def columns_of(X):
+def columns_of(X, n_queries):
     """The columns of X for `add_products`, with the zeros of the commonest ones stored."""
     X = sparse.csc_array(X)
     n_rows, lengths = X.shape[0], np.diff(X.indptr).astype(np.intp)
     full = np.flatnonzero(lengths > FULL_DENSITY * n_rows)
-    if len(full) == 0:
+    if len(full) == 0 or n_queries < FILL_QUERIES:
         return SparseRows(X)
     is_full = np.isin(np.arange(len(lengths)), full)
     filled = np.where(is_full, n_rows, lengths)

@@ -8,6 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from fastml import _core, config_context, get_config
 from fastml._core import threads
+from fastml._core._sparse import FILL_QUERIES
 from fastml._core.arrays import column_means
 
 
@@ -81,11 +82,13 @@ def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread):
         assert_allclose(*on_both(components), atol=1e-8)
 
 
-def test_sparse_products_with_common_and_rare_columns():
+@pytest.mark.parametrize("n_queries", [50, FILL_QUERIES])
+def test_sparse_products_with_common_and_rare_columns(n_queries):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(203, 40)) * (rng.random((203, 40)) < np.linspace(0, 1.1, 40) ** 3)
     rows = sparse.csr_array(X)
-    assert_allclose(_core.sparse_products(rows[:50], rows), X[:50] @ X.T, atol=1e-12)
+    queries = np.arange(n_queries) % len(X)
+    assert_allclose(_core.sparse_products(rows[queries], rows), X[queries] @ X.T, atol=1e-12)
 
 
 @pytest.mark.parametrize("layout", [sparse.csr_array.toarray, sparse.csr_array])
