@@ -18,15 +18,19 @@ MAX_COPIED_ENTRIES = 2**26
 
 
 cdef class DeflatedRows:
-    """The matrix (X - mean)(I - basis' basis), which is never formed. Not for sharing by threads."""
+    """The matrix (X - mean)(I - basis' basis), which is never formed. Not for sharing by threads.
+
+    If X is wide, it is applied as X - mean - scores' basis, which reads the long basis once and
+    not twice. The scores are the products of X - mean with the basis.
+    """
 
     cdef readonly object basis
     cdef readonly double noise
-    cdef Product by_rows, by_columns, onto_basis, from_basis
+    cdef Product by_rows, by_columns, onto_basis, from_basis, onto_scores, from_scores
     cdef const double[::1] mean
     cdef double[::1] projected, removed, coordinates
     cdef Py_ssize_t n_rows, n_columns, n_steps
-    cdef object X
+    cdef object X, scores
     cdef ScreenedRows screened
 
     def __init__(self, X, mean, noise):
@@ -36,6 +40,7 @@ cdef class DeflatedRows:
         self.mean = mean
         self.noise = noise
         self.basis = np.empty((0, self.n_columns))
+        self.scores = np.empty((0, self.n_rows))
         self.projected = np.empty(self.n_columns)
         self.removed = np.empty(self.n_columns)
 
@@ -55,6 +60,9 @@ cdef class DeflatedRows:
         cdef double[::1] unit = direction.copy()
         self.project(&unit[0])
         normalise(&unit[0], self.n_columns)
+        if self.n_rows < self.n_columns:
+            self.scores = np.vstack([self.scores, self.dot(unit)])
+            self.onto_scores, self.from_scores = product_pair(self.scores)
         self.basis = np.vstack([self.basis, unit.base])
         self.onto_basis, self.from_basis = product_pair(self.basis)
         self.coordinates = np.empty(len(self.basis))
@@ -68,24 +76,35 @@ cdef class DeflatedRows:
 
     cdef void project(self, double* vector) noexcept nogil:
         if self.onto_basis is not None:
-            self.onto_basis.multiply(vector, &self.coordinates[0])
-            self.from_basis.multiply(&self.coordinates[0], &self.removed[0])
-            subtract_multiple(vector, 1, &self.removed[0], self.n_columns)
+            self.subtract_through(self.onto_basis, self.from_basis, vector, vector)
+
+    cdef void subtract_through(
+        self, Product first, Product second, const double* vector, double* out
+    ) noexcept nogil:
+        first.multiply(vector, &self.coordinates[0])
+        second.multiply(&self.coordinates[0], &self.removed[0])
+        subtract_multiple(out, 1, &self.removed[0], second.n_out)
 
     cdef void multiply(self, const double* vector, double* out) noexcept nogil:
         cdef double* projected = &self.projected[0]
         cdef Py_ssize_t row, n_rows = self.n_rows
         memcpy(projected, vector, self.n_columns * sizeof(double))
-        self.project(projected)
+        if self.onto_scores is None:
+            self.project(projected)
         cdef double offset = dot(&self.mean[0], projected, self.n_columns)
         self.by_rows.multiply(projected, out)
         for row in range(n_rows):
             out[row] -= offset
+        if self.onto_scores is not None:
+            self.subtract_through(self.onto_basis, self.from_scores, vector, out)
 
     cdef void combine(self, const double* weights, double* out) noexcept nogil:
         self.by_columns.multiply(weights, out)
         subtract_multiple(out, total(weights, self.n_rows), &self.mean[0], self.n_columns)
-        self.project(out)
+        if self.onto_scores is None:
+            self.project(out)
+        else:
+            self.subtract_through(self.onto_scores, self.from_basis, weights, out)
 
     cdef bint half_step(
         self, const double* vector, double penalty, double* weights, double* out

@@ -7,7 +7,7 @@ from fastml._core import threads
 
 from cython cimport floating
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from fastml._core._simd cimport LANES, simd_void, sum_lanes
@@ -107,41 +107,45 @@ cdef class SparseProduct(Product):
     """Sliced ELLPACK: rows of like length are interleaved eight at a time and padded with zeros.
 
     That gives eight independent sums and one loop exit for eight rows, where CSR waits on one sum
-    and mispredicts the end of each short row.
+    and mispredicts the end of each short row. Values and columns take the narrowest type that
+    holds them exactly, since the time goes into reading them.
     """
 
-    cdef const double[::1] values
-    cdef object columns
-    cdef const uint16_t* narrow
-    cdef const uint32_t* wide
+    cdef const uint8_t[::1] values, columns
+    cdef bint is_single, is_narrow
     cdef const Py_ssize_t[::1] rows, starts, parts
 
     def __init__(self, X):
-        cdef const uint16_t[::1] narrow
-        cdef const uint32_t[::1] wide
         self.n_out, self.n_in = X.shape
         self.work = X.nnz + self.n_out
         self.n_threads = threads.openmp_count(self.work, MIN_THREAD_WORK)
         rows, starts, self.parts = plan_slices(X.indptr, self.n_threads)
-        values = np.zeros(starts[len(starts) - 1] + 1)
-        self.columns = np.zeros(len(values), np.uint16 if self.n_in <= 2**16 else np.uint32)
-        interleave(X.data, X.indices, X.indptr, rows, starts, values, self.columns)
-        self.values, self.rows, self.starts = values, rows, starts
-        if self.columns.dtype == np.uint16:
-            narrow = self.columns
-            self.narrow = &narrow[0]
-        else:
-            wide = self.columns
-            self.wide = &wide[0]
+        with np.errstate(over="ignore", under="ignore"):
+            singles = X.data.astype(np.float32, copy=False)
+        self.is_single, self.is_narrow = np.array_equal(singles, X.data), self.n_in <= 2**16
+        data = singles if self.is_single else X.data
+        values = np.zeros(starts[len(starts) - 1] + 1, data.dtype)
+        columns = np.zeros(len(values), np.uint16 if self.is_narrow else np.uint32)
+        interleave(data, X.indices, X.indptr, rows, starts, values, columns)
+        self.values, self.columns = values.view(np.uint8), columns.view(np.uint8)
+        self.rows, self.starts = rows, starts
 
     cdef void do_part(self, Py_ssize_t part, const double* vector, double* out) noexcept nogil:
         cdef Py_ssize_t first = self.parts[part], count = self.parts[part + 1] - first
-        if count and self.narrow:
-            dot_slices(&self.values[0], self.narrow, &self.starts[first],
-                       &self.rows[first * SLICE], count, vector, out)
-        elif count:
-            dot_slices(&self.values[0], self.wide, &self.starts[first],
-                       &self.rows[first * SLICE], count, vector, out)
+        if not count:
+            return
+        cdef const void* values = &self.values[0]
+        cdef const void* columns = &self.columns[0]
+        cdef const Py_ssize_t* starts = &self.starts[first]
+        cdef const Py_ssize_t* rows = &self.rows[first * SLICE]
+        if self.is_single and self.is_narrow:
+            dot_slices(<float*>values, <uint16_t*>columns, starts, rows, count, vector, out)
+        elif self.is_single:
+            dot_slices(<float*>values, <uint32_t*>columns, starts, rows, count, vector, out)
+        elif self.is_narrow:
+            dot_slices(<double*>values, <uint16_t*>columns, starts, rows, count, vector, out)
+        else:
+            dot_slices(<double*>values, <uint32_t*>columns, starts, rows, count, vector, out)
 
 
 def plan_slices(indptr, n_threads):
@@ -166,7 +170,7 @@ cdef Py_ssize_t padding(Py_ssize_t n_rows) noexcept:
 def interleave(
     const floating[::1] data, const csr_index[::1] indices, const csr_index[::1] indptr,
     const Py_ssize_t[::1] rows, const Py_ssize_t[::1] starts,
-    double[::1] values, packed_index[::1] columns,
+    floating[::1] values, packed_index[::1] columns,
 ):
     cdef Py_ssize_t slot, entry, target
     with nogil:
@@ -181,7 +185,7 @@ def interleave(
 
 
 cdef simd_void dot_slices(
-    const double* values, const packed_index* columns, const Py_ssize_t* starts,
+    const floating* values, const packed_index* columns, const Py_ssize_t* starts,
     const Py_ssize_t* rows, Py_ssize_t n_slices, const double* vector, double* out,
 ) noexcept nogil:
     cdef double sums[SLICE]
