@@ -65,8 +65,12 @@ def main() -> None:
     warnings.simplefilter("ignore")
     figure, axes = pyplot.subplots(2, 2, figsize=(9, 6.5), layout="constrained")
     for ax, (title, (peer, n_rows, build)) in zip(axes.flat, CURVES.items(), strict=True):
-        for name, times in zip(("fastml", peer), measure(build, n_rows).values(), strict=True):
+        curves = measure(build, n_rows)
+        for name, times in zip(("fastml", peer), curves.values(), strict=True):
             ax.loglog(list(times), list(times.values()), marker="o", label=name)
+        ax.minorticks_off()
+        sizes = list(curves["compiled"])[::2]
+        ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
         ax.set(title=title, xlabel="rows", ylabel="seconds")
         ax.legend(frameon=False)
     figure.savefig(Path(__file__).resolve().parents[1] / "docs/scaling.png", dpi=90)
