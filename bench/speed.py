@@ -21,7 +21,7 @@ from bench.suite.workload import CONTENDERS, assert_agree, on_threads
 
 THREADS = (1, 2)
 REPEATS = 1 if IS_TOY else 5
-# A contender that is slower than this runs once: warming up makes no difference to it.
+# A twin or peer that is slower than this runs once: it has nothing to compile or load.
 _MAX_REPEATED_SECONDS = 3
 
 # For each task, whom it is set beside and the least speed-up. Yahoo is judged by its mean.
@@ -61,7 +61,7 @@ def race(name: str, n_threads: int) -> tuple[dict[str, Cold], dict[str, float]]:
     for other in cold.values():
         assert_agree(cold["compiled"].answer, other.answer)
     warm = {contender: first.seconds for contender, first in cold.items()}
-    quick = [contender for contender in warm if warm[contender] < _MAX_REPEATED_SECONDS]
+    quick = [c for c in warm if c == "compiled" or warm[c] < _MAX_REPEATED_SECONDS]
     with on_threads(n_threads):
         timings = side_by_side(*map(contenders.get, quick), repeats=REPEATS)
     return cold, warm | {contender: t.seconds for contender, t in zip(quick, timings, strict=True)}

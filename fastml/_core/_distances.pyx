@@ -7,6 +7,7 @@ from fastml._core._sparse import columns_of
 
 from cython.parallel cimport prange
 from libc.math cimport fabs
+from libc.string cimport memset
 
 from fastml._core._simd cimport simd_void
 from fastml._core._sparse cimport SparseRows, add_products
@@ -47,11 +48,13 @@ cdef simd_void measure_panel(
 
 def sparse_products(queries, points):
     cdef SparseRows left = SparseRows(queries), right = columns_of(points, queries.shape[0])
-    cdef double[:, ::1] out = np.zeros((queries.shape[0], points.shape[0]))
+    cdef double[:, ::1] out = np.empty((queries.shape[0], points.shape[0]))
     cdef int n_threads = threads.openmp_count(out.shape[0], 8)
     cdef Py_ssize_t query
     for query in prange(
         out.shape[0], nogil=True, num_threads=n_threads, schedule="dynamic", chunksize=4
     ):
+        # Reading a page of np.zeros before writing it would fault twice, and stall other threads.
+        memset(&out[query, 0], 0, out.shape[1] * sizeof(double))
         add_products(left.rows, query, right.rows, out.shape[1], &out[query, 0])
     return out.base
