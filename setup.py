@@ -9,7 +9,10 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
+N_JOBS = os.cpu_count() or 1
 SANITIZE = bool(os.environ.get("FASTML_SANITIZE"))
+# Memoryviews and function objects are compiled once, here, and not into every extension.
+SHARED = "fastml._core._cython_shared"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
@@ -25,8 +28,11 @@ class BuildKernels(build_ext):
             self.warn("building without OpenMP: the Cython kernels will run on one thread")
             compile_openmp = link_openmp = []
         for extension in self.extensions:
-            extension.extra_compile_args += optimise + checks + compile_openmp
+            # Cython's own support code is no hot loop, and compiles much faster without -O3.
+            level = ["-O1"] if extension.name == SHARED and not msvc else []
+            extension.extra_compile_args += optimise + level + checks + compile_openmp
             extension.extra_link_args += checks + link_openmp
+        self.parallel = self.parallel or N_JOBS
         super().build_extensions()
 
     def builds(self, compile_args: list[str], link_args: list[str]) -> bool:
@@ -49,16 +55,27 @@ extensions = [
         include_dirs=[CORE.as_posix()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    # The largest first, so that the compilers finish together.
+    for source in sorted(CORE.glob("*.pyx"), key=lambda source: -source.stat().st_size)
 ]
+extensions.insert(0, Extension(SHARED, ["_cython_shared.c"]))
 directives = {
     "language_level": 3,
     "boundscheck": SANITIZE,
     "wraparound": False,
     "initializedcheck": SANITIZE,
     "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
 }
-setup(
-    ext_modules=cythonize(extensions, build_dir="build", compiler_directives=directives),
-    cmdclass={"build_ext": BuildKernels},
-)
+if __name__ == "__main__":  # Cython's workers import this file where they are spawned
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build",
+            compiler_directives=directives,
+            shared_utility_qualified_name=SHARED,
+            nthreads=N_JOBS,
+        ),
+        cmdclass={"build_ext": BuildKernels},
+    )

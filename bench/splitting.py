@@ -1,12 +1,18 @@
-"""Iterative stratification beside the iterative-stratification package."""
+"""Iterative stratification beside the iterative-stratification package, and on sparse labels."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from iterstrat.ml_stratifiers import MultilabelStratifiedKFold as PeerKFold
+from scipy import sparse
 
-from bench.measure import side_by_side
+from bench.measure import side_by_side, time_and_memory
 from bench.report import Report, run
-from fastml import datasets
-from fastml.model_selection import MultilabelStratifiedKFold
+from fastml import datasets, metrics
+from fastml.model_selection import MultilabelStratifiedKFold, multilabel_train_test_split
+
+SPARSE_SHAPE = 400_000, 100_000
 
 
 def folds(report: Report) -> None:
@@ -39,5 +45,32 @@ def folds(report: Report) -> None:
     report.target("as well balanced", deviations[0] <= deviations[1])
 
 
+def prepare_sparse(task: str) -> Callable[[], Any]:
+    """Five labels a row, whose frequencies fall off as in tagged text."""
+    random, (n_rows, n_labels) = np.random.default_rng(0), SPARSE_SHAPE
+
+    def draw() -> Any:
+        labels = (n_labels ** random.random(5 * n_rows)).astype(int)
+        cells = np.ones(len(labels), bool), (np.repeat(np.arange(n_rows), 5), labels)
+        return sparse.csr_array(cells, SPARSE_SHAPE)
+
+    Y, predicted = draw(), draw()
+    return {
+        "five folds": lambda: list(MultilabelStratifiedKFold(5, random_state=0).split(Y, Y)),
+        "train and test": lambda: multilabel_train_test_split(Y, Y, random_state=0),
+        "set metrics": lambda: metrics.evaluate(Y, predicted=predicted),
+    }[task]
+
+
+def sparse_labels(report: Report) -> None:
+    report.table("400,000 x 100,000, sparse", "time", "memory above the input")
+    peaks = []
+    for task in ("five folds", "train and test", "set metrics"):
+        seconds, megabytes = time_and_memory(prepare_sparse, task)
+        report.row(task, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
+        peaks.append(megabytes)
+    report.target("under 1 GB", max(peaks) < 1000)
+
+
 if __name__ == "__main__":
-    run(__doc__, folds)
+    run(__doc__, folds, sparse_labels)

@@ -9,7 +9,7 @@ from typing import Any
 
 import fastml
 from fastml import multilabel, partial
-from fastml._base import ProbabilisticClassifier
+from fastml._classifier import ProbabilisticClassifier
 
 INTRODUCTION = """\
 # API
@@ -17,15 +17,18 @@ INTRODUCTION = """\
 Generated from the docstrings by `python docs/make_api.py`. What is on this page is public, and
 keeps working in later releases. Any other name is private.
 """
-SHARED_METHODS = ("fit", "predict", "decision_function", "predict_proba", "score")
+SHARED_METHODS = ("fit", "predict", "decision_function", "predict_proba", "predict_top_k", "score")
+SHARED_MODULES = ("fastml._base", "fastml._classifier")
 _HEADING = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
 
 
 def page() -> str:
     parts = [INTRODUCTION.strip(), "## Every classifier"]
-    parts.append("They are scikit-learn estimators. Only some have `predict_proba`.")
+    parts.append(
+        "They are scikit-learn estimators. Only some have `predict_proba` or `sample_weight`."
+    )
     for name in SHARED_METHODS:
-        owner = ProbabilisticClassifier if name == "predict_proba" else fastml.SWIM
+        owner = ProbabilisticClassifier if name == "predict_proba" else fastml.PLS
         parts += entry(name, getattr(owner, name), "###")
     exports = {name: getattr(fastml, name) for name in fastml.__all__}
     modules = [multilabel, partial, *filter(inspect.ismodule, exports.values())]
@@ -54,7 +57,7 @@ def is_worth_listing(name: str, member: Any) -> bool:
     function = member.fget if isinstance(member, property) else member
     if name.startswith("_") or not inspect.isfunction(function):
         return False
-    is_shared = function.__module__ == "fastml._base" and "Partial" not in function.__qualname__
+    is_shared = function.__module__ in SHARED_MODULES and "Partial" not in function.__qualname__
     return function.__module__.startswith("fastml.") and not is_shared
 
 

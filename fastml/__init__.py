@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     )
     from fastml.persistence import load_model, model_info, save_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BPMLL",

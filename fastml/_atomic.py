@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,7 +29,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write beside `path`, and replace it only if the block finishes."""
     target = check_writable(path)
     partial = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}.partial")
-    try:
+    with _removed_at_the_end(partial):
         with partial.open("xb") as file:
             yield file
             file.flush()
@@ -35,5 +37,25 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         with suppress(FileNotFoundError):
             shutil.copymode(target, partial)
         partial.replace(target)
+
+
+@contextmanager
+def _removed_at_the_end(path: Path) -> Iterator[None]:
+    """Also when SIGTERM or SIGHUP ends the process, unless the program handles those itself."""
+
+    def remove_and_end(number: int, _: object) -> None:
+        path.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [one for one in signal.Signals if is_main and one.name in ("SIGTERM", "SIGHUP")]
+    taken = [one for one in fatal if signal.getsignal(one) == signal.SIG_DFL]
+    try:
+        for number in taken:
+            signal.signal(number, remove_and_end)
+        yield
     finally:
-        partial.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,65 +1,59 @@
-"""What every estimator shares: validation, the scikit-learn contract, threads and progress."""
+"""What every estimator shares: one way in for its data, threads and progress."""
 
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import ClassifierTags
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastml import metrics
+from fastml import _fields as f
 from fastml._core import threads
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._core.arrays import Matrix, nonzeros_by_column
+from fastml._labels import LabelMatrix
 from fastml._memory import require_memory
+from fastml._parameters import N_JOBS
 from fastml._progress import reporting
-from fastml._solvers.linear import Linear
-from fastml._solvers.noise import MAX_LOGIT
-from fastml._validation import as_numbers, check_features, check_labels
-
-COUNT = Interval(Integral, 1, None, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
-N_JOBS = [None, COUNT, Interval(Integral, None, -1, closed="right")]
-FOLDS = Interval(Integral, 2, None, closed="left")
-ESTIMATOR = [HasMethods(["fit", "predict"]), None]
-RANK = [StrOptions({"auto", "full"}), COUNT]
-
-# The least score that a label can have and still be predicted.
-_MARGIN = 1e-12
+from fastml._state import DeclaredEstimator
+from fastml._training import Target, TrainingData, check_target, check_training_data, find_row_names
+from fastml._validation import check_features, count_rows
 
 
-@contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
-    """Check the parameters and forget the last fit, but bring it back if this one fails."""
-    estimator._validate_params()
-    before = vars(estimator)
-    estimator.__dict__ = {name: value for name, value in before.items() if not name.endswith("_")}
-    try:
-        yield
-    except BaseException:
-        estimator.__dict__ = before
-        raise
+def _label_type(value: Any, _: f.Sizes) -> None:
+    f.require(isinstance(value, str) and value[:1] in "<>|" and value[1:2].isalpha(), "is no type")
+    np.dtype(value)
 
 
-class MultilabelEstimator(BaseEstimator, ABC):
+def _classes(value: Any, _: f.Sizes) -> None:
+    f.require(isinstance(value, np.ndarray), "is not an array")
+
+
+class MultilabelEstimator(DeclaredEstimator, ABC):
     """An estimator fitted to features and a binary label matrix.
 
-    A subclass implements `_fit` on validated arrays, and has `n_jobs` and `verbose` parameters.
+    A subclass implements `_fit`, declares in `_fitted` what that sets, and has `n_jobs` and
+    `verbose` parameters.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {"n_jobs": N_JOBS, "verbose": ["verbose"]}
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "n_features_in_": f.optional(f.count("features")),
+        "n_labels_": f.count("labels"),
+        "label_names_": f.optional(f.names("labels")),
+        "classes_": _classes,
+        "_is_binary": f.boolean,
+        "_label_dtype": _label_type,
+        "_never_on": f.integers("never on", below="labels"),
+        "_always_on": f.integers("always on", below="labels"),
+        "_passes_input": f.boolean,
+    }
+    #: Checks of scikit-learn that the method itself rules out, for `check_estimator`.
+    expected_failed_checks: ClassVar[dict[str, str]] = {}
     n_jobs: int | None
     verbose: bool | int
 
@@ -70,35 +64,67 @@ class MultilabelEstimator(BaseEstimator, ABC):
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
             Finite features.
-        y : array, DataFrame or sparse matrix of shape (n_samples, n_labels)
-            Labels coded 0/1, -1/+1 or as booleans. A vector of two classes is one label.
+        y : array, DataFrame or sparse matrix of shape (n_samples, n_labels), or lists of tags
+            Labels coded 0/1, -1/+1 or as booleans; or a list of tag names for each row, also as a
+            pandas or polars column. A vector of two classes is one label.
         """
-        with self._fitting(X, y) as (features, labels):
-            self._fit(features, labels)
+        return self._fit_to(X, y)
+
+    def _fit_to(self, X: Any, y: Any, **extras: Any) -> Self:
+        with self._new_fit() as draft:
+            features = draft._learn_input(X)
+            validate_data(draft, features if isinstance(X, list) else X, y, skip_check_array=True)
+            target = check_target(y)
+            data = check_training_data(features, target, find_row_names(y, X), **extras)
+            draft._learn_target(target)
+            with draft._running():
+                draft._fit_all(data)
         return self
 
-    @abstractmethod
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        """Set the fitted attributes, without writing to `X` or `Y`."""
+    def _fit_all(self, data: TrainingData) -> None:
+        """Fit to the caller's rows, of which those of weight 0 do not count."""
+        data = data.keep(data.weights > 0)
+        self._note_constant_labels(data.labels)
+        self._fit(data)
 
-    @contextmanager
-    def _fitting(self, X: Any, y: Any) -> Iterator[tuple[Matrix, Bools]]:
-        with all_or_nothing(self):
-            features = check_features(X)
-            validate_data(self, features if isinstance(X, list) else X, y, skip_check_array=True)
-            labels = self._learn_labels(y)
-            if len(labels) != features.shape[0]:
-                raise ValueError(
-                    f"X has {features.shape[0]} rows but y has {len(labels)}. y needs a row for "
-                    "each row of X; transpose it if it is stored as labels x rows."
-                )
-            require_memory(
-                32 * labels.size,
-                f"Fitting {labels.shape[1]:,} labels of {len(labels):,} rows",
-                "Drop the rarest labels, or fit on a sample of the rows.",
-            )
-            with self._running():
-                yield features, labels
+    @abstractmethod
+    def _fit(self, data: TrainingData) -> None:
+        """Set the fitted attributes. Every row has a positive weight."""
+
+    def _learn_input(self, X: Any) -> Any:
+        """Return the validated features, and remember whether they were left as they came."""
+        self._passes_input = False
+        return check_features(X)
+
+    def _learn_target(self, target: Target) -> None:
+        """Remember how to give predictions the form of `y`."""
+        self.n_labels_, self._label_dtype = target.labels.shape[1], target.dtype
+        self._is_binary = target.classes is not None
+        if target.classes is not None:
+            self.classes_ = target.classes
+        elif self.n_labels_ > 2:
+            self.classes_ = np.arange(self.n_labels_)
+        else:  # scikit-learn's scorers would take a vector of one or two classes for one label
+            self.classes_ = np.tile([0, 1], (self.n_labels_, 1))
+        if target.names is not None:
+            self.label_names_ = np.array(target.names, dtype=object)
+
+    def _note_constant_labels(self, labels: LabelMatrix) -> None:
+        counts = nonzeros_by_column(labels)
+        self._never_on = np.flatnonzero(counts == 0)
+        self._always_on = np.flatnonzero(counts == labels.shape[0])
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        n_labels = sizes["labels"]
+        shape = (2,) if self._is_binary else (n_labels,) if n_labels > 2 else (n_labels, 2)
+        f.require(self.classes_.shape == shape, "classes_ does not fit the labels")
+        is_numeric = np.dtype(self._label_dtype).kind in "biuf"
+        f.require(n_labels == 1 if self._is_binary else is_numeric, "the form of y is impossible")
+        self._check_input_form()
+
+    def _check_input_form(self) -> None:
+        f.require(hasattr(self, "n_features_in_"), "n_features_in_ is missing")
+        f.require(not self._passes_input, "it has no model to pass its input to")
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -106,63 +132,31 @@ class MultilabelEstimator(BaseEstimator, ABC):
             yield
 
     def _check_queries(self, X: Any) -> Matrix:
+        """Return rows that may be scored all at once."""
+        X = self._check_rows(X)
+        require_memory(
+            24 * count_rows(X) * self.n_labels_,
+            f"Scoring {self.n_labels_:,} labels of {count_rows(X):,} rows",
+            "Predict the rows in batches, or use predict_top_k.",
+        )
+        return X
+
+    def _check_rows(self, X: Any) -> Matrix:
         # scikit-learn's checks cost as much as scoring a row, so they run only if they may object.
         if not hasattr(self, "n_labels_"):
             check_is_fitted(self)
         if hasattr(X, "columns"):
             # Wrong names are the cause; NaN from reindexing would be only the symptom.
             validate_data(self, X, reset=False, skip_check_array=True)
-            X = check_features(X)
-        else:
-            X = check_features(X)
-            if X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
-                validate_data(self, X, reset=False, skip_check_array=True)
-        require_memory(
-            24 * X.shape[0] * self.n_labels_,
-            f"Scoring {self.n_labels_:,} labels of {X.shape[0]:,} rows",
-            "Predict the rows in batches.",
-        )
+            return check_features(X)
+        X = check_features(X)
+        if X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
         return X
-
-    def _learn_labels(self, y: Any) -> Bools:
-        """Return `y` as a boolean matrix, and remember how to give predictions its form."""
-        names = getattr(y, "columns", None)
-        if not sparse.issparse(y):
-            y = _as_label_array(y)
-        self._is_binary = y.ndim == 1
-        if self._is_binary:
-            self.classes_ = _two_classes(y)
-            Y = (y == self.classes_[1])[:, None]
-        else:
-            Y = check_labels(y, "y")
-            # With classes [0, 1], scikit-learn's scorers would take two labels for one.
-            self.classes_ = np.arange(Y.shape[1]) if Y.shape[1] != 2 else np.array([[0, 1], [0, 1]])
-        self._label_dtype = y.dtype.str
-        self.n_labels_ = Y.shape[1]
-        if names is not None:
-            self.label_names_ = np.array([str(name) for name in names], dtype=object)
-        self._note_constant_labels(Y)
-        return Y
-
-    def _in_label_order(self, values: Any, name: str) -> Any:
-        """Order a DataFrame's columns, a Series or a dict by the labels that they name."""
-        if not (hasattr(self, "label_names_") and hasattr(values, "keys")):
-            return values
-        keys = [str(key) for key in values.keys()]  # noqa: SIM118
-        if keys == [str(j) for j in range(len(keys))] and set(keys) != set(self.label_names_):
-            return values  # numbered, not named
-        if sorted(keys) != sorted(self.label_names_):
-            raise ValueError(f"{name} must name the labels {list(self.label_names_)}, not {keys}.")
-        originals = dict(zip(keys, values.keys(), strict=True))
-        return np.transpose([values[originals[label]] for label in self.label_names_])
-
-    def _note_constant_labels(self, Y: Bools) -> None:
-        self._never_on = np.flatnonzero(~Y.any(axis=0))
-        self._always_on = np.flatnonzero(Y.all(axis=0))
 
     def _warn_unconverged(self, what: str) -> None:
         message = f"{type(self).__name__}: {what} did not converge. Raise max_iter or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)
 
     def _warn_if_most_unconverged(self, converged: list[bool]) -> None:
         """A few slow components are normal: they mix directions of nearly equal strength."""
@@ -178,132 +172,26 @@ class MultilabelEstimator(BaseEstimator, ABC):
         return tags
 
 
-class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
-    """A `MultilabelEstimator` that predicts. A subclass also implements `_decision_function`."""
+class WeightedEstimator(MultilabelEstimator):
+    """An estimator whose `_fit` heeds the rows' weights."""
 
-    #: Checks of scikit-learn that the method itself rules out, for `check_estimator`.
-    expected_failed_checks: ClassVar[dict[str, str]] = {}
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If fitting fails or is interrupted, the estimator stays as it was.
 
-    def decision_function(self, X: Any) -> Floats:
-        """Score each label of each row. A positive score means that the label is predicted.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels), or (n_samples,) if `y` was a vector
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+            Finite features.
+        y : array, DataFrame or sparse matrix of shape (n_samples, n_labels), or lists of tags
+            Labels coded 0/1, -1/+1 or as booleans; or a list of tag names for each row, also as a
+            pandas or polars column. A vector of two classes is one label.
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts: 0 drops it, and 2 repeats it.
         """
-        X = self._check_queries(X)
-        with self._running():
-            scores = self._decision_function(X)
-        if len(self._never_on):
-            scores[:, self._never_on] = np.minimum(scores[:, self._never_on], -_MARGIN)
-        if len(self._always_on):
-            scores[:, self._always_on] = np.maximum(scores[:, self._always_on], _MARGIN)
-        return scores[:, 0] if self._is_binary else scores
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Predict the label set of each row.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels), 0/1 in the dtype of `y`; classes if it was a vector
-        """
-        return self._like_y(self.decision_function(X) > 0)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose label set is predicted exactly, as in scikit-learn."""
-        check_is_fitted(self)
-        if self._is_binary:
-            return super().score(X, y, sample_weight)
-        return metrics.subset_accuracy(
-            self._in_label_order(y, "y"), self.predict(X), sample_weight=sample_weight
-        )
-
-    def _like_y(self, chosen: Bools) -> NDArray[Any]:
-        if self._is_binary:
-            return self.classes_[chosen.ravel().astype(np.intp)]
-        return chosen.astype(self._label_dtype)
-
-    @abstractmethod
-    def _decision_function(self, X: Matrix) -> Floats:
-        """Return a new (n_samples, n_labels) array, without changing the estimator."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
-        return tags
+        return self._fit_to(X, y, sample_weight=sample_weight)
 
 
-class ProbabilisticClassifier(MultilabelClassifier):
-    """A classifier whose scores are log odds, unless its base model has no probabilities."""
-
-    def _has_probabilities(self) -> bool:
-        estimator = getattr(self, "estimator", None)
-        return estimator is None or hasattr(estimator, "predict_proba")
-
-    @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability that each label is true.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels), or (n_samples, 2) if `y` was a vector
-        """
-        logits = self.decision_function(X)
-        return expit(np.column_stack([-logits, logits]) if self._is_binary else logits)
-
-    def decision_function(self, X: Any) -> Floats:
-        """Score each label of each row, as log odds. Positive means that it is predicted."""
-        return np.clip(super().decision_function(X), -MAX_LOGIT, MAX_LOGIT)
-
-
-class LinearClassifier(MultilabelClassifier):
-    """A classifier whose scores are ``X @ coef_.T + intercept_``."""
-
-    def _adopt(self, model: Linear, cut: float) -> None:
-        self.coef_, self.intercept_ = model.weights.T, model.intercept - cut
-
-    def _decision_function(self, X: Matrix) -> Floats:
-        return X @ self.coef_.T + self.intercept_
-
-
-class PartialLabelClassifier(MultilabelClassifier):
-    """A classifier whose `y` holds candidates: the true labels and some false ones."""
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of (candidate, non-candidate) pairs that are ranked in that order.
-
-        It needs no true labels, and predicting every candidate earns nothing: see
-        `metrics.candidate_score`. With one label there is nothing to rank, and it is the accuracy.
-        """
-        check_is_fitted(self)
-        if self.n_labels_ == 1:
-            return super().score(X, y, sample_weight)
-        y = self._in_label_order(y, "y")
-        return metrics.candidate_score(y, self.decision_function(X), sample_weight=sample_weight)
-
-
-def _as_label_array(y: Any) -> NDArray[Any]:
-    try:
-        array = np.asarray(y)
-    except ValueError:  # ragged rows, which as_numbers explains
-        return as_numbers(y, "y")
-    if array.ndim == 2 and array.shape[1] == 1 and not set(array.flat) <= {-1, 0, 1}:
-        return array[:, 0]
-    return array if array.ndim == 1 else as_numbers(array, "y")
-
-
-def _two_classes(y: NDArray[Any]) -> NDArray[Any]:
-    if y.dtype.kind == "f" and not np.isfinite(y).all():
-        raise ValueError("y contains NaN or infinity. Drop those rows or fill in their labels.")
-    check_classification_targets(y)
-    classes = np.unique(y)
-    if len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. y is a vector of {len(classes)} classes; "
-            "give each class its own 0/1 column with sklearn.preprocessing.label_binarize."
-        )
-    if len(classes) < 2:
-        raise ValueError(
-            "y is a vector with only one class. Give both classes, or a rows x labels 0/1 matrix."
-        )
-    return classes
+def unequal_to_repeats(reason: str) -> dict[str, str]:
+    """The `expected_failed_checks` of a method whose weights equal repeats only up to chance."""
+    checks = (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse"))
+    return dict.fromkeys(checks, reason)

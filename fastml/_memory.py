@@ -8,6 +8,8 @@ from pathlib import Path
 # Requests below this are not worth reading the system's files for.
 _ALWAYS_FITS = 64 * 2**20
 _BLOCK_BYTES = 16 * 2**20
+# What a control group counts as used, but gives back when memory is asked for.
+_RECLAIMABLE = ("inactive_file", "active_file", "slab_reclaimable")
 
 
 def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
@@ -23,8 +25,8 @@ def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
 
 
 def available_memory(root: Path = Path("/")) -> float:
-    """Bytes that this process can still allocate, within its container's limit if it has one."""
-    return min([_system_memory(root), *_container_headroom(root)])
+    """Bytes that this process can still allocate, within its own and its container's limits."""
+    return min([_system_memory(root), *_container_headroom(root), *_process_headroom(root)])
 
 
 def row_blocks(n_rows: int, bytes_per_row: int) -> list[slice]:
@@ -43,21 +45,28 @@ def _system_memory(root: Path) -> float:
 
 def _container_headroom(root: Path) -> Iterator[int]:
     versions = (
-        ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
-        (
-            "sys/fs/cgroup/memory",
-            "memory.limit_in_bytes",
-            "memory.usage_in_bytes",
-            "total_inactive_file",
-        ),
+        ("sys/fs/cgroup", "memory.max", "memory.current", ""),
+        ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
     )
     for group in _control_groups(root):
-        for mount, limit_file, usage_file, reclaimable in versions:
+        for mount, limit_file, usage_file, prefix in versions:
             folder = root / mount / group
             with suppress(OSError, ValueError):  # an unlimited group holds "max"
                 limit = int((folder / limit_file).read_text())
                 used = int((folder / usage_file).read_text())
-                yield limit - used + _read_counters(folder / "memory.stat").get(reclaimable, 0)
+                counters = _read_counters(folder / "memory.stat")
+                yield limit - used + sum(counters.get(prefix + name, 0) for name in _RECLAIMABLE)
+
+
+def _process_headroom(root: Path) -> Iterator[int]:
+    """What `ulimit -v` and `ulimit -d` leave."""
+    with suppress(OSError, ImportError, KeyError):
+        import resource
+
+        used = _read_counters(root / "proc/self/status")
+        for kind, counter in (resource.RLIMIT_AS, "VmSize:"), (resource.RLIMIT_DATA, "VmData:"):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                yield max(0, limit - 1024 * used[counter])
 
 
 def _control_groups(root: Path) -> set[Path]:
@@ -74,4 +83,4 @@ def _control_groups(root: Path) -> set[Path]:
 
 def _read_counters(path: Path) -> dict[str, int]:
     rows = (line.split() for line in path.read_text().splitlines())
-    return {row[0]: int(row[1]) for row in rows}
+    return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdecimal()}

@@ -8,11 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastml._core.arrays import Floats, Indices, Matrix
-from fastml._memory import require_memory
-
-# Squares of features are summed in float64, which must not overflow.
-_LARGEST_FEATURE = 1e100
+from fastml._core.arrays import LARGEST_FEATURE, Floats, Indices, Matrix, checked_sparse
 
 
 def check_features(X: Any, name: str = "X") -> Matrix:
@@ -40,7 +36,7 @@ def canonical_csr(X: Any, name: str) -> sparse.csr_array:
     if X.ndim != 2:
         raise ValueError(f"{name} must be 2-D (rows x columns), but its shape is {X.shape}.")
     try:
-        X = sparse.csr_array(_rebuilt(X))
+        X = sparse.csr_array(checked_sparse(X))
     except ValueError as error:
         raise ValueError(
             f"{name} is a malformed sparse matrix ({error}). Rebuild it from its entries."
@@ -55,36 +51,6 @@ def canonical_csr(X: Any, name: str) -> sparse.csr_array:
     return X
 
 
-def dense_copy(matrix: Any, name: str) -> NDArray[Any]:
-    """A sparse matrix of labels or scores as an array, if that fits in memory."""
-    matrix = canonical_csr(matrix, name)
-    n_rows, n_labels = matrix.shape
-    require_memory(
-        (matrix.dtype.itemsize + 2) * n_rows * n_labels,
-        f"{name}, as a dense matrix of {n_rows:,} rows and {n_labels:,} labels,",
-        "Drop the rarest labels, or use fewer rows.",
-    )
-    return matrix.toarray()
-
-
-def check_labels(Y: Any, name: str = "Y") -> NDArray[np.bool_]:
-    """Return a rows x labels matrix coded 0/1, -1/+1 or as booleans, as dense booleans."""
-    values = dense_copy(Y, name) if sparse.issparse(Y) else as_numbers(Y, name)
-    if values.ndim != 2 or 0 in values.shape:
-        raise ValueError(
-            f"{name} must be a matrix with a row per example and a column per label, but its "
-            f"shape is {values.shape}. Convert lists of tags with "
-            "sklearn.preprocessing.MultiLabelBinarizer."
-        )
-    positive = np.ascontiguousarray(values == 1)
-    n_negative = values.size - np.count_nonzero(positive)
-    if n_negative not in (np.count_nonzero(values == 0), 0) and n_negative != np.count_nonzero(
-        values == -1
-    ):
-        raise ValueError(_describe_bad_labels(values, name))
-    return positive
-
-
 def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """Return a boolean, integer or float array, without a copy where possible."""
     try:
@@ -94,7 +60,7 @@ def as_numbers(values: Any, name: str) -> NDArray[Any]:
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"{name} must be a rectangular array of numbers without missing values ({error}). "
-            "Convert lists of tags with sklearn.preprocessing.MultiLabelBinarizer."
+            "Convert other lists of tags with sklearn.preprocessing.MultiLabelBinarizer."
         ) from error
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}. Convert it first.")
@@ -139,15 +105,58 @@ def check_groups(groups: Any, n_rows: int) -> Indices | None:
             f"but its shape is {np.shape(groups)}."
         )
     numbers: dict[Any, int] = {}
-    # A row whose group is missing (None, NaN or pandas' NA) stands alone.
+    # A row whose group is missing stands alone.
     given = np.asarray(groups, dtype=object).tolist()
-    names = [
-        name if name is not None and str(name == name) == "True" else object() for name in given
-    ]
+    names = [object() if is_missing(name) else name for name in given]
     codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
     if len(numbers) < 2:
         raise ValueError("groups puts every row in one group, so none can be held out. Omit it.")
     return codes
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """Return a new array of one weight for each row."""
+    weights = as_numbers(sample_weight, "sample_weight").astype(np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one value for each of the {n_rows} rows, "
+            f"but its shape is {weights.shape}."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise ValueError("sample_weight must be finite, non-negative and not all zero.")
+    return weights
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a scalar is None, NaN, NaT or pandas' NA, none of which needs pandas to tell."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def in_label_order(values: Any, names: Any, what: str) -> Any:
+    """Order a DataFrame's columns, a Series or a dict by the labels that they name."""
+    given = getattr(values, "columns", values.keys() if hasattr(values, "keys") else None)
+    if names is None or given is None:
+        return values
+    keys = [str(key) for key in given]
+    if keys == [str(j) for j in range(len(keys))] and set(keys) != set(names):
+        return values  # numbered, not named
+    if sorted(keys) != sorted(names):
+        raise ValueError(f"{what} must name the labels {list(names)}, not {keys}.")
+    originals = dict(zip(keys, given, strict=True))
+    return np.transpose([values[originals[label]] for label in names])
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Indices | slice) -> Any:
+    """Rows of an array, a sparse matrix, a DataFrame or a list, in the same type."""
+    if isinstance(X, list | tuple | range) and not isinstance(rows, slice):
+        return [X[row] for row in rows]
+    if type(X).__module__.startswith("pyarrow") and not isinstance(rows, slice):
+        return X.take(rows)
+    return getattr(X, "iloc", X)[rows]
 
 
 def check_n_jobs(n_jobs: Any) -> int | None:
@@ -169,18 +178,6 @@ def _is_ready(X: Any) -> bool:
     )
 
 
-def _rebuilt(X: Any) -> Any:
-    """A new object on the same arrays, checked in full: SciPy's conversions trust the indices."""
-    if X.format in ("csr", "csc", "bsr"):
-        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
-        if np.any(X.indptr[1:] < X.indptr[:-1]):
-            raise ValueError("index pointers must not decrease")
-    elif X.format == "coo":
-        X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
-    return X
-
-
 def _check_magnitude(X: Matrix, name: str) -> None:
     values = X.data if sparse.issparse(X) else X
     if values.size == 0:
@@ -191,23 +188,8 @@ def _check_magnitude(X: Matrix, name: str) -> None:
             f"{name} contains NaN. Fill in missing values first, for example with "
             "sklearn.impute.SimpleImputer."
         )
-    if max(-low, high) > _LARGEST_FEATURE:
+    if max(-low, high) > LARGEST_FEATURE:
         raise ValueError(
-            f"{name} contains infinity or a value beyond {_LARGEST_FEATURE:g}. "
+            f"{name} contains infinity or a value beyond {LARGEST_FEATURE:g}. "
             "Replace or rescale those values first."
         )
-
-
-def _describe_bad_labels(values: NDArray[Any], name: str) -> str:
-    strange = np.argwhere((values != 0) & (values != 1) & (values != -1))
-    if len(strange) == 0:
-        return (
-            f"{name} mixes -1, 0 and 1, but labels must be binary. Code them 0/1 or -1/+1; "
-            "if one code means unknown, decide those entries first."
-        )
-    row, column = strange[0]
-    value = values[row, column]
-    return (
-        f"{name} must be binary (0/1, -1/+1 or boolean), but row {row}, column {column} holds "
-        f"{'NaN' if np.isnan(value) else value}. Give each label its own 0/1 column."
-    )

@@ -4,19 +4,25 @@ scikit-learn's subpackages are reached as its attributes, which load on first us
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import sklearn
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import logit, softmax
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
+from fastml import _fields as f
+from fastml._classifier import MultilabelClassifier
 from fastml._config import config_context, get_config
 from fastml._core import threads
 from fastml._core.arrays import (
@@ -28,14 +34,109 @@ from fastml._core.arrays import (
     compress_if_sparse,
 )
 from fastml._progress import track
-from fastml._solvers.linear import Centred, Linear, require_weights
+from fastml._solvers.groups import group_rows
+from fastml._solvers.linear import Centred, Linear, linear_field, require_weights
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.scaling import fit_scaler
+from fastml._training import TrainingData
+from fastml._validation import count_rows
 from fastml.metrics._scorers import label_scores
 
 T = TypeVar("T")
 
-_MIN_SPREAD = 1e-3
+# Outside these, logistic regression's penalty or its line search keeps it from learning.
+_MIN_SPREAD, _MAX_SPREAD = 1e-3, 1e20
+
+
+class WrappingClassifier(MultilabelClassifier):
+    """A classifier that hands X to its `estimator`: as it came, unless it is finite numbers."""
+
+    estimator: Any
+
+    def _learn_input(self, X: Any) -> Any:
+        if self.estimator is None or sparse.issparse(X):
+            return super()._learn_input(X)
+        if not (hasattr(X, "columns") and _selects_columns(self.estimator)):
+            with suppress(ValueError, TypeError):
+                return super()._learn_input(X)
+        if isinstance(X, str) or not hasattr(X, "__len__"):
+            raise ValueError(f"X must hold a row for each example, but it is a {type(X).__name__}.")
+        self._passes_input = True
+        return X
+
+    def _check_rows(self, X: Any) -> Any:
+        if not getattr(self, "_passes_input", False):
+            return super()._check_rows(X)
+        if isinstance(X, str):
+            raise ValueError("X must hold a row for each example. Put a single text in a list.")
+        return validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _check_input_form(self) -> None:
+        if not self._passes_input:
+            super()._check_input_form()
+
+
+def _selects_columns(estimator: Any) -> bool:
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return any(isinstance(part, sklearn.compose.ColumnTransformer) for part in parts)
+
+
+def group_equal_rows(X: Any, given: Indices | None = None) -> Indices:
+    """`group_rows`, also for input that is passed on as it came."""
+    if not (
+        sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f")
+    ):
+        numbers: dict[str, int] = {}
+        rows = X if isinstance(X, list | tuple) else np.asarray(X, dtype=object).tolist()
+        X = np.array(
+            [
+                [
+                    numbers.setdefault(
+                        joblib.hash(row) if not isinstance(row, str | list) else repr(row),
+                        len(numbers),
+                    )
+                ]
+                for row in rows
+            ],
+            float,
+        )
+    return group_rows(X, given)
+
+
+def check_base_model(model: Any, n_inputs: int | None, n_outputs: int = 1) -> None:
+    """Raise a FieldError unless `model` is what `fit_binary` or another function here gives."""
+    if isinstance(model, Linear):
+        f.require(n_inputs is not None, "a linear model lacks its features")
+        linear_field(n_inputs or 0, n_outputs)(model, {})
+    else:
+        fitted_model(model, {} if n_inputs is None else {"features": n_inputs})
+
+
+def fitted_model(model: Any, sizes: f.Sizes) -> None:
+    """The field of a caller's estimator, once fitted."""
+    f.require(hasattr(model, "predict") and not isinstance(model, type), "is not a model")
+    if hasattr(model, "__sklearn_tags__"):
+        check_is_fitted(model)
+    width = getattr(model, "n_features_in_", None)
+    f.require(width is None or width == sizes.get("features", width), "has other features")
+
+
+def multilabel_model(model: Any, sizes: f.Sizes) -> None:
+    """The field of what `fit_multilabel` gives."""
+    fitted_model(model, sizes)
+    is_wrapper = isinstance(model, _label_by_label())
+    n_labels = (
+        len(model.estimators_) if is_wrapper else getattr(final_step(model), "n_labels_", None)
+    )
+    f.require(n_labels in (None, sizes["labels"]), "has other labels")
+
+
+def binary_model(model: Any, sizes: f.Sizes) -> None:
+    """The field of what `fit_binary` gives."""
+    if isinstance(model, float):
+        f.number()(model, sizes)
+    else:
+        check_base_model(model, sizes.get("features"))
 
 
 def features_for(estimator: Any, X: Matrix) -> Matrix:
@@ -43,16 +144,17 @@ def features_for(estimator: Any, X: Matrix) -> Matrix:
     return compress_if_sparse(X, MAX_SPARSE_DENSITY) if estimator is None else X
 
 
-def training_features(estimator: Any, X: Matrix, n_labels: int) -> Matrix:
+def training_features(estimator: Any, data: TrainingData) -> Matrix:
     """`features_for`, once it is known that the default model can learn from them."""
-    X = features_for(estimator, X)
+    X = features_for(estimator, data.X)
     if estimator is None:
-        require_weights(X.shape[1], n_labels, 1)
+        require_weights(X.shape[1], data.Y.shape[1], 1)
         centred = Centred(X)
-        if not centred.is_constant and (spread := np.sqrt(centred.mean_square)) < _MIN_SPREAD:
+        spread = np.sqrt(max(centred.mean_square, 0))
+        if not (centred.is_constant or _MIN_SPREAD <= spread <= _MAX_SPREAD):
             raise ValueError(
-                f"The rows of X differ by only about {spread:.0e}, so the penalty of logistic "
-                "regression would keep it from learning. Put a StandardScaler first in a Pipeline."
+                f"The rows of X differ by about {spread:.0e}, a scale at which logistic "
+                "regression cannot learn. Put a StandardScaler first in a Pipeline."
             )
     return X
 
@@ -80,7 +182,8 @@ def in_parallel(fit: Callable[..., T], jobs: Iterable[Any], stage: str) -> list[
     n_threads = min(threads.count(), max(1, len(jobs)))
     fit_one = partial(_configured, fit, sklearn.get_config(), get_config())
     if not getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
-        return list(Parallel(n_threads)(delayed(fit_one)(job) for job in track(jobs, stage)))
+        task = delayed(wrap_non_picklable_objects(fit_one))  # plain pickle takes no closures
+        return list(Parallel(n_threads)(task(job) for job in track(jobs, stage)))
     # Not joblib's threads: they would fix the process's start method, and ignore our budget.
     with threads.limit_blas(max(1, threads.count() // n_threads)):
         results = threads.map_jobs(fit_one, jobs, n_threads)
@@ -92,29 +195,58 @@ def _configured(fit: Callable[..., T], theirs: dict[str, Any], ours: dict[str, s
         return fit(job)
 
 
-def fit_classes(estimator: Any, X: Matrix, classes: NDArray[Any]) -> Any:
+def fit_classes(estimator: Any, X: Any, classes: NDArray[Any], weights: Floats | None) -> Any:
     """Fit to classes that are numbered from 0, at least two of them."""
     classes = classes.astype(np.int64)
     if estimator is not None:
-        return clone(estimator).fit(X, classes)
-    scaler = fit_scaler(X, "none")
+        return _fit_clone(estimator, X, classes, weights)
+    scaler = fit_scaler(X, "none", weights)
     model = sklearn.linear_model.LogisticRegression(max_iter=2000).fit(
-        scaler(X).astype(np.float64), classes
+        scaler(X).astype(np.float64), classes, weights
     )
     return Linear(model.coef_.T, model.intercept_ - model.coef_ @ scaler.centre)
 
 
-def fit_binary(estimator: Any, X: Matrix, y: Bools) -> Any:
+def fit_binary(estimator: Any, X: Any, y: Bools, weights: Floats | None) -> Any:
     """A model, or plain log odds if `y` has one value or none."""
     if y.any() and not y.all():
-        return fit_classes(estimator, X, y)
-    return float(logit((y.sum() + 0.5) / (len(y) + 1)))
+        return fit_classes(estimator, X, y, weights)
+    total = len(y) if weights is None else weights.sum()
+    return float(np.log(2 * total + 1) * (1 if y.any() else -1))
+
+
+def _fit_clone(estimator: Any, X: Any, y: NDArray[Any], weights: Floats | None) -> Any:
+    model = clone(estimator)
+    if weights is None:
+        return model.fit(X, y)
+    learner = _learner(model)
+    if not (has_fit_parameter(learner, "sample_weight") or hasattr(learner, "estimator")):
+        raise ValueError(
+            f"{type(learner).__name__} takes no sample_weight. Use another estimator, or repeat "
+            "and drop rows instead."
+        )
+    if has_fit_parameter(model, "sample_weight") or _is_search(model):
+        return model.fit(X, y, sample_weight=weights)
+    # Pipelines and other wrappers pass weights to the parts that ask for them.
+    with sklearn.config_context(enable_metadata_routing=True):
+        for part in model.get_params().values():
+            if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
+                part.set_fit_request(sample_weight=True)
+                if hasattr(part, "set_score_request"):
+                    part.set_score_request(sample_weight=True)
+        return model.fit(X, y, sample_weight=weights)
+
+
+def _learner(estimator: Any) -> Any:
+    """The estimator at the end of any pipelines and searches."""
+    learner = final_step(estimator)
+    return _learner(learner.estimator) if _is_search(learner) else learner
 
 
 def binary_scores(model: Any, X: Matrix) -> Floats:
     """Log odds if the model has probabilities. In any case, positive means yes."""
     if isinstance(model, float):
-        return np.full(X.shape[0], model)
+        return np.full(count_rows(X), model)
     if isinstance(model, Linear):
         return model(X)[:, 0]
     if hasattr(model, "predict_proba"):
@@ -129,20 +261,18 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
     if not (isinstance(model, Linear) or hasattr(model, "decision_function")):
         return np.eye(n_classes)[model.predict(X)]
     scores = (model if isinstance(model, Linear) else model.decision_function)(X).reshape(
-        X.shape[0], -1
+        count_rows(X), -1
     )
     return softmax(np.pad(scores, ((0, 0), (n_classes - scores.shape[1], 0))), axis=1)
 
 
-def fit_multilabel(estimator: Any, X: Matrix, Y: Bools) -> Any:
+def fit_multilabel(estimator: Any, X: Any, Y: Bools, weights: Floats | None = None) -> Any:
     """Fit a clone to all the labels: once if it can take them, or else once for each."""
-    learner = final_step(estimator)
-    while _is_search(learner):
-        learner = final_step(learner.estimator)
+    learner = _learner(estimator)
     if not _takes_matrix(learner, Y.shape[1]):
         for_classifiers, for_regressors = _label_by_label()
         estimator = (for_classifiers if is_classifier(learner) else for_regressors)(estimator)
-    model = clone(estimator).fit(X, Y.astype(np.int64))
+    model = _fit_clone(estimator, X, Y.astype(np.int64), weights)
     if any(np.isnan(getattr(search, "best_score_", 0)) for search in searches_in(model)):
         raise ValueError(
             "Every score of the search is NaN, so it tuned nothing. If its model takes a single "
@@ -159,7 +289,7 @@ def searches_in(model: Any) -> list[Any]:
 
 
 def _is_search(model: Any) -> bool:
-    return isinstance(model, sklearn.model_selection._search.BaseSearchCV)
+    return all(hasattr(model, name) for name in ("estimator", "scoring", "refit", "cv"))
 
 
 def _label_by_label() -> tuple[Any, Any]:
@@ -185,23 +315,6 @@ def signed_scores(model: Any, X: Matrix, n_labels: int) -> Floats:
     """Scores that are positive where the model predicts a label."""
     scores = _as_matrix(model, label_scores(model, X), n_labels)
     return scores if hasattr(model, "decision_function") else scores - 0.5
-
-
-def out_of_fold(
-    fit_and_score: Callable[[Indices, Indices], Floats],
-    groups: Indices,
-    n_folds: int,
-    random: np.random.RandomState,
-) -> Floats:
-    """Each row's `fit_and_score(train, test)`, from folds that split no group."""
-    if not groups.any():
-        raise ValueError("Out-of-fold scores need at least 2 rows, but X has 1 sample. Add rows.")
-    splitter = sklearn.model_selection.GroupKFold(
-        min(n_folds, groups.max() + 1), shuffle=True, random_state=random
-    )
-    folds = list(splitter.split(groups, groups=groups))
-    scores = np.vstack([fit_and_score(*fold) for fold in track(folds, "out-of-fold scores")])
-    return scores[np.argsort(np.concatenate([test for _, test in folds]))]
 
 
 def _as_matrix(model: Any, scores: Any, n_labels: int) -> Floats:

@@ -10,6 +10,19 @@ settings.register_profile("quick", max_examples=60, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    # Workers share the cores, so threads that spin while they wait would hold the others up.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not (
+        os.environ.get("CI") or item.config.option.markexpr
+    ):
+        pytest.skip("slow: runs in CI, or with -m slow")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public benchmark sets. CI must have it; elsewhere its tests are skipped."""

@@ -97,11 +97,12 @@ def sets() -> Workload:
 def irwls_step() -> Workload:
     residuals = dense_rows(size(200_000), 20)
     change = 0.5 * residuals + dense_rows(*residuals.shape, seed=1)
+    weights = np.ones(len(residuals))
     return Workload(
         lambda: (
             _core.tube_weights(residuals, 0.1),
-            _core.line_search(residuals, change, 0.1, -1.0, 1.0),
-            _core.tube_objective(residuals, 0.1),
+            _core.line_search(residuals, change, weights, 0.1, -1.0, 1.0),
+            _core.tube_objective(residuals, weights, 0.1),
         ),
         joined,
         cost=Cost("memory", residuals.nbytes, 4),

@@ -21,16 +21,23 @@ def tube_weights(residuals: Floats, epsilon: float) -> Floats:
 
 
 @kernel
-def tube_objective(residuals: Floats, epsilon: float) -> float:
+def tube_objective(residuals: Floats, weights: Floats, epsilon: float) -> float:
     total = 0.0
     for row in range(len(residuals)):
-        total += max(0.0, np.sqrt(_row_dot(residuals, residuals, row)) - epsilon) ** 2
+        total += (
+            weights[row] * max(0.0, np.sqrt(_row_dot(residuals, residuals, row)) - epsilon) ** 2
+        )
     return total / 2
 
 
 @kernel
 def line_search(
-    residuals: Floats, change: Floats, epsilon: float, slope: float, curvature: float
+    residuals: Floats,
+    change: Floats,
+    weights: Floats,
+    epsilon: float,
+    slope: float,
+    curvature: float,
 ) -> float:
     # Three numbers a row describe its residual's length along the whole line.
     terms = np.empty((len(residuals), 3))
@@ -39,11 +46,11 @@ def line_search(
         terms[row, 1] = _row_dot(residuals, change, row)
         terms[row, 2] = _row_dot(change, change, row)
     low, high = 0.0, 1.0
-    while high < 1024 and _loss_slope(terms, epsilon, high) + slope + curvature * high < 0:
+    while high < 1024 and _loss_slope(terms, weights, epsilon, high) + slope + curvature * high < 0:
         low, high = high, 2 * high
     for _ in range(20):
         middle = (low + high) / 2
-        if _loss_slope(terms, epsilon, middle) + slope + curvature * middle < 0:
+        if _loss_slope(terms, weights, epsilon, middle) + slope + curvature * middle < 0:
             low = middle
         else:
             high = middle
@@ -68,13 +75,13 @@ def _row_dot(left: Floats, right: Floats, row: int) -> float:
 
 
 @kernel
-def _loss_slope(terms: Floats, epsilon: float, step: float) -> float:
+def _loss_slope(terms: Floats, weights: Floats, epsilon: float, step: float) -> float:
     total = 0.0
     for row in range(len(terms)):
         growth = step * terms[row, 2] - terms[row, 1]
         length = np.sqrt(max(0.0, terms[row, 0] + step * (growth - terms[row, 1])))
         if length > epsilon:
-            total += (1 - epsilon / length) * growth
+            total += weights[row] * (1 - epsilon / length) * growth
     return total
 
 

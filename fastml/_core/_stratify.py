@@ -5,21 +5,41 @@ import numpy as np
 from fastml._core.arrays import Floats, Indices, Matrix
 from fastml._core.jit import kernel
 
+# Labels whose least count is kept, so that finding the rarest of many reads few of them.
+_BLOCK = 256
+
 
 def stratify(counts: Matrix, sizes: Floats, capacities: Floats) -> Indices:
-    by_label, remaining = counts.tocsc(), counts.sum(axis=0)
+    by_label, totals = counts.tocsc(), counts.sum(axis=0)
     folds, room = np.full(len(sizes), -1, np.intp), capacities.copy()
     # The extra last row stands for no label, for the units that have none.
-    wanted, n_rows, n_left = np.outer(np.append(remaining, 0), capacities), sizes.sum(), len(sizes)
+    wanted, n_rows, n_left = np.outer(np.append(totals, 0), capacities), sizes.sum(), len(sizes)
     rows = counts.data, counts.indices, counts.indptr
+    # A label that is dealt out has an infinite count, and is never the rarest.
+    remaining = np.full(len(totals) // _BLOCK * _BLOCK + _BLOCK, np.inf)
+    remaining[np.flatnonzero(totals)] = totals[totals > 0]
+    blocks = remaining.reshape(-1, _BLOCK)
+    least = blocks.min(axis=1)
     while n_left:
-        label = int(np.where(remaining > 0, remaining, np.inf).argmin()) if remaining.any() else -1
+        block = int(least.argmin())
+        label = block * _BLOCK + int(blocks[block].argmin()) if least[block] < np.inf else -1
         if label < 0:
             units = np.flatnonzero(folds < 0).astype(by_label.indices.dtype)
         else:
             units = by_label.indices[by_label.indptr[label] : by_label.indptr[label + 1]]
         n_left = _deal(
-            units, label, *rows, sizes, n_rows, capacities, room, wanted, remaining, folds, n_left
+            units,
+            label,
+            *rows,
+            sizes,
+            n_rows,
+            capacities,
+            room,
+            wanted,
+            blocks,
+            least,
+            folds,
+            n_left,
         )
     return folds
 
@@ -37,6 +57,7 @@ def _deal(
     room: Floats,
     wanted: Floats,
     remaining: Floats,
+    least: Floats,
     folds: Indices,
     n_left: int,
 ) -> int:
@@ -63,7 +84,12 @@ def _deal(
                 best, best_key = fold, key
         for entry in range(starts[unit], starts[unit + 1]):
             wanted[labels[entry], best] -= counts[entry] * n_rows
-            remaining[labels[entry]] -= counts[entry]
+            block, place = divmod(labels[entry], _BLOCK)
+            remaining[block, place] -= counts[entry]
+            least[block] = min(least[block], remaining[block, place])
+            if remaining[block, place] == 0:
+                remaining[block, place] = np.inf
+                least[block] = remaining[block].min()
         folds[unit] = best
         room[best] -= sizes[unit]
         n_left -= 1

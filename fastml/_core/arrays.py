@@ -12,6 +12,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 # Finite float32 or float64 rows: a C-ordered ndarray, or CSR with sorted, distinct indices.
 Matrix: TypeAlias = Any
 
+# Squares of features are summed in float64, which must not overflow.
+LARGEST_FEATURE = 1e100
 # Below this share of non-zeros, walking the columns gives inner products faster than GEMM.
 MAX_PRODUCT_DENSITY = 0.02
 # Below this one, products with vectors are faster from a sparse matrix.
@@ -20,6 +22,18 @@ MAX_SPARSE_DENSITY = 0.25
 
 def to_dense(X: Matrix) -> NDArray[Any]:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def checked_sparse(X: Any) -> Any:
+    """A new object on the same arrays, checked in full: SciPy's conversions trust the indices."""
+    if X.format in ("csr", "csc", "bsr"):
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+        if np.any(X.indptr[1:] < X.indptr[:-1]):
+            raise ValueError("index pointers must not decrease")
+    elif X.format == "coo":
+        X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    return X
 
 
 def compress_if_sparse(X: Matrix, max_density: float) -> Matrix:
@@ -51,16 +65,35 @@ def entries_per_row(X: Matrix) -> int:
     return max(1, -(-X.size // X.shape[0]))
 
 
-def column_means(X: Matrix) -> Floats:
+def column_means(X: Matrix, weights: Floats | None = None) -> Floats:
+    if weights is not None:
+        return column_sums(X, weights) / weights.sum()
     if sparse.issparse(X):
         return np.bincount(X.indices, X.data, X.shape[1]) / X.shape[0]
     return X.mean(axis=0, dtype=np.float64)
 
 
-def nonzeros_by_column(X: Matrix) -> Indices:
+def column_sums(X: Matrix, weights: Floats) -> Floats:
+    """``weights @ X``, without a float64 copy of `X`, and without waking NumPy's BLAS threads."""
+    if sparse.issparse(X):
+        values = X.data * np.repeat(weights, np.diff(X.indptr))
+        return np.bincount(X.indices, values, X.shape[1]).astype(np.float64)
+    return np.einsum("i,ij->j", weights, X)
+
+
+def nonzeros_by_column(X: Matrix, weights: Floats | None = None) -> NDArray[Any]:
+    if weights is not None:
+        return column_sums(X != 0, weights)
     if sparse.issparse(X):
         return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
     return np.count_nonzero(X, axis=0)
+
+
+def scale_rows(X: Matrix, factors: Floats) -> Matrix:
+    if sparse.issparse(X):
+        values = X.data * np.repeat(factors, np.diff(X.indptr))
+        return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+    return X * factors[:, None]
 
 
 def squared_row_norms(X: Matrix) -> Floats:

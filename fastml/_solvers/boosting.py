@@ -18,11 +18,11 @@ class Stumps(NamedTuple):
     votes: Floats
 
 
-def boost(X: Matrix, Y: Bools, n_rounds: int, max_bins: int) -> Stumps:
+def boost(X: Matrix, Y: Bools, row_weights: Floats, n_rounds: int, max_bins: int) -> Stumps:
     columns = sparse.csc_array(X, dtype=np.float64)
     thresholds, members, rest_bins = _bin(columns, max_bins)
-    smoothing = 1 / Y.size
-    weights = np.full(Y.shape, 1 / Y.size)
+    smoothing = 1 / (row_weights.sum() * Y.shape[1])
+    weights = np.outer(row_weights, np.full(Y.shape[1], smoothing))
     stumps = Stumps(
         np.zeros(n_rounds, np.intp), np.zeros(n_rounds), np.zeros((n_rounds, 2, Y.shape[1]))
     )

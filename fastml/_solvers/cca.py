@@ -18,7 +18,8 @@ class Canonical(NamedTuple):
 def fit_cca(X: Centred, Y: Floats, n_components: int, penalty: float) -> Canonical:
     """With H an orthonormal basis of the labels, diagonalise H'X (X'X + penalty I)^-1 X'H."""
     require_weights(X.shape[1], Y.shape[1], 4)
-    H = orth(Y - Y.mean(axis=0), rcond=1e-9)[:, : 0 if X.is_constant else None]
+    H = orth(X.weigh(Y - X.average(Y), 0.5), rcond=1e-9)[:, : 0 if X.is_constant else None]
+    H = X.weigh(H, -0.5)
     if H.shape[1] == 0:
         return Canonical(np.zeros((X.shape[1], 0)), H, np.zeros(0))
     cross = X.transposed_dot(H)
@@ -31,6 +32,6 @@ def fit_cca(X: Centred, Y: Floats, n_components: int, penalty: float) -> Canonic
 
 def regress_on_projections(X: Centred, weights: Floats, Y: Floats) -> Linear:
     if not weights.any():
-        return X.model(np.zeros((X.shape[1], Y.shape[1])), Y.mean(axis=0))
-    loadings = lstsq(X.dot(weights), Y - Y.mean(axis=0), cond=1e-7)[0]
-    return X.model(weights @ loadings, Y.mean(axis=0))
+        return X.model(np.zeros((X.shape[1], Y.shape[1])), X.average(Y))
+    loadings = lstsq(X.weigh(X.dot(weights), 0.5), X.weigh(Y - X.average(Y), 0.5), cond=1e-7)[0]
+    return X.model(weights @ loadings, X.average(Y))

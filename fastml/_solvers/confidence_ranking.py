@@ -53,9 +53,9 @@ def fit_confidence_ranking(
             # The steps meet the constraint on a row's sum only in the limit.
             shortfall = np.maximum(0, 1 - found.sum(axis=1, keepdims=True))
             found += shortfall * candidates / np.maximum(1, candidates.sum(axis=1, keepdims=True))
-            change, P = np.abs(found - P).sum(), found
+            change, P = X.weigh(np.abs(found - P)).sum(), found
             layer = fit_ranker(X, P, costs, layer)
-            if converged := bool(change <= tol * P.sum()):
+            if converged := bool(change <= tol * X.weigh(P).sum()):
                 break
     return ConfidenceRanking(layer[:-1], layer[-1], P, n_iter, converged)
 
@@ -65,11 +65,13 @@ def fit_ranker(X: Centred, P: Floats, costs: Floats, start: Floats) -> Floats:
     penalties = np.append(np.ones(X.shape[1]), 0.01)[:, None]
     # A column of ones is this much longer than a feature's, which would slow L-BFGS.
     units = np.append(np.ones(X.shape[1]), np.sqrt(1 / X.shape[1]))[:, None]
+    costs = X.weigh(costs)
 
     def value_and_gradient(flat: Floats) -> tuple[float, Floats]:
         layer = flat.reshape(start.shape) * units
         loss, slopes = _core.pair_loss(X.dot(layer[:-1]) + layer[-1], P, costs)
-        gradient = np.vstack([X.transposed_dot(slopes), slopes.sum(axis=0)]) + 2 * penalties * layer
+        gradient = np.vstack([X.transposed_dot(X.weigh(slopes, -1)), slopes.sum(axis=0)])
+        gradient += 2 * penalties * layer
         return loss + np.sum(penalties * layer**2), (gradient * units).ravel()
 
     options = {"maxiter": 500, "ftol": 1e-13, "gtol": 1e-6}

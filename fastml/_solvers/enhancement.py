@@ -26,6 +26,7 @@ def enhance_labels(
     logical: Floats,
     laplacian: sparse.csr_array,
     groups: Indices,
+    weights: Floats | None = None,
     *,
     lambda1: float,
     lambda2: float,
@@ -35,7 +36,12 @@ def enhance_labels(
     """Minimise |F - L|^2 + lambda2 tr(F' G F) + lambda1 sum_k |F_k E_k|^2 over F and the E_k.
 
     `groups` numbers the rows' groups from 0, and each row of an E_k has unit length.
+    Scaling each row of F and L by the root of its weight gives a problem of the same form.
     """
+    roots = np.ones(len(groups)) if weights is None else np.sqrt(weights)
+    if weights is not None:
+        logical, inverse = logical * roots[:, None], sparse.diags_array(1 / roots)
+        laplacian = sparse.csr_array(inverse @ laplacian @ inverse)
     # Sorted by group, each F_k is a slice.
     order = np.argsort(groups, kind="stable")
     members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
@@ -57,7 +63,7 @@ def enhance_labels(
             settled = round_ > 0 and objectives[-2] - objectives[-1] <= tol * objectives[0]
             if converged := settled or lambda1 == 0:
                 break
-    return Enhancement(F[np.argsort(order)], E, objectives, converged)
+    return Enhancement(F[np.argsort(order)] / roots[:, None], E, objectives, converged)
 
 
 def update_factors(scatter: Floats, E: Floats) -> Floats:

@@ -40,28 +40,30 @@ def factorise(
     require_weights(X.shape[1], Y.shape[1], 8)
     S = random.random_sample((len(Y), rank))
     G, W = np.zeros((rank, Y.shape[1])), np.zeros((X.shape[1], Y.shape[1]))
-    predicted = np.broadcast_to(Y.mean(axis=0), Y.shape)
+    predicted = np.broadcast_to(X.average(Y), Y.shape)
     objectives: list[float] = []
     with threads.limit_blas(1):
         curvature = _largest_eigenvalue(X, random)
         for _ in track(range(max_iter), "factorising"):
             # The two terms in S G pull it towards this weighted sum.
             pull, weight = Y + lambda2 * predicted, 1 + lambda2
-            gram = S.T @ S
+            gram = X.weigh(S).T @ S
             F = pinvh(gram, rtol=1e-12) @ X.transposed_dot(S).T
-            G = _non_negative_sweep(G, weight * gram, S.T @ pull)
+            G = _non_negative_sweep(G, weight * gram, X.weigh(S).T @ pull)
             explained = X.dot(F.T)
             S = _non_negative_sweep(
                 S.T.copy(), weight * G @ G.T + lambda1 * F @ F.T, G @ pull.T + lambda1 * explained.T
             ).T
             labels = S @ G
             W = _lasso_steps(X, labels, W, lambda3 / (2 * lambda2), curvature)
-            predicted = X.dot(W) + labels.mean(axis=0)
-            unexplained = len(Y) * X.mean_square - np.vdot(2 * explained - S @ (F @ F.T), S)
+            predicted = X.dot(W) + X.average(labels)
+            unexplained = X.n_rows * X.mean_square - np.vdot(
+                2 * explained - S @ (F @ F.T), X.weigh(S)
+            )
             objectives.append(
-                norm(Y - labels) ** 2
+                X.norm(Y - labels) ** 2
                 + lambda1 * unexplained
-                + lambda2 * norm(labels - predicted) ** 2
+                + lambda2 * X.norm(labels - predicted) ** 2
                 + lambda3 * np.abs(W).sum()
             )
             if len(objectives) > 1 and objectives[-2] - objectives[-1] <= tol * objectives[0]:
@@ -80,7 +82,7 @@ def _lasso_steps(
     X: Centred, targets: Floats, start: Floats, penalty: float, curvature: float
 ) -> Floats:
     """Accelerated proximal steps on |targets - X W|^2 / 2 + penalty |W|_1."""
-    targets = targets - targets.mean(axis=0)
+    targets = targets - X.average(targets)
     W = ahead = start
     for step in range(_LASSO_STEPS):
         moved = ahead + X.transposed_dot(targets - X.dot(ahead)) / curvature

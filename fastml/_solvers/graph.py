@@ -51,9 +51,23 @@ def neighbor_matrix(values: Floats, indices: Indices, n_points: int) -> sparse.c
     return sparse.csr_array(entries, shape=(len(indices), n_points))
 
 
-def gaussian_laplacian(distances: Floats, indices: Indices) -> sparse.csr_array:
-    """The Laplacian of the symmetrised graph, whose Gaussian width is the mean distance."""
-    width = distances.mean() or 1.0
-    affinity = neighbor_matrix(np.exp(-((distances / width) ** 2) / 2), indices, len(indices))
+def gaussian_laplacian(
+    distances: Floats, indices: Indices, weights: Floats | None = None
+) -> sparse.csr_array:
+    """The Laplacian of the symmetrised graph, whose Gaussian width is the mean distance.
+
+    A row of weight 3 is three copies, which are each other's nearest neighbours.
+    """
+    edges, n_edges = np.ones(1), distances.size
+    if weights is not None:
+        size, theirs = indices.shape[1], weights[indices]
+        own = np.clip(weights - 1, 0, size)
+        room = size - own[:, None] - (theirs.cumsum(axis=1) - theirs)
+        edges = weights[:, None] * np.clip(room, 0, theirs)
+        n_edges = edges.sum() + weights @ own
+    width = np.sum(edges * distances) / n_edges or 1.0
+    affinity = neighbor_matrix(
+        edges * np.exp(-((distances / width) ** 2) / 2), indices, len(indices)
+    )
     affinity = affinity.maximum(affinity.T)
     return sparse.csr_array(sparse.diags_array(affinity.sum(axis=1)) - affinity)

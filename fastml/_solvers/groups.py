@@ -1,6 +1,7 @@
 """Rows that must be held out together, because each would give the others away."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +36,9 @@ def members_by_size(groups: Indices, max_rows: int) -> Iterator[Indices]:
             yield members[start : start + step]
 
 
-def group_sums(values: Floats, groups: Indices) -> Floats:
-    """The sum of the rows of `values` in each group."""
-    n_rows = len(groups)
-    return sparse.csc_array((np.ones(n_rows), groups, np.arange(n_rows + 1))) @ values
+def group_sums(values: NDArray[Any], groups: Indices, weights: Floats) -> Floats:
+    """The weighted sum of the rows of `values` in each group."""
+    return sparse.csc_array((weights, groups, np.arange(len(groups) + 1))) @ values
 
 
 def _fingerprints(X: Matrix) -> NDArray[np.uint64]:

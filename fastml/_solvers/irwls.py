@@ -30,6 +30,7 @@ def fit_tube_regression(
     penalty: float,
     targets: Floats,
     pull: Floats,
+    weights: Floats,
     *,
     epsilon: float,
     tol: float,
@@ -39,12 +40,16 @@ def fit_tube_regression(
 
     That is the paper's objective over 2 beta1. Reweighting changes only the diagonal of the
     system, so the ridge regression `solve` preconditions every step, and steps are conjugate.
+    Each row's terms count `weights` times, as they do in `solve`.
     """
+
+    def inner(left: Floats, right: Floats) -> float:
+        return float(np.einsum("i,ij,ij->", weights, left, right))
 
     def objective(model: RidgeFit) -> float:
         # B sums to zero, so tr(B' K B) = sum(B * f) and K is never multiplied.
-        rest = _inner(penalty / 2 * model.dual - pull, model.fitted)
-        return _core.tube_objective(targets - model.fitted, epsilon) + rest
+        rest = inner(penalty / 2 * model.dual - pull, model.fitted)
+        return _core.tube_objective(targets - model.fitted, weights, epsilon) + rest
 
     model = solve(targets + pull)
     objectives = [objective(model)]
@@ -54,15 +59,15 @@ def fit_tube_regression(
         force = _core.tube_weights(residuals, epsilon)[:, None] * residuals + pull
         descent = force - penalty * model.dual
         direction = solve(descent)
-        gain = _inner(descent, direction.fitted)
+        gain = inner(descent, direction.fitted)
         if previous is not None:
             last_direction, last_descent, last_gain = previous
-            carried = max(0, (gain - _inner(last_descent, direction.fitted)) / last_gain)
+            carried = max(0, (gain - inner(last_descent, direction.fitted)) / last_gain)
             direction = _advance(direction, last_direction, carried)
         previous = (direction, descent, gain) if gain > 0 else None
-        slope = _inner(penalty * model.dual - pull, direction.fitted)
-        curvature = penalty * _inner(direction.dual, direction.fitted)
-        step = _core.line_search(residuals, direction.fitted, epsilon, slope, curvature)
+        slope = inner(penalty * model.dual - pull, direction.fitted)
+        curvature = penalty * inner(direction.dual, direction.fitted)
+        step = _core.line_search(residuals, direction.fitted, weights, epsilon, slope, curvature)
         model = _advance(model, direction, step)
         objectives.append(objective(model))
         # The objective may be negative, or tend to zero.
@@ -73,7 +78,3 @@ def fit_tube_regression(
 
 def _advance(model: RidgeFit, direction: RidgeFit, step: float) -> RidgeFit:
     return RidgeFit(*(part + step * change for part, change in zip(model, direction, strict=True)))
-
-
-def _inner(left: Floats, right: Floats) -> float:
-    return float(np.einsum("ij,ij->", left, right))

@@ -15,20 +15,25 @@ _ROUNDS = 10
 _MAX_SAMPLE = 20_000
 
 
-def k_means(X: Matrix, n_groups: int, random: np.random.RandomState) -> Indices:
+def k_means(
+    X: Matrix, n_groups: int, random: np.random.RandomState, weights: Floats | None = None
+) -> Indices:
     """Number each row's group from 0. Groups that end up empty are dropped."""
     n_rows, n_sampled = X.shape[0], max(_MAX_SAMPLE, n_groups)
-    sample = X if n_rows <= n_sampled else X[np.sort(random.choice(n_rows, n_sampled, False))]
+    sample, weights = X, np.ones(n_rows) if weights is None else weights
+    if n_rows > n_sampled:
+        rows = np.sort(random.choice(n_rows, n_sampled, replace=False))
+        sample, weights = X[rows], weights[rows]
     scaler = fit_scaler(sample, "none")
     sample = scaler(sample)
     size = sample.shape[0]
-    seeds = random.choice(size, n_groups, replace=False, p=np.full(size, 1 / size))
+    seeds = random.choice(size, n_groups, replace=False, p=weights / weights.sum())
     centres = to_dense(sample[seeds]).astype(np.float64)
     with threads.limit_blas(1):
         for _ in range(_ROUNDS):
             groups = _nearest(sample, centres)
-            sizes = np.bincount(groups)
-            members = sparse.csc_array((1 / sizes[groups], groups, np.arange(size + 1)))
+            sizes = np.bincount(groups, weights)
+            members = sparse.csc_array((weights / sizes[groups], groups, np.arange(size + 1)))
             centres = to_dense(members @ sample)[sizes > 0]
         blocks = row_blocks(n_rows, 8 * max(entries_per_row(X), n_groups))
         groups = np.concatenate([_nearest(scaler(X[rows]), centres) for rows in blocks])

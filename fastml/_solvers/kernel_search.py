@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, nonzeros_by_column
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, nonzeros_by_column
 from fastml._progress import track
 from fastml._solvers.kernels import KernelChoice, fit_kernel
-from fastml._solvers.ridge import ExactRidge
+from fastml._solvers.ridge import ExactRidge, penalty_unit
 
 _MAX_ROWS = 1200
 _MAX_LABELS = 100
@@ -18,23 +18,26 @@ _FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
 
 
 def choose_kernel(
-    X: Matrix, labels: Bools, groups: Indices, random: np.random.RandomState
+    X: Matrix, labels: Bools, groups: Indices, weights: Floats, random: np.random.RandomState
 ) -> tuple[KernelChoice, float]:
     """Compare kinds of kernel on a sample, then widths. Return the best, and its penalty there."""
     rows = np.sort(random.permutation(len(labels))[:_MAX_ROWS])
-    X, labels = X[rows], labels[rows]
+    X, labels, weights = X[rows], labels[rows], weights[rows]
     groups = np.unique(groups[rows], return_inverse=True)[1]
-    is_mostly_zeros = nonzeros_by_column(X).mean() <= _MAX_TEXT_DENSITY * len(rows)
+    is_mostly_zeros = nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum()
     best, *rivals = _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
+    unit, shares = penalty_unit(weights), column_means(labels, weights)
     if not groups.any():
-        return best, 1.0
-    targets = labels[:, np.argsort(-labels.var(axis=0), kind="stable")[:_MAX_LABELS]].astype(float)
+        return best, unit
+    targets = labels[:, np.argsort(shares * (shares - 1), kind="stable")[:_MAX_LABELS]].astype(
+        float
+    )
 
     penalties: dict[KernelChoice, float] = {}
 
     def errors_of(choice: KernelChoice) -> Floats:
-        ridge = ExactRidge(*fit_kernel(X, choice))
-        held_out = ridge.held_out(targets, groups, start=penalties.get(best, 1.0))
+        ridge = ExactRidge(*fit_kernel(X, choice, None, weights), weights)
+        held_out = ridge.held_out(targets, groups, start=penalties.get(best, unit))
         penalties[choice] = held_out.penalty
         return np.mean((held_out.scores - targets) ** 2, axis=1)
 
@@ -42,15 +45,23 @@ def choose_kernel(
 
     def winner(holder: KernelChoice, rivals: list[KernelChoice]) -> KernelChoice:
         errors.update({rival: errors_of(rival) for rival in track(rivals, "choosing the kernel")})
-        clear = [rival for rival in rivals if _is_clearly_lower(errors[rival], errors[holder])]
-        return min(clear, key=lambda rival: round(errors[rival].mean(), 10), default=holder)
+        clear = [
+            rival for rival in rivals if _is_clearly_lower(errors[rival], errors[holder], weights)
+        ]
+        return min(
+            clear,
+            key=lambda rival: round(np.average(errors[rival], weights=weights), 10),
+            default=holder,
+        )
 
     best = winner(best, rivals)
     best = winner(best, [best._replace(width=best.width * factor) for factor in (0.7, 2)])
     return best, penalties[best]
 
 
-def _is_clearly_lower(errors: Floats, others: Floats) -> bool:
+def _is_clearly_lower(errors: Floats, others: Floats, weights: Floats) -> bool:
     """By two standard errors. Under heavy noise, smaller differences are mostly chance."""
     gains = others - errors
-    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 1e-10)
+    mean = np.average(gains, weights=weights)
+    variance = np.average((gains - mean) ** 2, weights=weights) / max(len(gains), weights.sum())
+    return bool(mean > 2 * np.sqrt(variance) + 1e-10)

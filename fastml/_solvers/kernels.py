@@ -9,7 +9,9 @@ from scipy import sparse
 from scipy.linalg.blas import dsyrk
 
 from fastml import _core
+from fastml import _fields as f
 from fastml._core.arrays import (
+    LARGEST_FEATURE,
     MAX_PRODUCT_DENSITY,
     Floats,
     Matrix,
@@ -22,7 +24,7 @@ from fastml._core.arrays import (
 from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.linalg import matmul
-from fastml._solvers.scaling import Scaler, Scaling, fit_scaler
+from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 
 # Rows of a kernel matrix that are transformed together, while they are in cache.
 _STRIP = 32
@@ -91,12 +93,29 @@ class Kernel:
         np.exp(strip, out=strip)
 
 
+_KERNEL_RECORD = f.record(
+    Kernel,
+    kind=f.one_of("gaussian", "laplacian"),
+    scaler=scaler_field("features"),
+    points=f.feature_rows("points", "features", layout="csc", high=2 * LARGEST_FEATURE),
+    squared_norms=f.floats("points", low=0),
+    sigma=f.number(1e-150, 1e150),
+)
+
+
+def kernel_field(kernel: Kernel, sizes: f.Sizes) -> None:
+    _KERNEL_RECORD(kernel, sizes)
+    is_dense = isinstance(kernel.points, np.ndarray) and kernel.points.dtype == np.float64
+    is_sparse = sparse.issparse(kernel.points) and kernel.kind == "gaussian"
+    f.require(is_dense or is_sparse, "has points of the wrong kind")
+
+
 def fit_kernel(
-    X: Matrix, choice: KernelChoice, sigma: float | None = None
+    X: Matrix, choice: KernelChoice, sigma: float | None = None, weights: Floats | None = None
 ) -> tuple[Kernel, Floats]:
     """Return the kernel on the rows of `X`, and the lower triangle of their kernel matrix."""
     X = compress_if_sparse(X, MAX_PRODUCT_DENSITY) if choice.kind == "gaussian" else to_dense(X)
-    scaler = fit_scaler(X, choice.scaling)
+    scaler = fit_scaler(X, choice.scaling, weights)
     rows = scaler(X)
     points = rows.tocsc() if sparse.issparse(rows) else rows
     kernel = Kernel(choice.kind, scaler, points, squared_row_norms(rows), sigma or 1.0)
@@ -106,9 +125,16 @@ def fit_kernel(
         kernel._finish_distances(strip, kernel.squared_norms[start : start + _STRIP])
         strip[:, start:] = np.tril(strip[:, start:], -1)
         if sigma is None:
-            total += float((np.sqrt(strip) if choice.kind == "gaussian" else strip).sum())
+            distances = np.sqrt(strip) if choice.kind == "gaussian" else strip
+            if weights is not None:
+                distances = (
+                    distances * weights[start : start + _STRIP, None] * weights[: start + _STRIP]
+                )
+            total += float(distances.sum())
     if total > 0:
-        kernel.sigma = choice.width * 2 * total / (len(gram) * (len(gram) - 1))
+        counts = np.ones(len(gram)) if weights is None else weights
+        n_pairs = (counts.sum() ** 2 - np.minimum(counts, counts**2).sum()) / 2
+        kernel.sigma = float(choice.width * total / n_pairs)
     for start, strip in _lower_strips(gram):
         kernel._exponentiate(strip)
         strip[:, start:] = np.tril(strip[:, start:])

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, Indices
+from fastml._core.arrays import Bools, Floats, Indices, nonzeros_by_column
 
 _TIE_MARGIN = 1e-7
 
 
-def tie_breakers(Y: Bools) -> Floats:
+def tie_breakers(Y: Bools, weights: Floats | None = None) -> Floats:
     """Tiny, distinct, negative amounts that put commoner labels first among equal votes."""
-    places = np.argsort(np.argsort(-Y.sum(axis=0), kind="stable"))
+    places = np.argsort(np.argsort(-nonzeros_by_column(Y, weights), kind="stable"))
     return -_TIE_MARGIN * (1 + places) / len(places)
 
 
@@ -29,6 +29,16 @@ def top_labels(scores: Floats, sizes: Indices | int) -> Bools:
     return places < np.reshape(sizes, (-1, 1))
 
 
+def top_k(scores: Floats, k: int) -> tuple[Indices, Floats]:
+    """The positions and values of each row's `k` highest scores, ordered as `top_labels` does."""
+    cuts = np.partition(scores, -k, axis=1)[:, [-k]]
+    above, tied = scores > cuts, scores == cuts
+    chosen = above | (tied & (tied.cumsum(axis=1) <= k - above.sum(axis=1, keepdims=True)))
+    positions, values = np.nonzero(chosen)[1].reshape(-1, k), scores[chosen].reshape(-1, k)
+    order = np.argsort(-values, axis=1, kind="stable")
+    return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
+
+
 def shift_to_sets(scores: Floats, chosen: Bools) -> Floats:
     """Keep each row's order, but move it so that zero divides `chosen` from the rest, if it can."""
     lowest_in = np.where(chosen, scores, np.inf).min(axis=1)
@@ -45,23 +55,35 @@ def cuts_between(descending: Floats) -> Floats:
     return (edges[..., :-1] + edges[..., 1:]) / 2
 
 
-def best_cuts(scores: Floats, probabilities: Floats) -> Floats:
+def best_cuts(scores: Floats, probabilities: Floats, weights: Floats | float = 1) -> Floats:
     """For each row of `scores`, the cut with the fewest errors that `probabilities` expect."""
     order = np.argsort(-scores, axis=1, kind="stable")
-    gains = np.cumsum(np.take_along_axis(probabilities, order, axis=1) - 0.5, axis=1)
+    gains = np.cumsum(np.take_along_axis(weights * (probabilities - 0.5), order, axis=1), axis=1)
     counts = np.pad(gains, ((0, 0), (1, 0))).argmax(axis=1)
     return cuts_between(np.take_along_axis(scores, order, axis=1))[np.arange(len(scores)), counts]
 
 
-def best_cut(scores: Floats, probabilities: Floats) -> float:
+def best_cut(scores: Floats, probabilities: Floats, row_weights: Floats) -> float:
     """The same, with one cut for all rows."""
-    return float(best_cuts(scores.reshape(1, -1), probabilities.reshape(1, -1))[0])
+    weights = np.repeat(row_weights, scores.shape[1])
+    return float(best_cuts(scores.reshape(1, -1), probabilities.reshape(1, -1), weights)[0])
 
 
-def best_f1_cut(scores: Floats, truth: Bools) -> float:
+def cardinality_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
+    """The cut that as many scores exceed as there are true labels."""
+    order = np.argsort(-scores, axis=None, kind="stable")
+    ranked, counts = scores.ravel()[order], np.cumsum(weights[order // scores.shape[1]])
+    wanted = weights @ truth.sum(axis=1)
+    last = int(np.searchsorted(counts, wanted * (1 - 1e-12)))
+    if wanted > 0 and counts[last] > wanted * (1 + 1e-12):  # between a row's repeats
+        return float(ranked[last])
+    return float(cuts_between(ranked)[last + (wanted > 0)])
+
+
+def best_f1_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
     order = np.argsort(-scores, kind="stable")
-    ranked = scores[order]
-    f1 = 2 * np.cumsum(truth[order]) / (truth.sum() + np.arange(1, len(scores) + 1))
+    ranked, hits = scores[order], np.cumsum((weights * truth)[order])
+    f1 = 2 * hits / (hits[-1] + np.cumsum(weights[order]))
     f1[:-1][ranked[:-1] == ranked[1:]] = 0  # no cut falls between equal scores
     return float(cuts_between(ranked)[np.append(0, f1).argmax()])
 

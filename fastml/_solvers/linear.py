@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
+from fastml import _fields as f
 from fastml._core.arrays import (
     MAX_SPARSE_DENSITY,
     Floats,
     Matrix,
     column_means,
     compress_if_sparse,
+    scale_rows,
     squared_row_norms,
     to_dense,
 )
@@ -32,18 +34,28 @@ class Linear:
         return X @ self.weights + self.intercept
 
 
+def linear_field(n_inputs: f.Axis, n_outputs: f.Axis) -> f.Check:
+    return f.record(Linear, weights=f.floats(n_inputs, n_outputs), intercept=f.floats(n_outputs))
+
+
 class Centred:
     """(X - mean) * scale. Full columns are centred in fact, and sparse ones in each product.
 
     With `mean_square`, the scale gives the rows that mean squared length, whatever X's unit.
+    Every sum over the rows counts each `row_weights` times, and `n_rows` is their total.
     """
 
-    def __init__(self, X: Matrix, mean_square: float | None = None) -> None:
+    def __init__(
+        self, X: Matrix, mean_square: float | None = None, row_weights: Floats | None = None
+    ) -> None:
         X = compress_if_sparse(X, MAX_SPARSE_DENSITY)
-        self.mean, self.shape = column_means(X), X.shape
+        self.row_weights = row_weights
+        self.n_rows = X.shape[0] if row_weights is None else float(row_weights.sum())
+        self.mean, self.shape = column_means(X, row_weights), X.shape
         self.rows = fit_scaler(X, "none")(X).astype(np.float64, copy=False)
-        self.offset = column_means(self.rows)
-        self.mean_square = float(squared_row_norms(self.rows).mean() - self.offset @ self.offset)
+        self.offset = column_means(self.rows, row_weights)
+        squares = self.average(squared_row_norms(self.rows))
+        self.mean_square = float(squares - self.offset @ self.offset)
         self.is_constant = self.mean_square <= 1e-28 * float(self.mean @ self.mean)
         self.scale = 1.0
         if mean_square is not None and not self.is_constant:
@@ -51,10 +63,21 @@ class Centred:
             self.rows, self.offset = self.rows * self.scale, self.offset * self.scale
             self.mean_square = mean_square
 
+    def weigh(self, values: Floats, power: float = 1) -> Floats:
+        """Each row of `values` times a power of its weight."""
+        return values if self.row_weights is None else (values.T * self.row_weights**power).T
+
+    def average(self, values: Floats) -> Floats:
+        return self.weigh(values).sum(axis=0) / self.n_rows
+
+    def norm(self, values: Floats) -> float:
+        return float(np.linalg.norm(self.weigh(values, 0.5)))
+
     def dot(self, weights: Floats) -> Floats:
         return self.rows @ weights - self.offset @ weights
 
     def transposed_dot(self, values: Floats) -> Floats:
+        values = self.weigh(values)
         return self.rows.T @ values - np.multiply.outer(self.offset, values.sum(axis=0))
 
     def model(self, weights: Floats, intercept: Floats) -> Linear:
@@ -70,22 +93,25 @@ class Centred:
             f"A dense {size:,} x {size:,} system",
             "Select fewer features, or use PLS.",
         )
-        left, gram = self.rows.T if is_tall else self.rows, np.empty((size, size))
+        roots = self.weigh(np.ones(self.shape[0]), 0.5)
+        rows = self.rows if self.row_weights is None else scale_rows(self.rows, roots)
+        left, gram = rows.T if is_tall else rows, np.empty((size, size))
         left = left.tocsr() if sparse.issparse(left) else left
         for block in track(row_blocks(size, 8 * size), "inner products"):
             gram[block] = to_dense(left[block] @ left.T)
         if is_tall:
-            gram -= self.shape[0] * np.outer(self.offset, self.offset)
+            gram -= self.n_rows * np.outer(self.offset, self.offset)
         else:
-            gram -= gram.mean(axis=0)
-            gram -= gram.mean(axis=1, keepdims=True)
+            gram -= np.outer(roots, roots @ gram / self.n_rows)
+            gram -= np.outer(gram @ roots / self.n_rows, roots)
         gram.flat[:: size + 1] += penalty
         factor = cho_factor(gram.T, overwrite_a=True)
 
         def solve(values: Floats) -> Floats:
             if is_tall:
                 return cho_solve(factor, values)
-            return (values - self.transposed_dot(cho_solve(factor, self.dot(values)))) / penalty
+            dual = self.weigh(cho_solve(factor, self.weigh(self.dot(values), 0.5)), -0.5)
+            return (values - self.transposed_dot(dual)) / penalty
 
         return solve
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
-from fastml._core.arrays import Bools, Floats
+from fastml import _fields as f
+from fastml._core.arrays import Bools, Floats, column_means, column_sums
 from fastml._memory import row_blocks
 from fastml._progress import track
 
@@ -36,13 +37,18 @@ class Evidence(NamedTuple):
 
     # 0 or 1 for a candidate; once the noise is removed, any probability.
     targets: NDArray[Any]
+    row_weights: Floats
     # Where a person has said that a candidate is true, and where that it is false.
     confirmed: Bools | None = None
     rejected: Bools | None = None
 
-    def take(self, index: Any) -> Self:
-        verdicts = (None if part is None else part[index] for part in self[1:])
-        return type(self)(self.targets[index], *verdicts)
+    def take(self, rows: Any, labels: Any = np.s_[:]) -> Self:
+        verdicts = (None if part is None else part[rows][:, labels] for part in self[2:])
+        return type(self)(self.targets[rows][:, labels], self.row_weights[rows], *verdicts)
+
+    def shares(self) -> Floats:
+        """The share of rows that have each label."""
+        return column_means(self.targets, self.row_weights)
 
 
 @dataclass
@@ -56,6 +62,9 @@ class Link:
         logits = signals * self.slopes
         logits += self.offsets
         return np.clip(logits, -MAX_LOGIT, MAX_LOGIT, out=logits)
+
+
+LINK_FIELD = f.record(Link, slopes=f.floats("labels"), offsets=f.floats("labels"))
 
 
 class RateEstimate(NamedTuple):
@@ -79,8 +88,8 @@ def estimate_rate(signals: Floats, evidence: Evidence) -> RateEstimate:
     n_rows, n_labels = signals.shape
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(n_rows)[:_MAX_SEARCH_ROWS])
-    cells = np.ix_(rows, np.sort(random.permutation(n_labels)[: _MAX_SEARCH_CELLS // len(rows)]))
-    signals, evidence = signals[cells], evidence.take(cells)
+    labels = np.sort(random.permutation(n_labels)[: _MAX_SEARCH_CELLS // len(rows)])
+    signals, evidence = signals[np.ix_(rows, labels)], evidence.take(rows, labels)
     costs: dict[float, float] = {}
 
     def cost(rate: float) -> float:
@@ -88,7 +97,7 @@ def estimate_rate(signals: Floats, evidence: Evidence) -> RateEstimate:
         return costs[rate] + _RATE_PENALTY * rate
 
     # The minimum can be narrow and just under the share of candidates, so the grid crowds there.
-    grid = 0.995 * evidence.targets.mean() * np.sin(np.linspace(0, np.pi / 2, 9))
+    grid = 0.995 * evidence.shares().mean() * np.sin(np.linspace(0, np.pi / 2, 9))
     nearest = int(np.argmin([cost(rate) for rate in track(grid, "estimating the noise")]))
     bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
     minimize_scalar(cost, bounds=bounds, method="bounded", options={"xatol": 0.01 * grid[-1]})
@@ -111,7 +120,7 @@ class _Likelihood:
 
     def __init__(self, signals: Floats, evidence: Evidence, rates: Floats) -> None:
         self.signals, self.evidence, self.rates = signals, evidence, rates
-        n_rows, shares = len(signals), evidence.targets.mean(axis=0)
+        n_rows, shares = evidence.row_weights.sum(), evidence.shares()
         # A label cannot be shown to be rarer than the sampling error of its share.
         margin = np.minimum(np.sqrt(shares * (1 - shares) / n_rows) / (1 - rates) + 1 / n_rows, 0.5)
         frequencies = np.clip((shares - rates) / (1 - rates), margin, 1 - margin)
@@ -169,4 +178,4 @@ class _Likelihood:
         likelihood = evidence.targets * np.log(on) + (1.0 - evidence.targets) * np.log(off)
         errors, cross = posterior(p, evidence, self.rates) - p, weights * signals
         parts = likelihood, errors, errors * signals, weights, cross, cross * signals
-        return [part.sum(axis=0) for part in parts]
+        return [column_sums(part, evidence.row_weights) for part in parts]

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.linalg import eigh, qr, solve
 from scipy.linalg.blas import dsyrk, dtrmm
 
-from fastml._core.arrays import Floats, Indices, Matrix
+from fastml._core.arrays import Floats, Indices, Matrix, column_means, column_sums
 from fastml._memory import require_memory
 from fastml._progress import track
 from fastml._solvers.groups import members_by_size
 from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
 from fastml._solvers.linalg import matmul
-from fastml._solvers.ridge import ExactRidge, HeldOut, Ridge, RidgeFit, choose_penalty
+from fastml._solvers.ridge import ExactRidge, HeldOut, Ridge, RidgeFit, choose_penalty, penalty_unit
 
 MAX_EXACT_ROWS = 10_000
 DEFAULT_RANK = 2000
@@ -46,18 +46,22 @@ def make_ridge(
     rank: int,
     random: np.random.RandomState,
     sigma: float | None = None,
+    row_weights: Floats | None = None,
 ) -> Ridge:
+    weights = np.ones(X.shape[0]) if row_weights is None else row_weights
     if rank == X.shape[0]:
-        return ExactRidge(*fit_kernel(X, choice, sigma))
-    landmarks = np.sort(random.choice(X.shape[0], rank, replace=False))
-    return LowRankRidge(X, *fit_kernel(X[landmarks], choice, sigma))
+        return ExactRidge(*fit_kernel(X, choice, sigma, row_weights), weights)
+    chances = None if np.ptp(weights) == 0 else weights / weights.sum()
+    landmarks = np.sort(random.choice(X.shape[0], rank, replace=False, p=chances))
+    return LowRankRidge(X, *fit_kernel(X[landmarks], choice, sigma), weights)
 
 
 class LowRankRidge:
     """Ridge regression on the Nystroem kernel. It holds rank x rank matrices, never n x rank."""
 
-    def __init__(self, X: Matrix, kernel: Kernel, gram: Floats) -> None:
+    def __init__(self, X: Matrix, kernel: Kernel, gram: Floats, row_weights: Floats) -> None:
         self.X = X
+        self.row_weights, self.total_weight = row_weights, row_weights.sum()
         self.kernel = kernel
         self.gram = gram
         self.n_rows, self.rank = X.shape[0], len(gram)
@@ -76,9 +80,9 @@ class LowRankRidge:
         """With P the matrix that takes targets to fits, residuals grow by (I - P_gg)^-1."""
         coordinates = self._project(targets)
         if penalty is None:
-            penalty = self._choose_penalty(targets, coordinates, start or 1.0)
+            penalty = self._choose_penalty(targets, coordinates, start)
         weights, intercept = self._weights(targets, coordinates, penalty)
-        # P = F F' + 1/n with F = (kernel - mean) R'. A triangular R halves the work.
+        # P = (F F' + 1/n) W, with F = (kernel - mean) R'. A triangular R halves the work.
         R = np.asfortranarray(qr((self.basis / np.sqrt(self.spectrum + penalty)).T, mode="r")[0])
 
         def features_and_residuals(rows: Indices) -> tuple[Floats, Floats]:
@@ -96,24 +100,29 @@ class LowRankRidge:
             F, residuals = (
                 part.reshape(*members.shape, -1) for part in features_and_residuals(members.ravel())
             )
-            unexplained = np.eye(members.shape[1]) - 1 / self.n_rows - F @ F.transpose(0, 2, 1)
+            hat = (1 / self.total_weight + F @ F.transpose(0, 2, 1)) * self.row_weights[members][
+                :, None
+            ]
+            unexplained = np.eye(members.shape[1]) - hat
             scores[members] -= np.linalg.solve(unexplained, residuals)
         return HeldOut(weights, intercept, penalty, scores)
 
     def _inflate_large(
         self, rows: Indices, compute: Callable[[Indices], tuple[Floats, Floats]]
     ) -> Floats:
-        """(I - F F')^-1 e = e + F (I - F'F)^-1 F' e, for a group too large to hold F F'."""
+        """(I - F F'W)^-1 e = e + F (I - F'W F)^-1 F'W e, for a group too large to hold F F'."""
 
         def with_intercept(block: slice) -> tuple[Floats, Floats]:
             F, residuals = compute(rows[block])
-            return np.column_stack([F, np.full(len(F), self.n_rows**-0.5)]), residuals
+            return np.column_stack([F, np.full(len(F), self.total_weight**-0.5)]), residuals
 
         blocks = self.kernel.blocks(len(rows))
         unexplained, moments = np.eye(self.rank + 1), np.zeros((self.rank + 1, 1))
-        for F, residuals in map(with_intercept, blocks):
-            unexplained -= matmul(F.T, F)
-            moments = moments + matmul(F.T, residuals)
+        for block in blocks:
+            F, residuals = with_intercept(block)
+            weighted = F.T * self.row_weights[rows[block]]
+            unexplained -= matmul(weighted, F)
+            moments = moments + matmul(weighted, residuals)
         shift = solve(unexplained, moments, assume_a="sym")
         return np.vstack([e + matmul(F, shift) for F, e in map(with_intercept, blocks)])
 
@@ -126,41 +135,49 @@ class LowRankRidge:
         self, targets: Floats, coordinates: Floats, penalty: float
     ) -> tuple[Floats, Floats]:
         weights = matmul(self.basis, coordinates / (self.spectrum + penalty)[:, None])
-        return weights, targets.mean(axis=0) - np.einsum("i,ij->j", self.mean, weights)
+        return weights, column_means(targets, self.row_weights) - np.einsum(
+            "i,ij->j", self.mean, weights
+        )
 
     def _project(self, targets: Floats) -> Floats:
         """The centred targets in the eigenbasis, which the first pass also finds."""
         is_first = len(self.mean) == 0
-        target_mean = targets.mean(axis=0)
+        target_mean = column_means(targets, self.row_weights)
         moments = np.zeros((self.rank, targets.shape[1]))
         if is_first:
             # Summed around the landmarks' own mean, the scatter does not cancel.
             origin = (self.gram.sum(axis=0) + self.gram.sum(axis=1) - 1) / self.rank
             scatter, offset = np.zeros((self.rank, self.rank), order="F"), np.zeros(self.rank)
         for rows in track(self.kernel.blocks(self.n_rows), "low-rank fit"):
-            block = self.kernel(self.X[rows])
-            moments += matmul(block.T, targets[rows] - target_mean)
+            block, weights = self.kernel(self.X[rows]), self.row_weights[rows]
+            moments += matmul(block.T, (targets[rows] - target_mean) * weights[:, None])
             if is_first:
                 block -= origin
-                offset += block.sum(axis=0) / self.n_rows
+                offset += column_sums(block, weights) / self.total_weight
+                if (weights != 1).any():
+                    block *= np.sqrt(weights)[:, None]
                 scatter = dsyrk(1.0, block.T, 1.0, scatter, lower=True, overwrite_c=True)
         if is_first:
             self.mean = origin + offset
-            scatter -= self.n_rows * np.outer(offset, offset)
+            scatter -= self.total_weight * np.outer(offset, offset)
             spectrum, self.basis = eigh(
                 scatter, self.gram + _JITTER * np.eye(self.rank), lower=True
             )
             self.spectrum = np.maximum(spectrum, 0)
         return matmul(self.basis.T, moments)
 
-    def _choose_penalty(self, targets: Floats, coordinates: Floats, start: float) -> float:
+    def _choose_penalty(self, targets: Floats, coordinates: Floats, start: float | None) -> float:
         """By generalised cross-validation: leave-one-out with equal leverages, at no extra pass."""
-        total, energies = self.n_rows * targets.var(axis=0).sum(), np.sum(coordinates**2, axis=1)
+        centred = targets - column_means(targets, self.row_weights)
+        total = np.einsum("i,ij,ij->", self.row_weights, centred, centred)
+        energies = np.sum(coordinates**2, axis=1)
+        del centred
 
         def gain(penalty: float) -> float:
             shrunk = self.spectrum + penalty
             error = total - np.sum(energies * (shrunk + penalty) / shrunk**2)
             free = 1 - np.sum(self.spectrum / shrunk) / (self.n_rows - 1)
-            return float(total - error / free**2) / targets.size
+            return float(total - error / free**2) / (self.total_weight * targets.shape[1])
 
-        return choose_penalty(gain, start)
+        unit = penalty_unit(self.row_weights)
+        return choose_penalty(gain, start or unit, unit)

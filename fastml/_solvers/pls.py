@@ -24,6 +24,7 @@ class PartialLeastSquares(NamedTuple):
 def fit_pls(
     X: Matrix,
     Y: Floats,
+    row_weights: Floats | None,
     *,
     n_components: int,
     lambda_w: float,
@@ -33,16 +34,21 @@ def fit_pls(
 ) -> PartialLeastSquares:
     """NIPALS needs X and Y only through X'Y, so that is iterated on and deflated."""
     require_weights(X.shape[1], Y.shape[1], 4)
-    centred, residuals = Centred(X), Y - Y.mean(axis=0)
+    # Only the weights' ratios matter, and the rounding thresholds are for weights near 1.
+    centred = Centred(X, None, None if row_weights is None else row_weights / row_weights.mean())
+    residuals = Y - centred.average(Y)
     (n_rows, n_features), n_labels = X.shape, Y.shape[1]
     n_components = min(n_components, n_rows, n_features)
     noise, origin = rounding_noise(X, centred.mean), np.zeros(n_labels)
     # By component: the weights, their equivalents on the undeflated X, and the unit scores.
     (W, R), T = np.zeros((2, n_components, n_features)), np.zeros((n_components, n_rows))
-    n_iter, converged = [], []
+    n_iter, converged, weighted = [], [], centred.weigh(residuals)
     with threads.beside_openmp():
         cross = np.ascontiguousarray(centred.transposed_dot(residuals))
-        floor = 1e-13 * norm(cross) + noise * norm(residuals) / np.sqrt(n_rows)
+        # A step takes high powers of it, which a power of two keeps in range without rounding.
+        unit = 2.0 ** -np.clip(np.frexp(np.abs(cross).max())[1], -1000, 1000)
+        cross *= unit
+        floor = 1e-13 * norm(cross) + unit * noise * norm(residuals) / np.sqrt(n_rows)
         labels = _core.DeflatedRows(sparse.eye_array(n_labels, format="csr"), origin, 0.0)
         for k in track(range(n_components), "components"):
             start = cross[int(norm(cross, axis=1).argmax())]
@@ -54,13 +60,13 @@ def fit_pls(
                 break
             t, r = centred.dot(found[0]), found[0]
             for _ in range(2):  # the second pass removes what rounding left
-                overlap = T[:k] @ t
+                overlap = T[:k] @ centred.weigh(t)
                 t, r = t - overlap @ T[:k], r - overlap @ R[:k]
-            if norm(t) <= noise * norm(r):
+            if (length := centred.norm(t)) <= noise * norm(r):
                 break
-            W[k], R[k], T[k] = found[0], r / norm(t), t / norm(t)
-            cross = cross - np.outer(centred.transposed_dot(T[k]), T[k] @ residuals)
+            W[k], R[k], T[k] = found[0], r / length, t / length
+            cross = cross - np.outer(unit * centred.transposed_dot(T[k]), T[k] @ weighted)
             n_iter.append(found[3])
             converged.append(found[4])
-        model = centred.model(R.T @ (T @ residuals), Y.mean(axis=0))
+        model = centred.model(R.T @ (T @ weighted), centred.average(Y))
     return PartialLeastSquares(model, W[: len(n_iter)].T, n_iter, converged)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from fastml import _core
-from fastml._core.arrays import Floats, Indices
+from fastml._core.arrays import Floats, Indices, column_means
 from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.groups import group_sums, members_by_size
@@ -25,7 +25,8 @@ class RidgeFit(NamedTuple):
 
     weights: Floats
     intercept: Floats
-    # The training residuals over the penalty. They are the weights, unless the kernel is low-rank.
+    # The training residuals over the penalty. With unit row weights and the exact kernel,
+    # they are the weights.
     dual: Floats
     fitted: Floats
 
@@ -58,14 +59,15 @@ class Ridge(Protocol):
 class ExactRidge:
     """Ridge regression on a whole kernel matrix, given in its lower triangle with zeros above."""
 
-    def __init__(self, kernel: Kernel, gram: Floats) -> None:
+    def __init__(self, kernel: Kernel, gram: Floats, row_weights: Floats) -> None:
         self.kernel = kernel
+        self.row_weights = row_weights
         self.gram = gram
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
         gram = self.gram
         del self.gram
-        return _Factor(gram, penalty, _core.cholesky_solve).fit
+        return _Factor(gram, penalty, self.row_weights, _core.cholesky_solve).fit
 
     def held_out(
         self,
@@ -77,27 +79,32 @@ class ExactRidge:
         if penalty is not None:
             return self._held_out(targets, groups, penalty)
         tried: dict[float, HeldOut] = {}
-        baseline = np.mean((targets - held_out_means(targets, groups)) ** 2)
+
+        def error(scores: Floats) -> float:
+            return float(column_means((scores - targets) ** 2, self.row_weights).mean())
 
         def gain(penalty: float) -> float:
             tried[penalty] = self._held_out(targets, groups, penalty)
-            return float(baseline - np.mean((tried[penalty].scores - targets) ** 2))
+            return baseline - error(tried[penalty].scores)
 
-        return tried[choose_penalty(gain, start or self._guess_start(targets, groups))]
+        baseline = error(held_out_means(targets, groups, self.row_weights))
+        start = start or self._guess_start(targets, groups)
+        return tried[choose_penalty(gain, start, penalty_unit(self.row_weights))]
 
     def _guess_start(self, targets: Floats, groups: Indices) -> float:
-        """Skip the first steps of the walk up from 1, where a sample shows that they are uphill."""
+        """Warm-start the penalty search on a subsample."""
         sample = np.s_[:: 1 + len(groups) // _PILOT_ROWS]
         groups = np.unique(groups[sample], return_inverse=True)[1]
+        unit = penalty_unit(self.row_weights)
         if sample.step == 1 or not groups.any():
-            return 1.0
-        pilot = ExactRidge(self.kernel, self.gram[sample, sample])
-        return max(1.0, pilot.held_out(targets[sample], groups, start=1.0).penalty / 10**0.5)
+            return unit
+        pilot = ExactRidge(self.kernel, self.gram[sample, sample], self.row_weights[sample])
+        return max(unit, pilot.held_out(targets[sample], groups, start=unit).penalty / 10**0.5)
 
     def _held_out(self, targets: Floats, groups: Indices, penalty: float) -> HeldOut:
         """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
-        # Two solves do not repay loading the kernel.
-        factor = _Factor(self.gram.copy(), penalty, _solve_by_lapack)
+        # Use LAPACK, to avoid Numba's start-up cost.
+        factor = _Factor(self.gram.copy(), penalty, self.row_weights, _solve_by_lapack)
         model = factor.fit(targets)
         ones = factor.inverse_ones[:, 0] / np.sqrt(factor.inverse_ones.sum())
         inverse = dtrtri(factor.lower.T, overwrite_c=True)[0].T  # zero above the diagonal, as gram
@@ -113,13 +120,18 @@ class ExactRidge:
 
 
 class _Factor:
-    """The Cholesky factor of gram + penalty I, written over `gram`."""
+    """The Cholesky factor of gram + penalty / row_weights on the diagonal, written over `gram`."""
 
     def __init__(
-        self, gram: Floats, penalty: float, solve: Callable[[Floats, Floats], Floats]
+        self,
+        gram: Floats,
+        penalty: float,
+        row_weights: Floats,
+        solve: Callable[[Floats, Floats], Floats],
     ) -> None:
         self.penalty, self.solve = penalty, solve
-        gram.flat[:: len(gram) + 1] += penalty
+        self.row_weights = row_weights
+        gram.flat[:: len(gram) + 1] += penalty / row_weights
         upper, failed_at = dpotrf(gram.T, overwrite_a=True, clean=False)
         if failed_at:
             raise ValueError(
@@ -133,31 +145,38 @@ class _Factor:
         solved = self.solve(self.lower, targets)
         intercept = solved.sum(axis=0) / self.inverse_ones.sum()
         weights = solved - self.inverse_ones * intercept
-        return RidgeFit(weights, intercept, weights, targets - self.penalty * weights)
+        dual = weights / self.row_weights[:, None]
+        return RidgeFit(weights, intercept, dual, targets - self.penalty * dual)
 
 
 def _solve_by_lapack(lower: Floats, targets: Floats) -> Floats:
     return np.ascontiguousarray(dpotrs(lower.T, targets)[0])
 
 
-def held_out_means(targets: Floats, groups: Indices) -> Floats:
-    """For each row, the mean of the targets outside its group."""
-    outside = targets.sum(axis=0) - group_sums(targets, groups)
-    outside /= (len(groups) - np.bincount(groups))[:, None]
+def held_out_means(targets: Floats, groups: Indices, weights: Floats) -> Floats:
+    """For each row, the weighted mean of the targets outside its group."""
+    sums, sizes = group_sums(targets, groups, weights), np.bincount(groups, weights)
+    outside = sums.sum(axis=0) - sums
+    outside /= np.maximum(sizes.sum() - sizes, 1e-15 * sizes.sum())[:, None]
     return outside[groups]
 
 
-def choose_penalty(gain: Callable[[float], float], start: float) -> float:
+def penalty_unit(row_weights: Floats) -> float:
+    """The order of magnitude of the weights, on which the search for a penalty is centred."""
+    return float(10 ** np.trunc(np.log10(row_weights.mean())))
+
+
+def choose_penalty(gain: Callable[[float], float], start: float, unit: float) -> float:
     """Walk uphill from the penalty `start`, while `gain` over predicting the mean grows by 0.2%."""
 
     @cache
     def gain_at(half_decades: int) -> float:
-        return gain(10 ** (half_decades / 2))
+        return gain(unit * 10 ** (half_decades / 2))
 
-    best = round(2 * np.log10(start))
+    best = round(2 * np.log10(start / unit))
     step = 1 if gain_at(best + 1) > gain_at(best) else -1
     for _ in track(range(_MAX_HALF_DECADES - step * best), "choosing the penalty"):
         if gain_at(best + step) - gain_at(best) <= 0.002 * abs(gain_at(best)) + 1e-14:
             break
         best += step
-    return 10 ** (best / 2)
+    return unit * 10 ** (best / 2)

@@ -6,11 +6,13 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from fastml import _fields as f
 from fastml._core.arrays import (
     Floats,
     Matrix,
     column_means,
     nonzeros_by_column,
+    scale_rows,
     squared_row_norms,
 )
 
@@ -35,19 +37,28 @@ class Scaler:
         return X
 
 
-def fit_scaler(X: Matrix, scaling: Scaling) -> Scaler:
+def scaler_field(width: str) -> f.Check:
+    weights = f.nullable(f.floats(width, low=0))
+    return f.record(Scaler, centre=f.floats(width), weights=weights, unit_rows=f.boolean)
+
+
+def fit_scaler(X: Matrix, scaling: Scaling, row_weights: Floats | None = None) -> Scaler:
     """Each scaling leaves rows near the origin, so that their inner products do not cancel."""
-    n_rows, counts = X.shape[0], nonzeros_by_column(X)
+    n_rows = X.shape[0] if row_weights is None else row_weights.sum()
+    counts = nonzeros_by_column(X, row_weights)
     if scaling == "tfidf":
         return Scaler(np.zeros(len(counts)), 1 + np.log((1 + n_rows) / (1 + counts)), True)
     # A column that is mostly zeros is near the origin already, and must stay sparse.
     is_full = counts > n_rows / 2
-    centre = np.where(is_full, column_means(X), 0)
+    centre = np.where(is_full, column_means(X, row_weights), 0)
     if scaling == "none":
         return Scaler(centre, None, False)
-    # Its standard deviation would blow up a rare feature, so its non-zero size stands in.
-    squares = squared_row_norms(_by_rows(_shift(X, centre).T))
-    spread = np.sqrt(squares / np.where(is_full, n_rows, np.maximum(counts, 1)))
+    # Scale sparse columns by the RMS of their non-zeros: the standard deviation inflates rare ones.
+    shifted = _shift(X, centre)
+    if row_weights is not None:
+        shifted = scale_rows(_by_rows(shifted), np.sqrt(row_weights))
+    squares = squared_row_norms(_by_rows(shifted.T))
+    spread = np.sqrt(squares / np.where(is_full | (counts == 0), n_rows, counts))
     varies = spread > 1e-13 * np.abs(centre)
     return Scaler(centre, np.divide(1, spread, out=np.zeros(len(spread)), where=varies), False)
 

@@ -41,14 +41,15 @@ def map_instances(
     max_iter: int,
 ) -> InstanceMap:
     """Express the centred `queries` as weighted sums of the centred rows of `X`."""
-    queries = compress_if_sparse(queries, MAX_SPARSE_DENSITY)
+    queries, noise = compress_if_sparse(queries, MAX_SPARSE_DENSITY), rounding_noise(X, mean)
+    X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape, queries.shape[0])
     _require_components(X, n_components, 4)
     W, P = np.zeros((2, n_components, X.shape[0]))
     Q = np.zeros((n_components, queries.shape[0]))
     converged: list[bool] = []
     with threads.beside_openmp():
-        A = _core.DeflatedRows(X, mean, rounding_noise(X, mean))
+        A = _core.DeflatedRows(X, mean, noise)
         B = _core.DeflatedRows(queries, mean, rounding_noise(queries, mean))
         for k in track(range(n_components), "components"):
             attempts = (
@@ -74,6 +75,7 @@ def weigh_each(
     X: Matrix, mean: Floats, noise: float, queries: Matrix, *, n_components: int, lambda_w: float
 ) -> Iterator[Floats]:
     """Give each query its own components. Yields the weights of one block of queries at a time."""
+    X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape)
     bundle = 16 * threads.count()
     _require_components(X, n_components + 2, bundle)
@@ -90,6 +92,17 @@ def rounding_noise(X: Matrix, mean: Floats) -> float:
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)), np.abs(mean).max())
     relative = float(np.finfo(X.dtype).eps) + 1e-13 * np.sqrt(X.shape[1])
     return float(relative * largest * np.sqrt(X.shape[0]))
+
+
+def _in_safe_range(
+    X: Matrix, mean: Floats, queries: Matrix, noise: float
+) -> tuple[Matrix, Floats, Matrix, float]:
+    """Rescale extreme features, since a step takes their sixth power. Weights have no unit."""
+    if noise == 0 or 1e-40 < noise < 1e10:
+        return X, mean, queries, noise
+    factor = 2.0 ** -np.clip(np.frexp(noise)[1] + 40, -1000, 1000)
+    X, queries = (part.astype(np.float64) * factor for part in (X, queries))
+    return X, mean * factor, queries, noise * factor
 
 
 def _require_components(X: Matrix, n_components: int, n_copies: int) -> None:

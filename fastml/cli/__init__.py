@@ -18,11 +18,16 @@ _KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|\[\.\.\.\
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
-    arguments = build_parser().parse_args(argv)
+    for stream in "stdout", "stderr":
+        if getattr(sys, stream) is None:  # closed by whoever started us
+            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            import_module(f"fastml.cli._{arguments.command}").run(arguments)
+        try:
+            arguments = build_parser().parse_args(argv)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                import_module(f"fastml.cli._{arguments.command}").run(arguments)
+        finally:
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,7 +20,13 @@ def run(arguments: Namespace) -> None:
         note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
     pipeline = fit_pipeline(arguments, method, data)
     metadata = {"read_options": options_to_remember(read_options(arguments), data)}
-    save_model(pipeline, arguments.output, label_names=data.label_names, metadata=metadata)
+    save_model(
+        pipeline,
+        arguments.output,
+        label_names=data.label_names,
+        metadata=metadata,
+        for_prediction=arguments.for_prediction,
+    )
     summary = {
         "model": arguments.output,
         "method": method.__name__,

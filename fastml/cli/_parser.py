@@ -46,6 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     fit = command("fit", "fit a model and save it", _add_data, _add_fitting)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument("--method", default="NoiseAwareClassifier", help="default: %(default)s")
+    fit.add_argument(
+        "--for-prediction", action="store_true", help="leave the audit out of the file"
+    )
 
     predict = command("predict", "tag new rows with a saved model", _add_model, _add_data)
     predict.add_argument("-o", "--output", metavar="FILE", help="a .csv or .tsv file to write")

@@ -25,7 +25,7 @@ def align(
         data = replace(data, X=_take(data.X, sources), feature_names=feature_names)
     if label_names is not None and data.Y is not None:
         sources = _find(path, reading, data.label_names, label_names, reading.open_labels)
-        unused = np.setdiff1d(np.flatnonzero(data.Y.any(axis=0)), sources)
+        unused = np.setdiff1d(np.flatnonzero(data.Y.sum(axis=0)), sources)
         if len(unused):
             names = quote_some([data.label_names[j] for j in unused])
             warnings.warn(f"{path}: unknown labels are left out: {names}.", stacklevel=4)
@@ -73,7 +73,9 @@ def _take(matrix: Matrix, sources: list[int]) -> Matrix:
         return matrix
     # Position -1 is the column of zeros that is added here.
     if sparse.issparse(matrix):
-        padded = sparse.hstack([matrix, sparse.csr_array((matrix.shape[0], 1))], format="csr")
+        padded = sparse.hstack(
+            [matrix, sparse.csr_array((matrix.shape[0], 1), dtype=matrix.dtype)], format="csr"
+        )
         return canonical_csr(padded[:, sources], "X")
     return np.ascontiguousarray(np.pad(matrix, ((0, 0), (0, 1)))[:, sources])
 

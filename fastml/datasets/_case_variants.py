@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+from scipy import sparse
 
 from fastml.datasets._dataset import Dataset, Labels
 
@@ -16,9 +18,12 @@ def find_case_variants(data: Dataset) -> list[list[str]]:
 def merge_case_variants(data: Dataset) -> Dataset:
     """Return a copy in which such labels are one label, under the commonest spelling."""
     groups = _groups(data)
+    columns, starts = list(chain(*groups)), np.cumsum([0, *map(len, groups)])
+    shape = len(columns), len(groups)
+    members = sparse.csc_array((np.ones(len(columns), np.int32), columns, starts), shape)
 
     def merge(Y: Labels | None) -> Labels | None:
-        return None if Y is None else np.column_stack([Y[:, group].max(axis=1) for group in groups])
+        return None if Y is None else (Y @ members > 0).astype(Y.dtype)
 
     names = [data.label_names[group[0]] for group in groups]
     return replace(data, Y=merge(data.Y), Y_true=merge(data.Y_true), label_names=names)

@@ -1,15 +1,14 @@
 """The container that every reader and generator returns."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from fastml._core.arrays import Matrix
 
-Labels: TypeAlias = NDArray[np.int32]
+# 0/1 int32, as an array or as a csr_array.
+Labels: TypeAlias = Any
 
 
 @dataclass(repr=False, eq=False)
@@ -23,7 +22,7 @@ class Dataset:
         array of objects for `fastml.preprocessing.TablePreprocessor`.
     Y : ndarray of shape (n_samples, n_labels), or None
         The labels to train on, as 0/1 int32: the candidates, in a partial-label set.
-        None if the rows are unlabelled.
+        None if the rows are unlabelled. `load` gives a csr_array instead on request.
     Y_true : ndarray of shape (n_samples, n_labels), or None
         The verified labels, if the set has both these and candidates.
     feature_names, label_names : list of str

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._validation import check_labels
+from fastml._labels import check_label_matrix, sparse_labels
 from fastml.datasets._dataset import Dataset
 
 
@@ -30,19 +30,19 @@ def describe(data: Dataset) -> dict[str, Any]:
     }
     if data.Y is None:
         return summary
-    Y = check_labels(data.Y)
-    counts = Y.sum(axis=0)
+    Y = sparse_labels(check_label_matrix(data.Y))
+    counts, n_rows = Y.sum(axis=0), Y.shape[0]
     imbalance = counts.max() / counts[counts > 0] if counts.any() else np.ones(1)
     summary |= {
-        "cardinality": float(counts.sum() / len(Y)),
-        "density": float(Y.mean()),
-        "n_label_sets": len({row.tobytes() for row in np.packbits(Y, axis=1)}),
-        "n_untagged": int(np.count_nonzero(~Y.any(axis=1))),
+        "cardinality": float(counts.sum() / n_rows),
+        "density": Y.nnz / (n_rows * len(counts)),
+        "n_label_sets": len({row.tobytes() for row in np.split(Y.indices, Y.indptr[1:-1])}),
+        "n_untagged": int(np.count_nonzero(np.diff(Y.indptr) == 0)),
         "mean_imbalance": float(imbalance.mean()),
         "max_imbalance": float(imbalance.max()),
     }
     if data.Y_true is not None:
-        truth = check_labels(data.Y_true, "Y_true")
-        summary["true_cardinality"] = float(truth.sum() / len(Y))
-        summary["false_candidate_rate"] = float((Y & ~truth).sum() / max(1, (~truth).sum()))
+        truth = sparse_labels(check_label_matrix(data.Y_true, "Y_true"))
+        summary["true_cardinality"] = float(truth.sum() / n_rows)
+        summary["false_candidate_rate"] = (Y > truth).nnz / max(1, n_rows * len(counts) - truth.nnz)
     return summary | {"label_counts": dict(zip(data.label_names, counts.tolist(), strict=True))}

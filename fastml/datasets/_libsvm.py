@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from fastml._memory import require_memory
 from fastml._validation import canonical_csr
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._errors import file_error, quote
@@ -48,9 +47,7 @@ def read_libsvm(path: Path, text: str, options: ReadOptions) -> Reading:
     labels, features = _parse(path, rows)
     X, feature_names = features.matrix(path, numbers, "feature", n_features if sizes else None)
     Y, label_names = labels.matrix(path, numbers, "label", n_labels if sizes else None)
-    require_memory(4 * len(rows) * len(label_names), f"Reading the labels of {path}", "Keep fewer.")
-    dense_labels = Y.astype(np.int32).toarray() if Y.nnz else None
-    data = Dataset(X, dense_labels, feature_names=feature_names, label_names=label_names)
+    data = Dataset(X, Y if Y.nnz else None, feature_names=feature_names, label_names=label_names)
     return Reading(data, open_features=True, open_labels=True, has_names=False)
 
 

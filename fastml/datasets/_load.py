@@ -3,17 +3,25 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
 
 from fastml._atomic import PathLike
+from fastml._core.arrays import to_dense
+from fastml._memory import require_memory
+from fastml._validation import canonical_csr
 from fastml.datasets._align import align, union
 from fastml.datasets._arff import read_arff
-from fastml.datasets._dataset import Dataset
+from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import file_error
 from fastml.datasets._libsvm import looks_like_libsvm, read_libsvm
 from fastml.datasets._mat import read_mat
 from fastml.datasets._options import Reading, ReadOptions
 from fastml.datasets._stack import stack
-from fastml.datasets._table.reader import decode_table, read_cells
+from fastml.datasets._table.frames import FRAME
+from fastml.datasets._table.reader import decode_table, read_cells, read_frame
 from fastml.datasets._text import read_text, unpacked_name
 
 TABLE_FORMATS = ("csv", "xlsx", "parquet")
@@ -28,7 +36,7 @@ _TEXT_FORMATS = {
 
 
 def load(
-    path: PathLike | Iterable[PathLike],
+    path: PathLike | Iterable[PathLike] | Any,
     *,
     labels: PathLike | Iterable[str] | int | None = None,
     feature_names: Sequence[str] | None = None,
@@ -41,6 +49,7 @@ def load(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    sparse_labels: bool = False,
 ) -> Dataset:
     """Read a multi-label data set from ARFF, MATLAB, LIBSVM, CSV, TSV, xlsx or Parquet files.
 
@@ -49,8 +58,9 @@ def load(
 
     Parameters
     ----------
-    path : path or list of paths
+    path : path, list of paths, or DataFrame
         Several files are stacked. Of exactly two, the first is the training set and sets `n_train`.
+        A pandas or polars DataFrame is read as a table; an index of its own gives the ids.
     labels : str, list of str, int or path, optional
         The label columns of a table or an ARFF file: the name of one column of tags, a prefix
         such as ``"tag_*"``, a list of names, a count (``n`` for the first n columns, ``-n`` for the
@@ -70,6 +80,8 @@ def load(
         Whether a table has a row of names. Without one they are "column_1", "column_2" and so on.
     delimiter, decimal, encoding, sheet : str, optional
         What separates cells, the decimal mark, the text encoding, and a workbook's sheet.
+    sparse_labels : bool, default=False
+        Return `Y` and `Y_true` as csr_arrays, without ever holding them densely.
 
     Returns
     -------
@@ -83,9 +95,13 @@ def load(
     OSError
         If a file cannot be opened.
     """
-    arguments = {name: value for name, value in locals().items() if name != "path"}
-    files, options = _check_paths(path), ReadOptions(**arguments)
-    readings = [_read(file, options) for file in files]
+    arguments = {k: v for k, v in locals().items() if k not in ("path", "sparse_labels")}
+    options = ReadOptions(**arguments)
+    if hasattr(path, "columns"):
+        files, readings = [FRAME], [read_frame(path, options)]
+    else:
+        files = _check_paths(path)
+        readings = [_read(file, options) for file in files]
     features, tags = options.feature_names, options.label_names
     if len(files) > 1:
         if features is None and all(reading.open_features for reading in readings):
@@ -93,7 +109,22 @@ def load(
         if tags is None and all(reading.open_labels for reading in readings):
             tags = union([reading.data.label_names for reading in readings])
     parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
-    return stack(parts, [str(file) for file in files])
+    data = stack(parts, [str(file) for file in files])
+    data.Y, data.Y_true = (_as_labels(Y, sparse_labels, files[0]) for Y in (data.Y, data.Y_true))
+    return data
+
+
+def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
+    if Y is None:
+        return None
+    if is_sparse:
+        return canonical_csr(sparse.csr_array(Y, dtype=np.int32), "Y")
+    require_memory(
+        5 * Y.shape[0] * Y.shape[1],
+        f"Reading {Y.shape[1]:,} labels from {path} as a dense matrix",
+        "Check labels= and tag_separator=, or load it with sparse_labels=True.",
+    )
+    return np.ascontiguousarray(to_dense(Y.astype(np.int32)))
 
 
 def detect_format(path: Path, options: ReadOptions) -> tuple[str, str | None]:

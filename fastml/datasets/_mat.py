@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from fastml._core.arrays import Bools, Matrix
+from fastml._core.arrays import Matrix
+from fastml._labels import check_label_matrix
 from fastml._memory import require_memory
-from fastml._validation import canonical_csr, check_labels
+from fastml._validation import canonical_csr
 from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import file_error, quote_some
 from fastml.datasets._limits import check_columns
@@ -109,24 +110,19 @@ class _MatFile:
                 "Save features and labels of the same examples."
             )
             raise file_error(self._path, problem)
-        require_memory(
-            13 * values.shape[0] * values.shape[1],
-            f"Reading '{key}' of {self._path} as a dense matrix",
-            "Keep fewer examples or labels.",
-        )
-        Y = check_labels(values, f"{self._path}: '{key}'")
+        Y = check_label_matrix(values, f"{self._path}: '{key}'")
         is_square = Y.shape[0] == Y.shape[1]
-        is_transposed = self._is_square_transposed(key, Y) if is_square else len(Y) != n_rows
-        return np.ascontiguousarray(Y.T if is_transposed else Y, dtype=np.int32)
+        is_transposed = self._is_square_transposed(key, Y) if is_square else Y.shape[0] != n_rows
+        return Y.T if is_transposed else Y
 
-    def _is_square_transposed(self, key: str, Y: Bools) -> bool:
+    def _is_square_transposed(self, key: str, Y: Labels) -> bool:
         """A square label matrix lies as the other half of the split does, if there is one."""
         for part in _SPLIT:
             for other_key in self._label_keys(part):
                 shape = self._matrix(other_key).shape
-                if shape.count(len(Y)) == 1:
-                    return shape[0] == len(Y)
-        if np.array_equal(Y, Y.T):
+                if shape.count(Y.shape[0]) == 1:
+                    return shape[0] == Y.shape[0]
+        if not (Y != Y.T).sum():
             return False
         problem = (
             f"'{key}' is square, so it is ambiguous whether its rows are examples or labels. "

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from fastml._labels import check_labels
 from fastml._memory import row_blocks
-from fastml._validation import check_integer, check_labels, check_rates, check_real
+from fastml._validation import check_integer, check_rates, check_real
 from fastml.datasets._dataset import Labels
 
 

@@ -38,7 +38,7 @@ def load_again(
         choices["encoding"] = ["utf-8", remembered["encoding"], None]
     errors = []
     for values in product(*choices.values()):
-        options = dict(zip(choices, values, strict=True))
+        options: dict[str, Any] = dict(zip(choices, values, strict=True))
         try:
             return (load_labelled if labelled else load)(paths, **(options | given))
         except ValueError as error:

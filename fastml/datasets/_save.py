@@ -13,8 +13,8 @@ import numpy as np
 
 from fastml._atomic import PathLike, atomic_write, check_writable
 from fastml._core.arrays import to_dense
+from fastml._labels import check_labels
 from fastml._memory import row_blocks
-from fastml._validation import check_labels
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._load import TABLE_FORMATS, detect_format
 from fastml.datasets._options import ReadOptions
@@ -97,12 +97,11 @@ def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
         labels = ([tags] for tags in _join_tags(data.Y, data.label_names, separator))
     elif data.Y is not None:
         names += data.label_names
-        labels = ([str(int(state)) for state in row] for row in data.Y)
+        labels = ([str(int(state)) for state in row] for row in _dense_rows(data.Y))
     if len(set(names)) < len(names):
         raise ValueError("Two columns would have the same name. Rename one of them.")
     yield list(map(escape, names))
-    blocks = row_blocks(n_rows, 64 * data.X.shape[1])
-    features = (row for rows in blocks for row in to_dense(data.X[rows]).tolist())
+    features = (row.tolist() for row in _dense_rows(data.X))
     for row, (values, label_cells) in enumerate(zip(features, labels, strict=True)):
         own_id = [] if data.ids is None else [data.ids[row]]
         yield [*map(_cell, [*own_id, *values]), *map(escape, label_cells)]
@@ -127,6 +126,11 @@ def write_table(
         text.detach()
 
 
+def _dense_rows(matrix: Any) -> Iterator[Any]:
+    for rows in row_blocks(matrix.shape[0], 64 * matrix.shape[1]):
+        yield from to_dense(matrix[rows])
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return escape(value)
@@ -135,6 +139,6 @@ def _cell(value: Any) -> str:
 
 def _join_tags(Y: Any, names: Sequence[str], separator: str) -> Iterator[str]:
     """Without a separator that is safe, the tags are written as a JSON list."""
-    for row in Y:
+    for row in _dense_rows(Y):
         tags = [names[j] for j in np.flatnonzero(row).tolist()]
         yield separator.join(tags) if separator else json.dumps(tags, ensure_ascii=False)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 import numpy as np
 from scipy import sparse
 
+from fastml._core.arrays import Matrix
 from fastml._validation import canonical_csr
 from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import quote
@@ -21,13 +22,8 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
                 f"Cannot stack {sources[0]} and {source}: {difference}. "
                 "Give them the same columns, or load them separately."
             )
-    blocks = [part.X for part in parts]
-    if any(map(sparse.issparse, blocks)):
-        X = canonical_csr(sparse.vstack([sparse.csr_array(block) for block in blocks]), "X")
-    else:
-        X = np.vstack(blocks)
     return Dataset(
-        X,
+        _stack_rows([part.X for part in parts]),
         _stack_labels([part.Y for part in parts]),
         Y_true=_stack_labels([part.Y_true for part in parts]),
         feature_names=first.feature_names,
@@ -64,4 +60,10 @@ def _find_difference(first: Dataset, second: Dataset) -> str | None:
 
 def _stack_labels(blocks: list[Labels | None]) -> Labels | None:
     present = [block for block in blocks if block is not None]
-    return np.vstack(present) if present else None
+    return _stack_rows(present) if present else None
+
+
+def _stack_rows(blocks: list[Matrix]) -> Matrix:
+    if any(map(sparse.issparse, blocks)):
+        return canonical_csr(sparse.vstack([sparse.csr_array(block) for block in blocks]), "X")
+    return np.vstack(blocks)

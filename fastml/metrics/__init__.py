@@ -2,10 +2,11 @@
 
 Ranking metrics take ``(Y, scores)`` and set metrics ``(Y, predicted)``, each a matrix with a row
 per example and a column per label. Labels may be dense or sparse, and coded 0/1, -1/+1 or as
-booleans. `sample_weight` gives each row a non-negative weight.
+booleans. `sample_weight` gives each row a non-negative weight. Sparse labels stay sparse.
 """
 
 from fastml.metrics._evaluate import evaluate
+from fastml.metrics._inputs import TopK
 from fastml.metrics._ranking import (
     average_precision,
     candidate_score,
@@ -18,6 +19,7 @@ from fastml.metrics._scorers import get_scorer, get_scorer_names
 from fastml.metrics._sets import example_f1, hamming_loss, macro_f1, micro_f1, subset_accuracy
 
 __all__ = [
+    "TopK",
     "average_precision",
     "candidate_score",
     "coverage",

@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastml._validation import check_labels
-from fastml.metrics._inputs import check_weights
+from fastml._labels import check_label_matrix
+from fastml.metrics._inputs import relative_weights
 from fastml.metrics._ranking import Convention, Ranking
 from fastml.metrics._sets import Agreement
 
@@ -28,8 +28,8 @@ def evaluate(
     """
     if scores is None and predicted is None:
         raise ValueError("There is nothing to evaluate: pass scores, predicted or both.")
-    truth = check_labels(Y)
-    weights = check_weights(sample_weight, len(truth))
+    truth = check_label_matrix(Y)
+    weights = relative_weights(sample_weight, truth.shape[0])
     results: dict[str, float] = {}
     if scores is not None:
         ranking = Ranking(truth, scores, weights, convention, k)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastml import _core
-from fastml._core.arrays import Bools, Floats
-from fastml._validation import check_integer, check_labels
-from fastml.metrics._inputs import check_scores, check_weights
+from fastml._core.arrays import Floats, to_dense
+from fastml._labels import LabelMatrix, check_label_matrix
+from fastml._validation import check_integer
+from fastml.metrics._inputs import TopK, relative_weights, score_blocks
 
 Convention = Literal["standard", "sklearn"]
 
@@ -20,7 +21,12 @@ class Ranking:
     """One pass over the scores, from which every ranking metric is read."""
 
     def __init__(
-        self, truth: Bools, scores: Any, weights: Floats, convention: Convention, k: int | None
+        self,
+        truth: LabelMatrix,
+        scores: Any,
+        weights: Floats,
+        convention: Convention,
+        k: int | None,
     ) -> None:
         if convention not in ("standard", "sklearn"):
             raise ValueError(f"convention must be 'standard' or 'sklearn', not {convention!r}.")
@@ -28,7 +34,10 @@ class Ranking:
         self.k = min(3, self.n_labels) if k is None else check_integer(k, "k", low=1)
         if self.k > self.n_labels:
             raise ValueError(f"k is {k}, but there are only {self.n_labels} labels. Lower it.")
-        counts = _core.ranking_counts(truth, check_scores(scores, truth), self.k).T
+        self.listed = self.n_labels
+        counts = np.vstack([self._count(*block) for block in score_blocks(scores, truth)]).T
+        if self.k > self.listed and k is not None:
+            raise ValueError(f"k is {k}, but only {self.listed} labels are listed. List more.")
         self.n_true, self.misordered, self.first, self.depth, self.precisions, self.hits = counts
         self.n_pairs = self.n_true * (self.n_labels - self.n_true)
         self.keeps_all_rows = convention == "sklearn"
@@ -43,8 +52,26 @@ class Ranking:
         convention: Convention = "standard",
         k: int | None = None,
     ) -> Self:
-        truth = check_labels(Y)
-        return cls(truth, scores, check_weights(sample_weight, len(truth)), convention, k)
+        truth = check_label_matrix(Y)
+        return cls(truth, scores, relative_weights(sample_weight, truth.shape[0]), convention, k)
+
+    def _count(self, truth: LabelMatrix, scores: Any) -> Floats:
+        if not isinstance(scores, TopK):
+            return _core.ranking_counts(truth, scores, self.k)
+        n_rows, n_listed = scores.indices.shape
+        self.listed = min(self.listed, n_listed)
+        listed = to_dense(truth[np.arange(n_rows)[:, None], scores.indices])
+        counts = _core.ranking_counts(
+            np.ascontiguousarray(listed), scores.scores, min(self.k, n_listed)
+        )
+        # The labels that are not listed tie for last place.
+        n_true = truth.sum(axis=1)
+        unlisted = n_true - counts[:, 0]
+        counts[:, 0] = n_true
+        counts[:, 1] += unlisted * (self.n_labels - n_true)
+        counts[unlisted > 0, 3] = self.n_labels
+        counts[:, 4] += unlisted * n_true / self.n_labels
+        return counts
 
     def ranking_loss(self) -> float:
         return self._mean(self.misordered / np.maximum(self.n_pairs, 1))
@@ -61,7 +88,7 @@ class Ranking:
         return self._mean(np.where(self.n_pairs > 0, precision, 1))
 
     def precision_at_k(self) -> float:
-        return float(np.average(self.hits, weights=self.weights)) / self.k
+        return float(np.average(self.hits, weights=self.weights)) / min(self.k, self.listed)
 
     def _mean(self, values: Floats) -> float:
         weights = self.weights if self.keeps_all_rows else self.weights * (self.n_pairs > 0)
@@ -86,8 +113,10 @@ def average_precision(
     ----------
     Y : array, DataFrame or sparse matrix of shape (n_samples, n_labels)
         The true labels.
-    scores : array of shape (n_samples, n_labels)
-        Finite scores, higher for likelier labels. A tie counts against the model.
+    scores : array of shape (n_samples, n_labels), or top-k lists, or blocks of either
+        Finite scores, higher for likelier labels. A tie counts against the model. In the pair
+        that `predict_top_k` gives, the labels that are not listed tie for last place. A list or
+        iterator of blocks of consecutive rows is read one block at a time.
     sample_weight : array of shape (n_samples,), optional
     convention : {"standard", "sklearn"}, default="standard"
         "standard" leaves out rows with no true label or no false one. "sklearn" keeps them, and
@@ -156,7 +185,7 @@ def precision_at_k(
 ) -> float:
     """The share of true labels among a row's `k` highest scores, over all rows. Best at 1.
 
-    By default `k` is 3, or the number of labels if that is less. The rest is as for
-    `average_precision`.
+    By default `k` is 3, or the number of labels (in top-k lists, of those listed) if that is less.
+    The rest is as for `average_precision`.
     """
     return Ranking.of(Y, scores, sample_weight, k=k).precision_at_k()

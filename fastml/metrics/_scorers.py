@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastml._labels import encode_tags, read_tag_lists
 from fastml.metrics import _ranking, _sets
 
 # By name: the metric, whether it takes scores, and whether it is a loss.
@@ -28,22 +29,56 @@ METRIC_SIGNS = {metric.__name__: -1 if is_loss else 1 for metric, _, is_loss in 
 _SCORERS["candidate_score"] = (_ranking.candidate_score, True, False)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scorer:
     name: str
     options: dict[str, Any]
+    weight_request: bool | str | None = True
 
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> float:
-        metric, takes_scores, is_loss = _SCORERS[self.name]
-        response = label_scores(estimator, X) if takes_scores else estimator.predict(X)
-        value = metric(y, response, sample_weight=sample_weight, **self.options)
-        return -value if is_loss else value
+        return score_with(self.name, estimator, X, y, sample_weight, **self.options)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under scikit-learn's metadata routing, a scorer takes the weights unless told not to."""
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=self.name)
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this of each scorer in a dictionary."""
         return True
+
+
+def score_with(
+    name: str, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, **options: Any
+) -> float:
+    """A tag in `y` that the estimator has never seen counts as missed, and ranks last."""
+    metric, takes_scores, is_loss = _SCORERS[name]
+    response = label_scores(estimator, X) if takes_scores else estimator.predict(X)
+    if (tags := read_tag_lists(y)) is not None:
+        y = encode_tags(tags, _label_names(estimator))[0]
+        last = np.nextafter(response.min(), -np.inf) if takes_scores else 0
+        response = np.pad(
+            response, ((0, 0), (0, y.shape[1] - response.shape[1])), constant_values=last
+        )
+    value = metric(y, response, sample_weight=sample_weight, **options)
+    return -value if is_loss else value
+
+
+def _label_names(model: Any) -> list[str]:
+    if hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        return _label_names(model[-1] if hasattr(model, "steps") else model.best_estimator_)
+    if not hasattr(model, "label_names_"):
+        raise ValueError("y holds tag names, but the model's labels have none. Give a 0/1 matrix.")
+    return list(model.label_names_)
 
 
 def get_scorer(name: str, **options: Any) -> Callable[..., float]:

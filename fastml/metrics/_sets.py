@@ -4,22 +4,27 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from fastml import _core
-from fastml._core.arrays import Bools, Floats
-from fastml._validation import check_labels
-from fastml.metrics._inputs import check_same_shape, check_weights
+from fastml._core.arrays import Floats, column_sums
+from fastml._labels import LabelMatrix, check_label_matrix, sparse_labels
+from fastml.metrics._inputs import check_same_shape, relative_weights
 
 
 class Agreement:
     """One pass over the predictions, from which every set metric is read."""
 
-    def __init__(self, truth: Bools, predicted: Any, weights: Floats, zero_division: float) -> None:
+    def __init__(
+        self, truth: LabelMatrix, predicted: Any, weights: Floats, zero_division: float
+    ) -> None:
         if zero_division not in (0, 1):
             raise ValueError(f"zero_division must be 0 or 1, not {zero_division!r}.")
-        predicted = check_labels(predicted, "predicted")
-        check_same_shape(predicted, truth, "predicted")
-        self.by_row, self.by_label = _core.set_counts(truth, predicted, weights)
+        predicted = check_label_matrix(predicted, "predicted")
+        check_same_shape(predicted.shape, truth, "predicted")
+        is_sparse = sparse.issparse(truth) or sparse.issparse(predicted)
+        count = _sparse_set_counts if is_sparse else _core.set_counts
+        self.by_row, self.by_label = count(truth, predicted, weights)
         self.weights = weights
         self.zero_division = zero_division
 
@@ -27,8 +32,8 @@ class Agreement:
     def of(
         cls, Y: Any, predicted: Any, sample_weight: ArrayLike | None, zero_division: float = 0
     ) -> Self:
-        truth = check_labels(Y)
-        return cls(truth, predicted, check_weights(sample_weight, len(truth)), zero_division)
+        truth = check_label_matrix(Y)
+        return cls(truth, predicted, relative_weights(sample_weight, truth.shape[0]), zero_division)
 
     def hamming_loss(self) -> float:
         return float(np.average(self.by_row[:, 1], weights=self.weights)) / len(self.by_label)
@@ -50,6 +55,15 @@ class Agreement:
         total = 2 * hits + errors
         undefined = np.full(len(total), float(self.zero_division))
         return np.divide(2 * hits, total, out=undefined, where=total > 0)
+
+
+def _sparse_set_counts(
+    truth: LabelMatrix, predicted: LabelMatrix, weights: Floats
+) -> tuple[Floats, Floats]:
+    truth, predicted = sparse_labels(truth), sparse_labels(predicted)
+    parts = truth * predicted, truth != predicted
+    by_row = np.column_stack([part.sum(axis=1) for part in parts]).astype(np.float64)
+    return by_row, np.column_stack([column_sums(part, weights) for part in parts])
 
 
 def hamming_loss(Y: Any, predicted: Any, *, sample_weight: ArrayLike | None = None) -> float:

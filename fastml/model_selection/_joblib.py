@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from itertools import islice
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from fastml._core import threads
 from fastml.datasets import Dataset
@@ -22,9 +25,7 @@ def run_locally(
         batch = list(pending.items())[: 1 if n_suspects else None]
         tasks = (delayed(_numbered)(n, cell, data[name], n_threads) for n, (name, cell) in batch)
         try:
-            for number, record in Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(
-                tasks
-            ):
+            for number, record in _as_finished(tasks, n_jobs):
                 del pending[number]
                 yield number, record
         except BrokenExecutor as error:
@@ -34,6 +35,15 @@ def run_locally(
             del pending[batch[0][0]]
             yield batch[0][0], failure(error)
         n_suspects = max(0, n_suspects - 1)
+
+
+def _as_finished(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Any]:
+    if get_active_backend()[0].supports_return_generator:
+        yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(tasks)
+        return
+    with Parallel(n_jobs, batch_size=1) as parallel:  # in rounds, so that results are kept early
+        while one_round := list(islice(tasks, 4 * effective_n_jobs(n_jobs))):
+            yield from parallel(one_round)
 
 
 def _numbered(number: int, cell: Cell, data: Dataset, n_threads: int | None) -> tuple[int, Record]:

@@ -11,7 +11,7 @@ import sklearn
 from scipy import sparse
 
 from fastml._config import get_config
-from fastml._validation import check_labels
+from fastml._labels import check_labels
 from fastml._wrapping import final_step, with_seed
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Record, observed_labels

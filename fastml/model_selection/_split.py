@@ -8,11 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils import check_consistent_length, check_random_state, indexable
 
 from fastml import _core
-from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse
-from fastml._validation import check_groups, check_integer, check_labels, check_real
+from fastml._core.arrays import Floats, Indices, Matrix
+from fastml._labels import (
+    check_label_matrix,
+    encode_tags,
+    read_tag_lists,
+    sparse_labels,
+)
+from fastml._validation import check_groups, check_integer, check_real, take_rows
 
 
 class MultilabelStratifiedKFold(BaseCrossValidator):
@@ -48,13 +54,16 @@ class MultilabelStratifiedKFold(BaseCrossValidator):
         """The number of folds."""
         return self.n_splits
 
-    def _iter_test_indices(self, X: Any, y: Any, groups: Any) -> Iterator[Indices]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
+        """Yield each fold's training and test rows. `y` may be sparse, or lists of tags."""
+        check_consistent_length(X, y, groups)
         labels = _label_matrix(y)
         n_rows = labels.shape[0]
         sizes = n_rows // self.n_splits + (np.arange(self.n_splits) < n_rows % self.n_splits)
         random = check_random_state(self.random_state) if self.shuffle else None
         folds = _assign(labels, groups, sizes.astype(float), random)
-        return (np.flatnonzero(folds == fold) for fold in range(self.n_splits))
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
 def multilabel_train_test_split(
@@ -102,7 +111,7 @@ def multilabel_train_test_split(
     sizes = np.trim_zeros(np.array([n_train, n_test, n_rows - n_train - n_test], float))
     folds = _assign(labels, groups, sizes, random)
     train, test = (random.permutation(np.flatnonzero(folds == fold)) for fold in (0, 1))
-    return [_safe_indexing(part, rows) for part in parts for rows in (train, test)]
+    return [take_rows(part, rows) for part in parts for rows in (train, test)]
 
 
 def _count(size: Any, name: str, n_rows: int, rounding: Any) -> int:
@@ -115,10 +124,12 @@ def _count(size: Any, name: str, n_rows: int, rounding: Any) -> int:
 def _label_matrix(y: Any) -> Matrix:
     if y is None:
         raise ValueError("Stratifying needs the labels. Pass them as y.")
+    if (tags := read_tag_lists(y)) is not None:
+        y = encode_tags(tags)[0]
     if not sparse.issparse(y) and np.ndim(y) == 1:
         classes = np.unique(y, return_inverse=True)[1]
         return sparse.csr_array((np.ones(len(classes)), (np.arange(len(classes)), classes)))
-    return compress_if_sparse(check_labels(y, "y"), 1.0).astype(np.float64)
+    return sparse_labels(check_label_matrix(y, "y")).astype(np.float64)
 
 
 def _assign(

@@ -1,17 +1,23 @@
 """Boosted decision stumps over (row, label) pairs."""
 
-from numbers import Integral
 from typing import Any, ClassVar
 
-from sklearn.utils._param_validation import Interval
-
-from fastml._base import COUNT, MultilabelClassifier
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    MultilabelClassifier,
+)
+from fastml._core.arrays import Floats, Matrix
 from fastml._memory import require_memory
+from fastml._parameters import (
+    COUNT,
+    whole,
+)
 from fastml._solvers.boosting import Stumps, boost, vote
+from fastml._training import TrainingData
 
 
-class AdaBoostMH(MultilabelClassifier):
+class AdaBoostMH(MultilabelClassifier, WeightedEstimator):
     """Real AdaBoost.MH: boosted stumps that each cut one feature and vote on every label.
 
     A round picks the cut that minimises Z = 2 sum sqrt(W+ W-) over the labels and its two sides,
@@ -45,7 +51,12 @@ class AdaBoostMH(MultilabelClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **MultilabelClassifier._parameter_constraints,
         "n_estimators": [COUNT],
-        "max_bins": [Interval(Integral, 2, 1024, closed="both")],
+        "max_bins": [whole(2, 1024)],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "features_": f.integers("rounds", below="features"),
+        "thresholds_": f.floats("rounds", finite=False),
+        "votes_": f.floats("rounds", 2, "labels"),
     }
 
     def __init__(
@@ -61,12 +72,13 @@ class AdaBoostMH(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         require_memory(
             48 * (X.size + X.shape[1] * self.max_bins), "Binning the features", "Lower max_bins."
         )
         self.features_, self.thresholds_, self.votes_ = boost(
-            X, Y, self.n_estimators, self.max_bins
+            X, Y, data.weights, self.n_estimators, self.max_bins
         )
 
     def _decision_function(self, X: Matrix) -> Floats:

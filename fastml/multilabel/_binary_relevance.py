@@ -1,15 +1,31 @@
 """One classifier for each label."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml._base import ESTIMATOR, ProbabilisticClassifier
-from fastml._core.arrays import Bools, Floats, Matrix
-from fastml._wrapping import binary_scores, fit_binary, in_parallel, training_features
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    ProbabilisticClassifier,
+)
+from fastml._core.arrays import Floats, Matrix
+from fastml._parameters import (
+    ESTIMATOR,
+)
+from fastml._training import TrainingData
+from fastml._wrapping import (
+    WrappingClassifier,
+    binary_model,
+    binary_scores,
+    fit_binary,
+    in_parallel,
+    training_features,
+)
 
 
-class BinaryRelevance(ProbabilisticClassifier):
+class BinaryRelevance(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator):
     """One independent classifier for each label, fitted in parallel.
 
     A label that is constant in training needs none. The cost is that of the base model, times the
@@ -39,6 +55,7 @@ class BinaryRelevance(ProbabilisticClassifier):
         **ProbabilisticClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {"estimators_": f.sequence(binary_model, "labels")}
 
     def __init__(
         self,
@@ -51,16 +68,17 @@ class BinaryRelevance(ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        X = training_features(self.estimator, X, Y.shape[1])
-        self.estimators_ = fit_each_label(self.estimator, X, Y)
+    def _fit(self, data: TrainingData) -> None:
+        X = training_features(self.estimator, data)
+        self.estimators_ = fit_each_label(self.estimator, replace(data, X=X))
 
     def _decision_function(self, X: Matrix) -> Floats:
         return score_each_label(self.estimators_, X)
 
 
-def fit_each_label(estimator: Any, X: Matrix, Y: Bools) -> list[Any]:
-    return in_parallel(lambda y: fit_binary(estimator, X, y), Y.T, "labels")
+def fit_each_label(estimator: Any, data: TrainingData) -> list[Any]:
+    X, weights = data.X, data.sample_weight
+    return in_parallel(lambda y: fit_binary(estimator, X, y, weights), data.Y.T, "labels")
 
 
 def score_each_label(models: list[Any], X: Matrix) -> Floats:

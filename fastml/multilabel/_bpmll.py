@@ -6,21 +6,32 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastml import _core
-from fastml._base import COUNT, NON_NEGATIVE, POSITIVE, MultilabelClassifier
-from fastml._core.arrays import Bools, Floats, Matrix, compress_if_sparse
+from fastml import _fields as f
+from fastml._base import WeightedEstimator, unequal_to_repeats
+from fastml._classifier import (
+    MultilabelClassifier,
+)
+from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse
 from fastml._memory import require_memory
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+)
 from fastml._progress import track
 from fastml._solvers.label_sets import best_cuts, with_pairs
-from fastml._solvers.linear import Centred, Linear
+from fastml._solvers.linear import Centred, Linear, linear_field
+from fastml._training import TrainingData
 
 
-class BPMLL(MultilabelClassifier):
+class BPMLL(MultilabelClassifier, WeightedEstimator):
     """BP-MLL: one tanh hidden layer and tanh outputs, with a pairwise exponential loss.
 
     Row by row, gradient descent lowers the mean of exp(false output - true output) over a row's
     pairs of labels. A linear function of the outputs then gives each row its threshold, fitted
     by least squares to the training rows' best cuts. We centre the features and scale them all by
     one factor, and apply weight decay once an epoch. An epoch costs O(non-zeros x n_hidden).
+    It visits a row as many times as its weight, on average.
 
     Parameters
     ----------
@@ -52,6 +63,14 @@ class BPMLL(MultilabelClassifier):
         "alpha": [NON_NEGATIVE],
         "random_state": ["random_state"],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "_hidden": linear_field("features", "hidden"),
+        "_output": linear_field("hidden", "labels"),
+        "_threshold": linear_field("labels", 1),
+    }
+    expected_failed_checks: ClassVar[dict[str, str]] = unequal_to_repeats(
+        "the descent depends on the order of the rows"
+    )
 
     def __init__(
         self,
@@ -72,19 +91,22 @@ class BPMLL(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         random, n_features, n_labels = check_random_state(self.random_state), X.shape[1], Y.shape[1]
         n_hidden = self.n_hidden or min(max(n_features // 5, 8), 256)
         require_memory(
-            16 * n_hidden * (n_features + n_labels + len(Y)), "The network", "Lower n_hidden."
+            16 * n_hidden * (n_features + n_labels + len(Y)) + 16 * data.weights.sum(),
+            "The network",
+            "Lower n_hidden, or the weights.",
         )
-        centred = Centred(X, mean_square=4)
+        centred = Centred(X, 4, data.sample_weight)
         rows, targets = compress_if_sparse(centred.rows, 1.0), with_pairs(Y)
         ranked = np.flatnonzero(targets.any(axis=1) & ~targets.all(axis=1))
         hidden = random.uniform(-0.5, 0.5, (n_features + 1, n_hidden))
         output = random.uniform(-0.5, 0.5, (n_hidden + 1, targets.shape[1])) / np.sqrt(n_hidden)
         for _ in track(range(self.n_epochs), "epochs"):
-            order = random.permutation(ranked)
+            order = random.permutation(_visits(ranked, data.weights[ranked], random))
             _core.backpropagate(rows, targets, order, hidden, output, self.learning_rate)
             for layer in (hidden, output):
                 layer[:-1] /= 1 + self.learning_rate * self.alpha
@@ -93,9 +115,9 @@ class BPMLL(MultilabelClassifier):
         scores = self._outputs(X)
         cuts = best_cuts(scores, Y.astype(float)) * (n_labels > 1)
         # A trace of ridge, because saturated outputs are nearly constant.
-        inputs = Centred(scores)
-        weights = inputs.ridge_solver(1e-4 * len(Y))(inputs.transposed_dot(cuts[:, None]))
-        self._threshold = inputs.model(weights, cuts.mean(keepdims=True))
+        inputs = Centred(scores, None, data.sample_weight)
+        weights = inputs.ridge_solver(1e-4 * inputs.n_rows)(inputs.transposed_dot(cuts[:, None]))
+        self._threshold = inputs.model(weights, inputs.average(cuts[:, None]))
 
     def _outputs(self, X: Matrix) -> Floats:
         return np.tanh(self._output(np.tanh(self._hidden(X))))
@@ -103,3 +125,10 @@ class BPMLL(MultilabelClassifier):
     def _decision_function(self, X: Matrix) -> Floats:
         scores = self._outputs(X)
         return scores - self._threshold(scores)
+
+
+def _visits(rows: Indices, weights: Floats, random: np.random.RandomState) -> Indices:
+    counts = weights.astype(np.intp)
+    if (counts < weights).any():
+        counts += random.random_sample(len(rows)) < weights - counts
+    return np.repeat(rows, counts)

@@ -5,15 +5,19 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from fastml._base import (
-    COUNT,
-    POSITIVE,
+from fastml import _fields as f
+from fastml._classifier import (
     LinearClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._core.arrays import Floats
+from fastml._parameters import (
+    COUNT,
+    POSITIVE,
+)
 from fastml._progress import track
 from fastml._solvers.cca import Canonical, fit_cca, regress_on_projections
 from fastml._solvers.linear import Centred
+from fastml._training import TrainingData
 
 
 class CCA(LinearClassifier):
@@ -54,6 +58,10 @@ class CCA(LinearClassifier):
         "n_components": [COUNT],
         "alpha": [POSITIVE],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "x_weights_": f.floats("features", "components"),
+        "correlations_": f.floats("components"),
+    }
 
     def __init__(
         self,
@@ -68,10 +76,11 @@ class CCA(LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         # Scaled so that the diagonal of X'X averages the number of rows.
-        centred, labels = Centred(X, mean_square=X.shape[1]), Y.astype(float)
-        canonical = fit_cca(centred, labels, self.n_components, self.alpha * len(Y))
+        centred, labels = Centred(X, X.shape[1], data.sample_weight), Y.astype(float)
+        canonical = fit_cca(centred, labels, self.n_components, self.alpha * centred.n_rows)
         weights = self._project(centred, canonical)
         self._adopt(regress_on_projections(centred, weights, labels), 0.5)
         self.x_weights_, self.correlations_ = centred.scale * weights, canonical.correlations
@@ -129,8 +138,8 @@ class SparseCCA(CCA):
         rows = X.rows.tocsc() if sparse.issparse(X.rows) else np.asfortranarray(X.rows)
         for k in track(range(weights.shape[1]), "sparse weights"):
             variate = canonical.label_variates[:, k]
-            l1 = self.lambda_w * np.sqrt(np.mean(X.transposed_dot(variate) ** 2)) / len(variate)
+            l1 = self.lambda_w * np.sqrt(np.mean(X.transposed_dot(variate) ** 2)) / X.n_rows
             total = l1 + self.alpha
             net = ElasticNet(total, l1_ratio=l1 / total, tol=1e-9, max_iter=10_000, random_state=0)
-            weights[:, k] = net.fit(rows, variate).coef_
+            weights[:, k] = net.fit(rows, variate, X.row_weights).coef_
         return weights

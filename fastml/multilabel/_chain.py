@@ -7,14 +7,24 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
-from fastml._base import COUNT, ESTIMATOR, ProbabilisticClassifier
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import ProbabilisticClassifier
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel, training_features
+from fastml._parameters import COUNT, ESTIMATOR, words
+from fastml._training import TrainingData
+from fastml._wrapping import (
+    binary_model,
+    binary_scores,
+    features_for,
+    fit_binary,
+    in_parallel,
+    training_features,
+)
 
 
-class ClassifierChain(ProbabilisticClassifier):
+class ClassifierChain(ProbabilisticClassifier, WeightedEstimator):
     """A chain of classifiers, each of which gets the earlier labels as extra features.
 
     Links are fitted to the true labels, so all in parallel, and predict from the earlier links'
@@ -51,9 +61,13 @@ class ClassifierChain(ProbabilisticClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **ProbabilisticClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
-        "order": ["array-like", StrOptions({"random"}), None],
+        "order": ["array-like", words("random"), None],
         "n_chains": [COUNT],
         "random_state": ["random_state"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "orders_": f.integers("chains", "labels", below="labels"),
+        "estimators_": f.sequence(f.checked_later, "links"),
     }
 
     def __init__(
@@ -73,7 +87,8 @@ class ClassifierChain(ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        Y = data.Y
         random, n_labels = check_random_state(self.random_state), Y.shape[1]
         self.orders_ = np.array([random.permutation(n_labels) for _ in range(self.n_chains)])
         if not isinstance(self.order, str):
@@ -81,13 +96,21 @@ class ClassifierChain(ProbabilisticClassifier):
             if len(order) != n_labels or set(order) != set(range(n_labels)):
                 raise ValueError(f"order must list each of 0 to {n_labels - 1} once, not {order}.")
             self.orders_[0] = order
-        X = training_features(self.estimator, X, Y.shape[1])
+        X = training_features(self.estimator, data)
 
         def fit_link(labels: Indices) -> Any:
-            return fit_binary(self.estimator, _extended(X, Y[:, labels[:-1]]), Y[:, labels[-1]])
+            inputs = _extended(X, Y[:, labels[:-1]])
+            return fit_binary(self.estimator, inputs, Y[:, labels[-1]], data.sample_weight)
 
         links = (order[: link + 1] for order in self.orders_ for link in range(n_labels))
         self.estimators_ = in_parallel(fit_link, links, "links")
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        is_each_once = (np.sort(self.orders_) == np.arange(self.n_labels_)).all()
+        f.require(is_each_once and 0 < self.orders_.size == sizes["links"], "a link is missing")
+        for link, model in enumerate(self.estimators_):
+            binary_model(model, {"features": sizes["features"] + link % self.n_labels_})
 
     def _decision_function(self, X: Matrix) -> Floats:
         X, links = features_for(self.estimator, X), iter(self.estimators_)

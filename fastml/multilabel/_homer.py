@@ -1,6 +1,6 @@
 """A hierarchy of multi-label classifiers."""
 
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,15 +8,31 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 
-from fastml._base import ESTIMATOR, MultilabelClassifier
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    MultilabelClassifier,
+)
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._parameters import (
+    ESTIMATOR,
+    whole,
+)
 from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._wrapping import binary_scores, fit_binary, in_parallel, training_features
+from fastml._training import TrainingData
+from fastml._validation import count_rows
+from fastml._wrapping import (
+    WrappingClassifier,
+    binary_model,
+    binary_scores,
+    fit_binary,
+    in_parallel,
+    training_features,
+)
 
 
-class HOMER(MultilabelClassifier):
+class HOMER(WrappingClassifier, WeightedEstimator):
     """A tree of label groups, made by balanced k-means, with a classifier for each node.
 
     A node's classifier says whether a row has any of its labels, and learns from the rows that
@@ -53,8 +69,13 @@ class HOMER(MultilabelClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **MultilabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
-        "n_children": [Interval(Integral, 2, None, closed="left")],
+        "n_children": [whole(2)],
         "random_state": ["random_state"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "nodes_": f.sequence(f.integers("members", below="labels"), "nodes"),
+        "estimators_": f.sequence(binary_model, "nodes"),
+        "_tie_breaks": f.floats("labels"),
     }
 
     def __init__(
@@ -72,26 +93,31 @@ class HOMER(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        X, random = (
-            training_features(self.estimator, X, Y.shape[1]),
-            check_random_state(self.random_state),
-        )
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = training_features(self.estimator, data), data.Y
+        data, random = replace(data, X=X), check_random_state(self.random_state)
         nodes, pending = [], [(np.arange(Y.shape[1]), np.arange(len(Y)))]
         while pending:
             labels, rows = pending.pop()
-            for group in balanced_k_means(Y[np.ix_(rows, labels)].T, self.n_children, random):
+            points = Y[np.ix_(rows, labels)].T
+            for group in balanced_k_means(points, data.weights[rows], self.n_children, random):
                 has_any = Y[np.ix_(rows, labels[group])].any(axis=1)
                 nodes.append((labels[group], rows, has_any))
                 if len(group) > 1:
                     pending.append((labels[group], rows[has_any]))
-        self.nodes_, self._tie_breaks = [node[0] for node in nodes], tie_breakers(Y)
-        self.estimators_ = in_parallel(
-            lambda node: fit_binary(self.estimator, X[node[1]], node[2]), nodes, "nodes"
+        self.nodes_, self._tie_breaks = (
+            [node[0] for node in nodes],
+            tie_breakers(Y, data.sample_weight),
         )
 
+        def fit_node(node: tuple[Indices, Indices, Bools]) -> Any:
+            part = data.take(node[1])
+            return fit_binary(self.estimator, part.X, node[2], part.sample_weight)
+
+        self.estimators_ = in_parallel(fit_node, nodes, "nodes")
+
     def _decision_function(self, X: Matrix) -> Floats:
-        chances = np.ones((X.shape[0], self.n_labels_))
+        chances = np.ones((count_rows(X), self.n_labels_))
         chosen = np.ones(chances.shape, bool)
         for labels, model in zip(self.nodes_, self.estimators_, strict=True):
             scores = binary_scores(model, X)[:, None]
@@ -100,15 +126,20 @@ class HOMER(MultilabelClassifier):
         return scores_for_sets(chosen, chances, self._tie_breaks)
 
 
-def balanced_k_means(points: Bools, n_groups: int, random: np.random.RandomState) -> list[Indices]:
-    """Split the rows of `points` into groups whose sizes differ by at most one."""
+def balanced_k_means(
+    points: Bools, weights: Floats, n_groups: int, random: np.random.RandomState
+) -> list[Indices]:
+    """Split the rows of `points` into groups whose sizes differ by at most one.
+
+    Each column counts `weights` times.
+    """
     if len(points) <= n_groups:
         return list(np.arange(len(points))[:, None])
     rows = sparse.csr_array(points, dtype=np.float64)
     centres = rows[random.choice(len(points), n_groups, replace=False)].toarray()
     seats, groups = np.arange(len(points)) % n_groups, None
     for _ in range(10):
-        costs = np.sum(centres**2, axis=1) - 2 * (rows @ centres.T)
+        costs = np.sum(weights * centres**2, axis=1) - 2 * (rows @ (weights * centres).T)
         groups, previous = seats[linear_sum_assignment(costs[:, seats])[1]], groups
         if previous is not None and np.array_equal(groups, previous):
             break

@@ -5,10 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml._base import COUNT, NON_NEGATIVE
+from fastml import _fields as f
 from fastml._core import threads
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._core.arrays import Floats, Matrix
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    check_parameters,
+)
 from fastml._solvers.swim import rounding_noise, weigh_each
+from fastml._training import TrainingData
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
 
@@ -20,7 +26,7 @@ class InductiveSWIM(InstanceWeighting):
     similarities to what is left of the query, and takes away the part that those rows explain.
 
     Fitting stores the rows. A query takes ``2 * n_components`` passes over their non-zeros, and
-    working memory does not grow with the number of queries.
+    working memory does not grow with the number of queries. It takes no `sample_weight`.
 
     Parameters
     ----------
@@ -46,6 +52,7 @@ class InductiveSWIM(InstanceWeighting):
         "n_components": [COUNT],
         "lambda_w": [NON_NEGATIVE],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {"_noise": f.number(low=0)}
 
     def __init__(
         self,
@@ -60,14 +67,18 @@ class InductiveSWIM(InstanceWeighting):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        super()._fit(X, Y)
+    def _fit(self, data: TrainingData) -> None:
+        super()._fit(data)
         self._noise = rounding_noise(self._X, self.mean_)
         self._X = self._X.astype(np.float64, copy=False)
 
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        f.require(self._X.dtype == np.float64, "_X must be float64")
+
     def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
         # The parameters act here, and may have been set since fit.
-        self._validate_params()
+        check_parameters(self)
         return weigh_each(
             self._X,
             self.mean_,

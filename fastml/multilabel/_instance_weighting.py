@@ -2,14 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastml._base import MultilabelClassifier
+from fastml import _fields as f
+from fastml._classifier import (
+    MultilabelClassifier,
+)
 from fastml._core.arrays import (
+    LARGEST_FEATURE,
     MAX_SPARSE_DENSITY,
-    Bools,
     Floats,
     Indices,
     Matrix,
@@ -17,6 +20,7 @@ from fastml._core.arrays import (
     compress_if_sparse,
 )
 from fastml._memory import require_memory
+from fastml._training import TrainingData
 from fastml._validation import check_integer
 
 
@@ -28,6 +32,13 @@ class Explanation(NamedTuple):
 
 
 class InstanceWeighting(MultilabelClassifier):
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "_X": f.feature_rows("rows", "features"),
+        "_Y": f.booleans("rows", "labels"),
+        "mean_": f.floats("features", low=-LARGEST_FEATURE, high=LARGEST_FEATURE),
+        "label_frequencies_": f.probabilities("labels"),
+    }
+
     def instance_weights(self, X: Any) -> Floats:
         """The weight of each training row in each query.
 
@@ -65,7 +76,8 @@ class InstanceWeighting(MultilabelClassifier):
     def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
         """Yield the instance weights of consecutive blocks of queries."""
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         rows = compress_if_sparse(X, MAX_SPARSE_DENSITY)
         self._X = X.copy() if rows is X else rows
         self._Y = Y

@@ -3,16 +3,19 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
-from fastml._base import (
-    COUNT,
-    POSITIVE,
+from fastml import _fields as f
+from fastml._classifier import (
     MultilabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._core.arrays import Floats, Indices, Matrix
 from fastml._memory import row_blocks
+from fastml._parameters import (
+    COUNT,
+    POSITIVE,
+    words,
+)
 from fastml._solvers.graph import count_neighbor_labels, find_neighbors, other_rows
 from fastml._solvers.label_sets import (
     count_log_odds,
@@ -21,14 +24,26 @@ from fastml._solvers.label_sets import (
     tie_breakers,
     top_labels,
 )
+from fastml._training import TrainingData
 
 
 class _Neighbors(MultilabelClassifier):
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "_X": f.feature_rows("rows", "features"),
+        "_Y": f.booleans("rows", "labels"),
+        "n_neighbors_": f.count("neighbors"),
+        "_tie_breaks": f.floats("labels"),
+    }
     n_neighbors: int
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         self._X, self._Y, self._tie_breaks = X.copy(), Y, tie_breakers(Y)
         self.n_neighbors_ = min(self.n_neighbors, len(Y))
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        f.require(sizes["neighbors"] <= sizes["rows"], "n_neighbors_ exceeds the rows")
 
     def _search(self, queries: Matrix | None) -> tuple[Indices, Indices]:
         """Each query's neighbours, and how many of them have each label."""
@@ -40,7 +55,8 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
     """ML-kNN: each label's posterior, given how many of a row's neighbours have it.
 
     Priors and likelihoods are smoothed counts over the training rows, none of which is its own
-    neighbour. The cost is an exact neighbour search, in fitting and in prediction.
+    neighbour. The cost is an exact neighbour search, in fitting and in prediction. It takes no
+    `sample_weight`.
 
     Parameters
     ----------
@@ -64,6 +80,9 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
         "n_neighbors": [COUNT],
         "smoothing": [POSITIVE],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "_log_odds": f.floats("neighbors+1", "labels", finite=False)
+    }
 
     def __init__(
         self,
@@ -78,8 +97,9 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        super()._fit(X, Y)
+    def _fit(self, data: TrainingData) -> None:
+        Y = data.Y
+        super()._fit(data)
         self.n_neighbors_ = other_rows(self.n_neighbors, len(Y))
         self._log_odds = count_log_odds(self._search(None)[1], Y, self.n_neighbors_, self.smoothing)
 
@@ -92,6 +112,7 @@ class BRkNN(_Neighbors):
 
     The score is that share less 0.5. We rank labels with equal votes by their frequency, and leave
     off one with exactly half. Fitting stores the rows; prediction is one search for all labels.
+    It takes no `sample_weight`.
 
     Parameters
     ----------
@@ -114,7 +135,7 @@ class BRkNN(_Neighbors):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **_Neighbors._parameter_constraints,
         "n_neighbors": [COUNT],
-        "variant": [StrOptions({"a", "b"}), None],
+        "variant": [words("a", "b"), None],
     }
 
     def __init__(
@@ -145,7 +166,8 @@ class LPkNN(_Neighbors):
     """Label powerset by nearest neighbours: the set that most neighbours have is predicted whole.
 
     Of sets with equal votes we take the nearest neighbour's. The chosen labels rank first, and
-    within and below them labels rank by their own votes. The cost is that of `BRkNN`.
+    within and below them labels rank by their own votes. The cost is that of `BRkNN`. It takes no
+    `sample_weight`.
 
     Parameters
     ----------
@@ -166,6 +188,7 @@ class LPkNN(_Neighbors):
         **_Neighbors._parameter_constraints,
         "n_neighbors": [COUNT],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {"_set_numbers": f.integers("rows")}
 
     def __init__(
         self,
@@ -178,8 +201,9 @@ class LPkNN(_Neighbors):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        super()._fit(X, Y)
+    def _fit(self, data: TrainingData) -> None:
+        Y = data.Y
+        super()._fit(data)
         self._set_numbers = np.unique(np.packbits(Y, axis=1), axis=0, return_inverse=True)[
             1
         ].ravel()

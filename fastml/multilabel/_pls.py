@@ -2,13 +2,16 @@
 
 from typing import Any, ClassVar
 
-from fastml._base import (
-    COUNT,
-    NON_NEGATIVE,
+from fastml import _fields as f
+from fastml._classifier import (
     LinearClassifier,
 )
-from fastml._core.arrays import Bools, Matrix
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+)
 from fastml._solvers.pls import fit_pls
+from fastml._training import TrainingData
 
 
 class PLS(LinearClassifier):
@@ -52,6 +55,10 @@ class PLS(LinearClassifier):
         "max_iter": [COUNT],
         "tol": [NON_NEGATIVE],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "x_weights_": f.floats("features", "components"),
+        "n_iter_": f.count(low=0),
+    }
 
     def __init__(
         self,
@@ -68,10 +75,12 @@ class PLS(LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         result = fit_pls(
             X,
             Y.astype(float),
+            data.sample_weight,
             n_components=self.n_components,
             lambda_w=getattr(self, "lambda_w", 0.0),
             lambda_c=getattr(self, "lambda_c", 0.0),

@@ -1,20 +1,36 @@
 """Label powerset without the rare label sets."""
 
-from numbers import Integral
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from fastml._base import COUNT, ESTIMATOR, MultilabelClassifier
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    MultilabelClassifier,
+)
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._memory import require_memory
+from fastml._parameters import (
+    COUNT,
+    ESTIMATOR,
+    whole,
+)
 from fastml._progress import track
 from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._wrapping import class_probabilities, fit_classes, training_features
+from fastml._training import TrainingData
+from fastml._validation import count_rows
+from fastml._wrapping import (
+    WrappingClassifier,
+    check_base_model,
+    class_probabilities,
+    fit_classes,
+    training_features,
+)
 
 
-class PrunedProblemTransformation(MultilabelClassifier):
+class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
     """One multi-class classifier over the label sets that occur often.
 
     A row whose set is rare is entered once for each of a few frequent, non-empty subsets of it,
@@ -50,7 +66,12 @@ class PrunedProblemTransformation(MultilabelClassifier):
         **MultilabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
         "min_examples": [COUNT],
-        "max_subsets": [Interval(Integral, 0, None, closed="left")],
+        "max_subsets": [whole(0)],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "label_sets_": f.booleans("sets", "labels"),
+        "estimator_": f.checked_later,
+        "_tie_breaks": f.floats("labels"),
     }
 
     def __init__(
@@ -68,25 +89,36 @@ class PrunedProblemTransformation(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        sets, set_of_row, counts = np.unique(Y, axis=0, return_inverse=True, return_counts=True)
+    def _fit(self, data: TrainingData) -> None:
+        Y = data.Y
+        sets, set_of_row = np.unique(Y, axis=0, return_inverse=True)
+        counts = np.bincount(set_of_row.ravel(), data.weights)
         frequent = np.flatnonzero(
-            counts >= (self.min_examples if counts.max() >= self.min_examples else 1)
+            counts >= (self.min_examples if counts.max() >= self.min_examples else 0)
         )
         frequent = frequent[np.lexsort((-counts[frequent], -sets[frequent].sum(axis=1)))]
-        self.label_sets_, self._tie_breaks = sets[frequent], tie_breakers(Y)
+        self.label_sets_, self._tie_breaks = sets[frequent], tie_breakers(Y, data.sample_weight)
         classes_of_set = [self._classes_for(labels) for labels in track(sets, "pruning")]
         classes = [classes_of_set[number] for number in set_of_row.ravel()]
         rows = np.repeat(np.arange(len(Y)), [len(own) for own in classes])
         require_memory(
-            8 * len(frequent) * (4 * len(rows) + 30 * X.shape[1]),
+            8 * len(frequent) * (4 * len(rows) + 30 * getattr(self, "n_features_in_", 0)),
             f"A model of {len(frequent):,} label sets",
             "Raise min_examples.",
         )
         self.estimator_ = None
         if len(frequent) > 1:
-            X = training_features(self.estimator, X, Y.shape[1])
-            self.estimator_ = fit_classes(self.estimator, X[rows], np.concatenate(classes))
+            part = replace(data, X=training_features(self.estimator, data)).take(rows)
+            self.estimator_ = fit_classes(
+                self.estimator, part.X, np.concatenate(classes), part.sample_weight
+            )
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        if (n_sets := sizes["sets"]) != 1 or self.estimator_ is not None:
+            check_base_model(self.estimator_, sizes.get("features"), n_sets if n_sets > 2 else 1)
+            n_classes = len(getattr(self.estimator_, "classes_", range(max(n_sets, 2))))
+            f.require(n_classes == n_sets, "estimator_ has other classes than label_sets_")
 
     def _classes_for(self, labels: Bools) -> Indices:
         subsets = np.flatnonzero(~self.label_sets_[:, ~labels].any(axis=1))
@@ -95,7 +127,7 @@ class PrunedProblemTransformation(MultilabelClassifier):
         return subsets[:1] if is_frequent else subsets[sizes > 0][: self.max_subsets]
 
     def _decision_function(self, X: Matrix) -> Floats:
-        chances = np.ones((X.shape[0], 1))
+        chances = np.ones((count_rows(X), 1))
         if self.estimator_ is not None:
             chances = class_probabilities(self.estimator_, X, len(self.label_sets_))
         chosen = self.label_sets_[chances.round(12).argmax(axis=1)]

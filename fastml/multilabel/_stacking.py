@@ -1,24 +1,39 @@
 """A second level of binary relevance, on the first level's scores."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from fastml._base import ESTIMATOR, FOLDS, NON_NEGATIVE, ProbabilisticClassifier
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    ProbabilisticClassifier,
+)
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._folds import make_folds, out_of_fold
+from fastml._parameters import (
+    ESTIMATOR,
+    FOLDS,
+    NON_NEGATIVE,
+)
+from fastml._training import TrainingData
+from fastml._validation import take_rows
 from fastml._wrapping import (
+    WrappingClassifier,
+    binary_model,
     binary_scores,
+    final_step,
     fit_binary,
     in_parallel,
-    out_of_fold,
     training_features,
 )
 from fastml.multilabel._binary_relevance import fit_each_label, score_each_label
 
 
-class MLStacking(ProbabilisticClassifier):
+class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator):
     """Stacked binary relevance, pruned by the labels' phi correlations.
 
     Each label's second classifier sees the first level's out-of-fold confidences for that label
@@ -31,7 +46,7 @@ class MLStacking(ProbabilisticClassifier):
         The base model. By default logistic regression, which is saved as plain arrays.
     min_phi : float, default=0.05
         A label is an input to another if their correlation is at least this in size.
-    cv : int, default=5
+    cv : int, splitter or list of (train, test), default=5
         Folds; at most the rows there are.
     random_state : int or RandomState, optional
         Seeds the folds.
@@ -57,8 +72,13 @@ class MLStacking(ProbabilisticClassifier):
         **ProbabilisticClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
         "min_phi": [NON_NEGATIVE],
-        "cv": [FOLDS],
+        "cv": FOLDS,
         "random_state": ["random_state"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "inputs_": f.booleans("labels", "labels"),
+        "estimators_": f.sequence(binary_model, "labels"),
+        "final_estimators_": f.sequence(f.checked_later, "labels"),
     }
 
     def __init__(
@@ -66,7 +86,7 @@ class MLStacking(ProbabilisticClassifier):
         *,
         estimator: Any = None,
         min_phi: float = 0.05,
-        cv: int = 5,
+        cv: Any = 5,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -78,23 +98,35 @@ class MLStacking(ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        X = training_features(self.estimator, X, Y.shape[1])
+    def _fit(self, data: TrainingData) -> None:
+        Y, data = data.Y, replace(data, X=training_features(self.estimator, data))
 
         def fit_and_score(train: Indices, test: Indices) -> Floats:
-            return score_each_label(fit_each_label(self.estimator, X[train], Y[train]), X[test])
+            models = fit_each_label(self.estimator, data.take(train))
+            return score_each_label(models, take_rows(data.X, test))
 
         random = check_random_state(self.random_state)
-        confidences = expit(out_of_fold(fit_and_score, np.arange(len(Y)), self.cv, random))
-        standard = (Y - Y.mean(axis=0)) / np.maximum(Y.std(axis=0), 1e-12)
-        self.inputs_ = np.abs(standard.T @ standard) / len(Y) >= self.min_phi
+        folds = make_folds(self.cv, data, np.arange(len(Y)), random)
+        confidences = expit(out_of_fold(fit_and_score, folds))
+        shares, chances = column_means(Y, data.sample_weight), data.weights / data.weights.sum()
+        standard = (Y - shares) / np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
+        self.inputs_ = np.abs(standard.T * chances @ standard) >= self.min_phi
         np.fill_diagonal(self.inputs_, True)
-        self.estimators_ = fit_each_label(self.estimator, X, Y)
+        self.estimators_ = fit_each_label(self.estimator, data)
+        # Steps that read text or a table have no place on the second level.
+        final = final_step(self.estimator) if self._passes_input else self.estimator
         self.final_estimators_ = in_parallel(
-            lambda j: fit_binary(self.estimator, confidences[:, self.inputs_[j]], Y[:, j]),
+            lambda j: fit_binary(
+                final, confidences[:, self.inputs_[j]], Y[:, j], data.sample_weight
+            ),
             range(Y.shape[1]),
             "second level",
         )
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        for model, seen in zip(self.final_estimators_, self.inputs_, strict=True):
+            binary_model(model, {"features": int(seen.sum())})
 
     def _decision_function(self, X: Matrix) -> Floats:
         confidences = expit(score_each_label(self.estimators_, X))

@@ -3,10 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from fastml._base import COUNT, NON_NEGATIVE
+import numpy as np
+
 from fastml._core import threads
 from fastml._core.arrays import Floats, Matrix
 from fastml._memory import row_blocks
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    check_parameters,
+)
 from fastml._solvers.swim import InstanceMap, map_instances
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
@@ -20,7 +26,7 @@ class SWIM(InstanceWeighting):
     **SWIM is transductive.** Its components are fitted to the whole batch of queries, so a row's
     scores depend on the rest of its batch, and the work is done in `predict`. Use
     `InductiveSWIM` for scores that do not. Each iteration takes two passes over the non-zeros of
-    the training rows and the queries.
+    the training rows and the queries. It takes no `sample_weight`.
 
     Parameters
     ----------
@@ -52,6 +58,7 @@ class SWIM(InstanceWeighting):
     Classification", IEEE Transactions on Cybernetics, 2016.
     """
 
+    _is_transductive = True
     expected_failed_checks: ClassVar[dict[str, str]] = {
         "check_methods_subset_invariance": "a row's scores depend on its batch",
         "check_non_transformer_estimators_n_iter": "it iterates in predict, so has no n_iter_",
@@ -90,14 +97,19 @@ class SWIM(InstanceWeighting):
             yield instance_map.queries[rows] @ instance_map.training.T
 
     def _decision_function(self, X: Matrix) -> Floats:
+        return np.vstack(list(self._score_blocks(X)))
+
+    def _score_blocks(self, X: Matrix) -> Iterator[Floats]:
+        """The components are those of the whole batch."""
         instance_map = self._map(X)
         with threads.beside_openmp():
             loadings = instance_map.training.T @ (self._Y - self.label_frequencies_)
-            return instance_map.queries @ loadings + (self.label_frequencies_ - 0.5)
+            for rows in row_blocks(X.shape[0], 8 * self.n_labels_):
+                yield instance_map.queries[rows] @ loadings + (self.label_frequencies_ - 0.5)
 
     def _map(self, X: Matrix) -> InstanceMap:
         # The parameters act here, and may have been set since fit.
-        self._validate_params()
+        check_parameters(self)
         instance_map = map_instances(
             self._X,
             self.mean_,

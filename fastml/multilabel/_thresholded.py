@@ -3,19 +3,39 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
-from fastml._base import COUNT, ESTIMATOR, FOLDS, MultilabelClassifier
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._solvers.groups import group_rows
-from fastml._solvers.label_sets import best_f1_cut, cuts_between, shift_to_sets, top_labels
-from fastml._wrapping import fit_multilabel, out_of_fold, signed_scores
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    MultilabelClassifier,
+)
+from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._folds import make_folds, multilabel_out_of_fold
+from fastml._parameters import (
+    COUNT,
+    ESTIMATOR,
+    FOLDS,
+    words,
+)
+from fastml._solvers.label_sets import (
+    best_f1_cut,
+    cardinality_cut,
+    shift_to_sets,
+    top_labels,
+)
+from fastml._training import TrainingData
+from fastml._wrapping import (
+    WrappingClassifier,
+    fit_multilabel,
+    group_equal_rows,
+    multilabel_model,
+    signed_scores,
+)
 from fastml.multilabel._binary_relevance import BinaryRelevance
 
 
-class Thresholded(MultilabelClassifier):
+class Thresholded(WrappingClassifier, WeightedEstimator):
     """Turn any estimator's scores into label sets by a chosen rule.
 
     The rule changes the sets only. `decision_function` keeps the inner model's order in each row,
@@ -33,7 +53,7 @@ class Thresholded(MultilabelClassifier):
         large as the training sets. "f1" cuts each label where its out-of-fold F1 is best. The last
         two cost ``cv + 1`` fits. The first two do not apply to a single label.
     k : int, default=1
-    cv : int, default=5
+    cv : int, splitter or list of (train, test), default=5
     random_state : int or RandomState, optional
         Seeds the folds.
     n_jobs : int, optional
@@ -51,10 +71,14 @@ class Thresholded(MultilabelClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **MultilabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
-        "rule": [StrOptions({"at_least_one", "top_k", "cardinality", "f1"})],
+        "rule": [words("at_least_one", "top_k", "cardinality", "f1")],
         "k": [COUNT],
-        "cv": [FOLDS],
+        "cv": FOLDS,
         "random_state": ["random_state"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "estimator_": multilabel_model,
+        "thresholds_": f.floats("labels", finite=False),
     }
 
     def __init__(
@@ -63,7 +87,7 @@ class Thresholded(MultilabelClassifier):
         estimator: Any = None,
         rule: Literal["at_least_one", "top_k", "cardinality", "f1"] = "at_least_one",
         k: int = 1,
-        cv: int = 5,
+        cv: Any = 5,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -76,38 +100,35 @@ class Thresholded(MultilabelClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def decision_function(self, X: Any) -> Floats:
-        """The inner model's scores, each row shifted so that its predicted labels are positive."""
-        scores = shift_to_sets(*self._scores_and_sets(X))
-        return scores[:, 0] if self._is_binary else scores
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The label sets that the rule gives. A label that was constant in training stays so."""
-        return self._like_y(self._scores_and_sets(X)[1])
-
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        estimator = BinaryRelevance() if self.estimator is None else self.estimator
-        self.estimator_, self.thresholds_ = fit_multilabel(estimator, X, Y), np.zeros(Y.shape[1])
+    def _fit(self, data: TrainingData) -> None:
+        estimator, Y = BinaryRelevance() if self.estimator is None else self.estimator, data.Y
+        self.estimator_ = fit_multilabel(estimator, data.X, Y, data.sample_weight)
+        self.thresholds_ = np.zeros(Y.shape[1])
         if self.rule in ("at_least_one", "top_k"):
             return
-
-        def fit_and_score(train: Indices, test: Indices) -> Floats:
-            return signed_scores(fit_multilabel(estimator, X[train], Y[train]), X[test], Y.shape[1])
-
         random = check_random_state(self.random_state)
-        scores = out_of_fold(fit_and_score, group_rows(X), self.cv, random)
+        folds = make_folds(self.cv, data, group_equal_rows(data.X), random)
+        scores = multilabel_out_of_fold(estimator, data, signed_scores, folds)
         if self.rule == "cardinality":
-            self.thresholds_[:] = cuts_between(np.sort(scores, axis=None)[::-1])[Y.sum()]
+            self.thresholds_[:] = cardinality_cut(scores, Y, data.weights)
         else:
-            self.thresholds_[:] = list(map(best_f1_cut, scores.T, Y.T))
+            self.thresholds_[:] = [
+                best_f1_cut(*pair, data.weights) for pair in zip(scores.T, Y.T, strict=True)
+            ]
 
     def _decision_function(self, X: Matrix) -> Floats:
         return signed_scores(self.estimator_, X, self.n_labels_)
 
-    def _scores_and_sets(self, X: Any) -> tuple[Floats, Bools]:
+    def _finish(self, scores: Floats) -> Floats:
+        return shift_to_sets(scores, self._apply_rule(scores))
+
+    def _label_sets(self, X: Any) -> Bools:
         X = self._check_queries(X)
         with self._running():
-            scores = self._decision_function(X)
+            return self._apply_rule(self._decision_function(X))
+
+    def _apply_rule(self, scores: Floats) -> Bools:
+        """A label that was constant in training stays so."""
         margins = scores - self.thresholds_
         margins[:, self._never_on], margins[:, self._always_on] = -np.inf, np.inf
         chosen = margins > 0
@@ -115,4 +136,4 @@ class Thresholded(MultilabelClassifier):
             chosen = top_labels(margins, self.k) | (margins == np.inf)
         elif self.rule == "at_least_one" and self.n_labels_ > 1:
             chosen |= top_labels(margins, 1)
-        return scores, chosen & (margins > -np.inf)
+        return chosen & (margins > -np.inf)

@@ -1,14 +1,13 @@
 """The label audit's inputs and outputs: groups, a person's verdicts, and suspects."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats
+from fastml._core.arrays import Floats
 from fastml._solvers.noise import Evidence
-from fastml._validation import as_numbers
+from fastml._training import TrainingData
 
 
 class SuspectLabel(NamedTuple):
@@ -39,42 +38,14 @@ def rank_suspects(
     ]
 
 
-def gather_evidence(candidates: Bools, verified: Any, label_names: Sequence[str]) -> Evidence:
+def gather_evidence(data: TrainingData) -> Evidence:
     """Join the candidates and the verdicts. A label that is verified true becomes a candidate."""
-    if verified is None:
-        return Evidence(candidates)
-    if isinstance(verified, Mapping):
-        verified = _verdict_matrix(verified, candidates.shape, list(label_names))
-    verdicts = as_numbers(verified, "verified")
-    if verdicts.ndim == 1:
-        verdicts = verdicts[:, None]
-    confirmed, rejected = verdicts == 1, verdicts == 0
-    if verdicts.shape != candidates.shape or not (confirmed | rejected | np.isnan(verdicts)).all():
-        raise ValueError(
-            f"verified must have the shape of y, {candidates.shape}, and hold 1 for true, 0 for "
-            "false and NaN for unchecked; or be a dict of {(row, label): True or False}."
-        )
-    return Evidence(candidates | confirmed, confirmed, rejected & candidates)
-
-
-def _verdict_matrix(
-    verified: Mapping[Any, Any], shape: tuple[int, ...], names: list[str]
-) -> Floats:
-    verdicts = np.full(shape, np.nan)
-    positions = {name: position for position, name in enumerate(names)}
-    for key, verdict in verified.items():
-        row, label = key[:2] if isinstance(key, tuple) and len(key) > 1 else (None, None)
-        label = positions.get(label, label)
-        if not all(
-            isinstance(i, Integral) and 0 <= int(i) < n
-            for i, n in zip((row, label), shape, strict=True)
-        ):
-            raise ValueError(
-                f"verified has the key {key!r}, but keys are (row, label): a row's position below "
-                f"{shape[0]}, and a label's position below {shape[1]} or its column name in y."
-            )
-        verdicts[row, label] = verdict
-    return verdicts
+    if data.verdicts is None:
+        return Evidence(data.Y, data.weights)
+    confirmed, rejected = np.zeros((2, *data.Y.shape), bool)
+    rows, labels, is_true = data.verdicts
+    confirmed[rows, labels], rejected[rows, labels] = is_true, ~is_true
+    return Evidence(data.Y | confirmed, data.weights, confirmed, rejected & data.Y)
 
 
 def _check_names(names: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:

@@ -6,18 +6,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml._base import (
-    COUNT,
-    NON_NEGATIVE,
-    POSITIVE,
+from fastml import _fields as f
+from fastml._classifier import (
     LinearClassifier,
     PartialLabelClassifier,
 )
 from fastml._core.arrays import (
     Bools,
     Floats,
-    Matrix,
     squared_row_norms,
+)
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
 )
 from fastml._solvers.confidence_ranking import fit_confidence_ranking, pair_costs
 from fastml._solvers.label_sets import (
@@ -25,6 +27,7 @@ from fastml._solvers.label_sets import (
     with_pairs,
 )
 from fastml._solvers.linear import Centred
+from fastml._training import TrainingData
 
 
 class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
@@ -35,6 +38,10 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
         "C3": [NON_NEGATIVE],
         "max_iter": [COUNT],
         "tol": [NON_NEGATIVE],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "label_confidence_": f.diagnostic(f.floats("rows", "labels")),
+        "n_iter_": f.count(low=0),
     }
 
     def __init__(
@@ -60,8 +67,9 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
     def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
         """The gradient in P of the term that C3 weighs."""
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        n_labels, centred, Y = Y.shape[1], Centred(X, mean_square=1), with_pairs(Y)
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
+        n_labels, centred, Y = Y.shape[1], Centred(X, 1, data.sample_weight), with_pairs(Y)
         price = self._price(centred, Y)
         result = fit_confidence_ranking(
             centred,
@@ -75,8 +83,9 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
             self._warn_unconverged("the confidences")
         P, self.n_iter_ = result.confidences[:, :n_labels], result.n_iter
         model = centred.model(result.weights[:, :n_labels], result.intercept[:n_labels])
-        self._adopt(model, best_cut(model(X), P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)))
-        self.label_confidence_ = P
+        relative = P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)
+        self._adopt(model, best_cut(model(X), relative, data.weights))
+        self.label_confidence_ = data.restore(P)
 
 
 class PMLLC(_ConfidenceRanker):
@@ -120,8 +129,8 @@ class PMLLC(_ConfidenceRanker):
     """
 
     def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
-        columns = Y / np.sqrt(np.maximum(Y.sum(axis=0), 1))
-        together = columns.T @ columns * (1 - np.eye(Y.shape[1])) / Y.shape[1]
+        columns = Y / np.sqrt(_totals(X, Y))
+        together = X.weigh(columns).T @ columns * (1 - np.eye(Y.shape[1])) / Y.shape[1]
         return lambda P: -2 * P @ together
 
 
@@ -138,7 +147,12 @@ class PMLFP(_ConfidenceRanker):
     """
 
     def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
-        prototypes = X.rows.T @ (Y / np.maximum(Y.sum(axis=0), 1))
+        prototypes = X.rows.T @ (X.weigh(Y / _totals(X, Y)))
         squares = squared_row_norms(X.rows)[:, None] - 2 * (X.rows @ prototypes)
         distances = np.sqrt(np.maximum(squares + np.sum(prototypes**2, axis=0), 0))
         return lambda _: distances
+
+
+def _totals(X: Centred, Y: Bools) -> Floats:
+    """The weight of each label's rows, or 1 if it has none."""
+    return np.where(Y.any(axis=0), X.weigh(Y.astype(float)).sum(axis=0), 1)

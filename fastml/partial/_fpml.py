@@ -4,10 +4,20 @@ from typing import Any, ClassVar
 
 from sklearn.utils import check_random_state
 
-from fastml._base import COUNT, NON_NEGATIVE, POSITIVE, LinearClassifier, PartialLabelClassifier
-from fastml._core.arrays import Bools, Matrix
+from fastml import _fields as f
+from fastml._base import unequal_to_repeats
+from fastml._classifier import (
+    LinearClassifier,
+    PartialLabelClassifier,
+)
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+)
 from fastml._solvers.factorisation import factorise
 from fastml._solvers.linear import Centred
+from fastml._training import TrainingData
 
 
 class FPML(PartialLabelClassifier, LinearClassifier):
@@ -60,6 +70,13 @@ class FPML(PartialLabelClassifier, LinearClassifier):
         "tol": [NON_NEGATIVE],
         "random_state": ["random_state"],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "denoised_labels_": f.diagnostic(f.floats("rows", "labels")),
+        "n_iter_": f.count(low=0),
+    }
+    expected_failed_checks: ClassVar[dict[str, str]] = unequal_to_repeats(
+        "each row, repeated or not, gets its own random start"
+    )
 
     def __init__(
         self,
@@ -84,9 +101,10 @@ class FPML(PartialLabelClassifier, LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        centred = Centred(X, mean_square=X.shape[1])
-        weights, self.denoised_labels_, objectives, converged = factorise(
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
+        centred = Centred(X, X.shape[1], data.sample_weight)
+        weights, denoised, objectives, converged = factorise(
             centred,
             Y.astype(float),
             min(self.n_components, len(Y)),
@@ -100,4 +118,5 @@ class FPML(PartialLabelClassifier, LinearClassifier):
         if not converged:
             self._warn_unconverged("the factorisation")
         self.n_iter_ = len(objectives)
-        self._adopt(centred.model(weights, self.denoised_labels_.mean(axis=0)), 0.5)
+        self.denoised_labels_ = data.restore(denoised)
+        self._adopt(centred.model(weights, centred.average(denoised)), 0.5)

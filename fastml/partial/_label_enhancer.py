@@ -6,19 +6,31 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from fastml._base import COUNT, NON_NEGATIVE, MultilabelEstimator
-from fastml._core.arrays import Bools, Matrix
+from fastml import _fields as f
+from fastml._base import MultilabelEstimator, WeightedEstimator
 from fastml._memory import require_memory
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+)
 from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
 from fastml._solvers.enhancement import enhance_labels
 from fastml._solvers.graph import find_neighbors, gaussian_laplacian, other_rows
 from fastml._solvers.k_means import k_means
+from fastml._training import TrainingData
 
 VIRTUAL_LABEL = 0.5
 _MAX_LABELS = 1000
 
+ENHANCEMENT_FIELDS = {
+    "label_distributions_": f.probabilities("rows", "labels"),
+    "virtual_degrees_": f.floats("rows"),
+    "label_correlations_": f.floats("groups", "labels", "labels"),
+    "groups_": f.integers("rows", low=-1),
+}
 
-class LabelEnhancer(MultilabelEstimator):
+
+class LabelEnhancer(WeightedEstimator):
     """Recover a distribution over the labels for each training row, from its candidates.
 
     With L the candidates and a virtual label of 0.5, it minimises
@@ -82,6 +94,7 @@ class LabelEnhancer(MultilabelEstimator):
         "tol": [NON_NEGATIVE],
         "random_state": ["random_state"],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {**ENHANCEMENT_FIELDS, "n_iter_": f.count()}
 
     def __init__(
         self,
@@ -106,7 +119,8 @@ class LabelEnhancer(MultilabelEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         n_rows, n_labels = Y.shape
         if n_labels > _MAX_LABELS and (self.lambda1 > 0 or self.n_neighbors is None):
             raise ValueError(
@@ -123,14 +137,17 @@ class LabelEnhancer(MultilabelEstimator):
         )
         n_neighbors = other_rows(self.n_neighbors or n_labels + 1, n_rows)
         if n_rows <= MAX_EXACT_GRAPH_ROWS:
-            laplacian = gaussian_laplacian(*find_neighbors(X, None, n_neighbors))
+            graph = find_neighbors(X, None, n_neighbors)
         else:
-            laplacian = gaussian_laplacian(*approximate_neighbors(X, n_neighbors, random))
-        self.groups_ = k_means(X, n_groups, random) if n_groups else np.zeros(n_rows, np.intp)
+            graph = approximate_neighbors(X, n_neighbors, random)
+        groups = (
+            k_means(X, n_groups, random, data.weights) if n_groups else np.zeros(n_rows, np.intp)
+        )
         result = enhance_labels(
             np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
-            laplacian,
-            self.groups_,
+            gaussian_laplacian(*graph, data.sample_weight),
+            groups,
+            data.sample_weight,
             lambda1=self.lambda1,
             lambda2=self.lambda2,
             tol=self.tol,
@@ -141,6 +158,7 @@ class LabelEnhancer(MultilabelEstimator):
         self.n_iter_ = len(result.objectives)
         degrees = softmax(result.outputs, axis=1)
         degrees /= degrees[:, :-1].sum(axis=1, keepdims=True)
+        degrees, self.groups_ = data.restore(degrees), data.restore(groups, -1)
         self.label_distributions_, self.virtual_degrees_ = degrees[:, :-1], degrees[:, -1]
         factors = result.factors[:, :-1]
         self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1))

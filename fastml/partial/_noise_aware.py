@@ -2,43 +2,65 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Real
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from fastml._base import (
+from fastml import _fields as f
+from fastml._classifier import (
+    PartialLabelClassifier,
+    ProbabilisticClassifier,
+)
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
+from fastml._folds import make_folds, multilabel_out_of_fold
+from fastml._parameters import (
     COUNT,
     ESTIMATOR,
     FOLDS,
     RANK,
-    PartialLabelClassifier,
-    ProbabilisticClassifier,
+    SHARE_BELOW_ONE,
+    words,
 )
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._solvers.calibration import MIN_EXAMPLES, Calibrated, calibrate, judgeable
-from fastml._solvers.groups import group_rows
+from fastml._solvers.calibration import (
+    CALIBRATION_FIELD,
+    MIN_EXAMPLES,
+    Calibrated,
+    calibrate,
+    judgeable,
+)
 from fastml._solvers.kernel_search import choose_kernel
+from fastml._solvers.kernels import kernel_field
 from fastml._solvers.noise import Evidence, posterior
 from fastml._solvers.nystroem import make_ridge, plan_rank
-from fastml._solvers.ridge import MIN_PENALTY, HeldOut, held_out_means
-from fastml._validation import check_groups, check_integer, check_rates, check_real
-from fastml._wrapping import fit_multilabel, out_of_fold, probable_scores
+from fastml._solvers.ridge import MIN_PENALTY, HeldOut, held_out_means, penalty_unit
+from fastml._training import TrainingData
+from fastml._validation import check_integer, check_rates, check_real
+from fastml._wrapping import (
+    WrappingClassifier,
+    fit_multilabel,
+    group_equal_rows,
+    multilabel_model,
+    probable_scores,
+)
 from fastml.partial._audit import SuspectLabel, gather_evidence, rank_suspects
 
 _WIDEST_INTERVAL = 0.25
+
+
+def _rate_field(value: Any, sizes: f.Sizes) -> None:
+    (f.probabilities("labels") if isinstance(value, np.ndarray) else f.number(0, 1))(value, sizes)
 
 
 class UncertainRateWarning(UserWarning):
     """The data fits a wide range of false-candidate rates about equally well."""
 
 
-class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
+class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, ProbabilisticClassifier):
     """Calibrated multi-label predictions, and a label audit, from over-tagged or clean data.
 
     It assumes that a true label is always a candidate, and that a false one becomes a candidate
@@ -67,7 +89,7 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
     rank : "auto", "full" or int, default="auto"
         Landmark rows of a low-rank (Nystroem) kernel. "full" is the exact kernel. "auto" is exact
         up to 10,000 rows, and 2,000 landmarks above.
-    cv : int, default=5
+    cv : int, splitter or list of (train, test), default=5
         Folds for `estimator`.
     random_state : int or RandomState, optional
         Seeds the sample on which kernels are compared, the landmarks and the folds.
@@ -98,16 +120,33 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         **PartialLabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
         "false_candidate_rate": [
-            StrOptions({"auto"}),
-            Interval(Real, 0, 1, closed="left"),
+            words("auto"),
+            SHARE_BELOW_ONE,
             "array-like",
             dict,
         ],
-        "untagged": [StrOptions({"negative", "ignore"})],
+        "untagged": [words("negative", "ignore")],
         "min_examples": [COUNT],
         "rank": RANK,
-        "cv": [FOLDS],
+        "cv": FOLDS,
         "random_state": ["random_state"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "_calibration": CALIBRATION_FIELD,
+        "estimator_": f.optional(multilabel_model),
+        "rank_": f.optional(f.count("points")),
+        "_kernel": f.optional(kernel_field),
+        "_weights": f.optional(f.floats("points", "labels")),
+        "_intercept": f.optional(f.floats("labels")),
+        "kernel_": f.optional(f.text),
+        "scaling_": f.optional(f.text),
+        "sigma_": f.optional(f.number()),
+        "alpha_": f.optional(f.number()),
+        "false_candidate_rate_": _rate_field,
+        "false_candidate_rate_interval_": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
+        "label_confidence_": f.diagnostic(f.probabilities("rows", "labels")),
+        "row_names_": f.diagnostic(f.names("rows")),
+        "unjudged_labels_": f.integers("unjudged", below="labels"),
     }
 
     def __init__(
@@ -118,7 +157,7 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         untagged: Literal["negative", "ignore"] = "negative",
         min_examples: int = MIN_EXAMPLES,
         rank: Literal["auto", "full"] | int = "auto",
-        cv: int = 5,
+        cv: Any = 5,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -133,7 +172,15 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, verified: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: Any = None,
+        verified: Any = None,
+    ) -> Self:
         """Fit the model and audit `y`. If that fails, the estimator stays as it was.
 
         Parameters
@@ -141,7 +188,9 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
             Finite features, in any units. It may be memory-mapped.
         y : array, DataFrame or sparse matrix of shape (n_samples, n_labels)
-            The candidates, coded 0/1, -1/+1 or as booleans.
+            The candidates, coded 0/1, -1/+1 or as booleans, or lists of tag names.
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts: 0 drops it, and 2 repeats it.
         groups : array of shape (n_samples,), optional
             Rows of one group, such as near copies, do not vouch for each other's tags.
             Exact duplicates are grouped in any case.
@@ -150,14 +199,7 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
             ``{(row, label): True or False}``, with a row's position and a label's position or
             column name, or 1 for true, 0 for false and NaN for unchecked.
         """
-        with self._fitting(X, y) as (features, labels):
-            self._fit(features, labels, groups, verified)
-            frames = [
-                part for part in (y, X) if hasattr(part, "columns") and hasattr(part, "index")
-            ]
-            if frames:
-                self.row_names_ = np.array([str(name) for name in frames[0].index], dtype=object)
-        return self
+        return self._fit_to(X, y, sample_weight=sample_weight, groups=groups, verified=verified)
 
     def suspect_labels(
         self,
@@ -184,7 +226,7 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         -------
         list of named tuples (row, label, confidence, row_name, label_name)
         """
-        check_is_fitted(self)
+        self._require_audit()
         return rank_suspects(
             self.label_confidence_,
             check_real(max_confidence, "max_confidence", low=0, high=1),
@@ -200,48 +242,64 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         -------
         ndarray of shape (n_samples, n_labels), in the form of `predict`
         """
-        check_is_fitted(self)
+        self._require_audit()
         least = check_real(max_confidence, "max_confidence", low=0, high=1)
         return self._like_y((self.label_confidence_ >= least) & (self.label_confidence_ > 0))
 
-    def _fit(self, X: Matrix, Y: Bools, groups: Any = None, verified: Any = None) -> None:
-        if hasattr(verified, "columns"):
-            verified = self._in_label_order(verified, "verified")
-        evidence = gather_evidence(Y, verified, getattr(self, "label_names_", []))
-        groups, rates = check_groups(groups, len(Y)), self._given_rates()
-        used = evidence.targets.any(axis=1) | (self.untagged == "negative")
-        if used.sum() < 2:
+    def _require_audit(self) -> None:
+        check_is_fitted(self)
+        if not hasattr(self, "label_confidence_"):
             raise ValueError(
-                f"Holding rows out needs at least 2, but there is {used.sum()} sample to learn "
+                "This model was saved for prediction, without its audit. Fit it again."
+            )
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        has_kernel = {hasattr(self, name) for name in ("_kernel", "_weights", "_intercept")}
+        f.require(
+            has_kernel == {not hasattr(self, "estimator_")}, "it needs one model of the labels"
+        )
+        f.require(hasattr(self, "estimator_") or not self._passes_input, "a kernel needs numbers")
+
+    def _fit(self, data: TrainingData) -> None:
+        rates = self._given_rates()
+        if self.untagged == "ignore":
+            data = data.keep(gather_evidence(data).targets.sum(axis=1) > 0)
+        if (n_rows := data.labels.shape[0]) < 2:
+            raise ValueError(
+                f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
             )
         if self.estimator is None:
-            self.rank_ = plan_rank(self.rank, int(used.sum()), Y.shape[1])
-        if not used.all():
-            X, evidence = X[used], evidence.take(used)
-            groups = None if groups is None else groups[used]
-        groups = group_rows(X, groups)
+            self.rank_ = plan_rank(self.rank, n_rows, self.n_labels_)
+        evidence, groups = gather_evidence(data), group_equal_rows(data.X, data.groups)
         judged = judgeable(evidence.targets, groups, self.min_examples)
         fit = self._fit_kernel_model if self.estimator is None else self._fit_estimator
-        confidence = fit(X, evidence, groups, judged, rates)
+        confidence = fit(data, evidence, groups, judged, rates)
         self.unjudged_labels_ = np.flatnonzero(~judged)
-        self.label_confidence_ = np.zeros(Y.shape)
-        self.label_confidence_[used] = confidence
+        self.label_confidence_ = data.restore(confidence)
+        if data.row_names is not None:
+            self.row_names_ = np.array(data.row_names, dtype=object)
         self._note_constant_labels(confidence > 0)
 
     def _fit_kernel_model(
-        self, X: Matrix, evidence: Evidence, groups: Indices, judged: Bools, rates: Floats | None
+        self,
+        data: TrainingData,
+        evidence: Evidence,
+        groups: Indices,
+        judged: Bools,
+        rates: Floats | None,
     ) -> Floats:
         random = check_random_state(self.random_state)
-        choice, start = choose_kernel(X, evidence.targets, groups, random)
-        ridge = make_ridge(X, choice, self.rank_, random)
+        choice, start = choose_kernel(data.X, evidence.targets, groups, data.weights, random)
+        ridge = make_ridge(data.X, choice, self.rank_, random, None, data.sample_weight)
         self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
         self.kernel_, self.scaling_ = choice.kind, choice.scaling
 
         def adopt(model: HeldOut, evidence: Evidence, rates: Floats | None) -> Calibrated:
             self._weights, self._intercept, self.alpha_, signals = model
-            signals -= held_out_means(evidence.targets, groups)
-            noise = calibrate(signals, evidence.targets.mean(axis=0), evidence, judged, rates)
+            signals -= held_out_means(evidence.targets, groups, data.weights)
+            noise = calibrate(signals, evidence.shares(), evidence, judged, rates)
             self._calibration = noise.calibration
             return noise
 
@@ -252,26 +310,29 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
         del noise
         if rate > 0 or evidence.rejected is not None:
             # The noise shrank the signal by 1 - rate, and these targets are without it.
-            penalty = max(self.alpha_ * (1 - rate) ** 2, MIN_PENALTY)
+            penalty = max(self.alpha_ * (1 - rate) ** 2, MIN_PENALTY * penalty_unit(data.weights))
             model = ridge.held_out(confidence, groups, penalty)
-            adopt(model, Evidence(confidence), np.zeros(len(judged)))
+            adopt(model, Evidence(confidence, data.weights), np.zeros(len(judged)))
         return confidence
 
     def _fit_estimator(
-        self, X: Matrix, evidence: Evidence, groups: Indices, judged: Bools, rates: Floats | None
+        self,
+        data: TrainingData,
+        evidence: Evidence,
+        groups: Indices,
+        judged: Bools,
+        rates: Floats | None,
     ) -> Floats:
         labels = evidence.targets
         if evidence.rejected is not None:
             labels = labels & ~evidence.rejected
         random = check_random_state(self.random_state)
-
-        def fit_and_score(train: Indices, test: Indices) -> Floats:
-            model = fit_multilabel(self.estimator, X[train], labels[train])
-            return probable_scores(model, X[test], self.n_labels_)
-
-        scores = out_of_fold(fit_and_score, groups, self.cv, random)
-        self.estimator_ = fit_multilabel(self.estimator, X, labels)
-        centre = scores.mean(axis=0)
+        data = replace(data, labels=labels)
+        scores = multilabel_out_of_fold(
+            self.estimator, data, probable_scores, make_folds(self.cv, data, groups, random)
+        )
+        self.estimator_ = fit_multilabel(self.estimator, data.X, labels, data.sample_weight)
+        centre = column_means(scores, data.sample_weight)
         noise = calibrate(scores - centre, centre, evidence, judged, rates)
         self._calibration = noise.calibration
         return self._audit(noise, evidence, judged)
@@ -298,14 +359,17 @@ class NoiseAwareClassifier(PartialLabelClassifier, ProbabilisticClassifier):
             self.false_candidate_rate_, (low, high) = noise.estimate
             self.false_candidate_rate_interval_ = low, high
             # An estimate of 0 only says less than one false candidate; this keeps them ranked.
-            rates = np.maximum(rates, judged * 0.5 / evidence.targets.size)
+            rates = np.maximum(
+                rates,
+                judged * 0.5 / max(evidence.row_weights.sum() * len(judged), evidence.targets.size),
+            )
             if high - low > _WIDEST_INTERVAL:
                 warnings.warn(
                     f"The data does not pin down the false-candidate rate: anything from {low:.2f} "
                     f"to {high:.2f} fits, and {noise.estimate.rate:.2f} is used. Probabilities and "
                     "label sets depend on it. Give false_candidate_rate, or some verified labels.",
                     UncertainRateWarning,
-                    stacklevel=5,
+                    stacklevel=7,
                 )
         return posterior(expit(noise.held_out_logits), evidence, rates)
 

@@ -1,20 +1,23 @@
 """PARTICLE: pairwise classifiers on the candidates that propagation finds credible."""
 
 from itertools import combinations
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from fastml._base import COUNT, ESTIMATOR, NON_NEGATIVE, PartialLabelClassifier
+from fastml import _fields as f
+from fastml._classifier import (
+    PartialLabelClassifier,
+)
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._memory import require_memory
+from fastml._parameters import COUNT, ESTIMATOR, NON_NEGATIVE, SHARE, SHARE_BELOW_ONE
 from fastml._solvers.graph import find_neighbors, other_rows
 from fastml._solvers.label_sets import count_log_odds, tie_breakers
 from fastml._solvers.linear import Centred
 from fastml._solvers.propagation import elicit, propagate, reconstruction_weights
-from fastml._wrapping import binary_scores, features_for, fit_binary, in_parallel
+from fastml._training import TrainingData
+from fastml._wrapping import binary_model, binary_scores, features_for, fit_binary, in_parallel
 
 # Pairs have few rows each, and at this scale the default model's penalty is firm enough for them.
 _MEAN_SQUARE = 10
@@ -25,10 +28,20 @@ class _Particle(PartialLabelClassifier):
         **PartialLabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
         "n_neighbors": [COUNT],
-        "alpha": [Interval(Real, 0, 1, closed="left")],
-        "threshold": [Interval(Real, 0, 1, closed="both")],
+        "alpha": [SHARE_BELOW_ONE],
+        "threshold": [SHARE],
         "max_iter": [COUNT],
         "tol": [NON_NEGATIVE],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "label_confidence_": f.diagnostic(f.floats("rows", "labels")),
+        "credible_": f.diagnostic(f.booleans("rows", "labels")),
+        "n_iter_": f.count(),
+        "_pairs": f.integers("pairs", 2, below="labels+1"),
+        "estimators_": f.sequence(binary_model, "pairs"),
+        "_accuracies": f.probabilities("pairs"),
+        "_scale": f.number(low=0),
+        "_tie_breaks": f.floats("labels"),
     }
 
     def __init__(
@@ -78,7 +91,7 @@ class _Particle(PartialLabelClassifier):
         def fit_pair(pair: Indices) -> tuple[Any, float]:
             first, second = (wins[:, one] & loses[:, other] for one, other in (pair, pair[::-1]))
             rows = np.flatnonzero(first | second)
-            model = fit_binary(self.estimator, X[rows], first[rows])
+            model = fit_binary(self.estimator, X[rows], first[rows], None)
             right = (binary_scores(model, X[rows]) > 1e-9) == first[rows] if len(rows) else [0]
             return model, float(np.mean(right))
 
@@ -113,7 +126,7 @@ class ParticleVLS(_Particle):
     row's pooled confidences are stretched to run from 0 to 1, and a vote weighs its classifier's
     training accuracy; equal votes rank by frequency; and the default base model is not the paper's
     SVM, and sees the rows scaled by one factor to a mean square of 10. It costs a neighbour search,
-    and a base model for each pair of labels.
+    and a base model for each pair of labels. It takes no `sample_weight`.
 
     Parameters
     ----------
@@ -147,7 +160,8 @@ class ParticleVLS(_Particle):
     AAAI, 2019.
     """
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         self._elicit(X, Y)
         self._fit_pairs(X, Y, with_virtual=True)
 
@@ -162,7 +176,7 @@ class ParticleMAP(_Particle):
     Credible labels and pairwise classifiers are those of `ParticleVLS`, as are the parameters,
     attributes and cost. A label's score is the log odds that it is credible, given its number of
     votes. We count the votes on the row itself, and estimate the odds from the training rows
-    alone, with Laplace smoothing.
+    alone, with Laplace smoothing. It takes no `sample_weight`.
 
     References
     ----------
@@ -170,11 +184,19 @@ class ParticleMAP(_Particle):
     AAAI, 2019.
     """
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    _fitted: ClassVar[dict[str, f.Check]] = {"_log_odds": f.floats("votes+1", "labels")}
+
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
         self._elicit(X, Y)
         # A single label has no other to be compared with.
         self._fit_pairs(X, Y, with_virtual=Y.shape[1] == 1)
         self._log_odds = count_log_odds(self._counts(X), self.credible_, max(1, Y.shape[1] - 1), 1)
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        super()._check_relations(sizes)
+        most = np.bincount(self._pairs.ravel(), minlength=1).max()
+        f.require(most <= sizes["votes"], "a label can get more votes than _log_odds covers")
 
     def _counts(self, X: Matrix) -> Indices:
         """A pair that had no rows to learn from has no vote."""

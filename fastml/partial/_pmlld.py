@@ -5,22 +5,32 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
-from fastml._base import NON_NEGATIVE, POSITIVE, RANK, PartialLabelClassifier
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml import _fields as f
+from fastml._base import WeightedEstimator
+from fastml._classifier import (
+    PartialLabelClassifier,
+)
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._parameters import (
+    NON_NEGATIVE,
+    POSITIVE,
+    RANK,
+    words,
+)
 from fastml._solvers.calibration import MIN_EXAMPLES, calibrate, judgeable
 from fastml._solvers.groups import group_rows
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
-from fastml._solvers.kernels import KernelChoice
+from fastml._solvers.kernels import KernelChoice, kernel_field
 from fastml._solvers.label_sets import best_cut
 from fastml._solvers.noise import Evidence
 from fastml._solvers.nystroem import make_ridge, plan_rank
 from fastml._solvers.ridge import held_out_means
-from fastml.partial._label_enhancer import LabelEnhancer
+from fastml._training import TrainingData
+from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer
 
 
-class PMLLD(PartialLabelClassifier):
+class PMLLD(PartialLabelClassifier, WeightedEstimator):
     """Partial multi-label learning with label distributions.
 
     `LabelEnhancer` turns the candidates into distributions d_i. A Gaussian kernel model
@@ -90,13 +100,25 @@ class PMLLD(PartialLabelClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LabelEnhancer._parameter_constraints,
-        "alpha": [StrOptions({"auto"}), POSITIVE],
-        "threshold": [StrOptions({"auto", "virtual"})],
+        "alpha": [words("auto"), POSITIVE],
+        "threshold": [words("auto", "virtual")],
         "rank": RANK,
         "beta1": [POSITIVE],
         "beta2": [NON_NEGATIVE],
         "epsilon": [NON_NEGATIVE],
-        "sigma": [StrOptions({"auto"}), POSITIVE],
+        "sigma": [words("auto"), POSITIVE],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        **{name: f.diagnostic(check) for name, check in ENHANCEMENT_FIELDS.items()},
+        "rank_": f.count("points"),
+        "_kernel": kernel_field,
+        "dual_coef_": f.floats("points", "labels+1"),
+        "intercept_": f.floats("labels+1"),
+        "threshold_": f.number(),
+        "alpha_": f.number(),
+        "sigma_": f.number(),
+        "false_candidate_rate_": f.optional(f.number(0, 1)),
+        "n_iter_": f.count(low=0),
     }
 
     def __init__(
@@ -149,14 +171,15 @@ class PMLLD(PartialLabelClassifier):
         with self._running():
             return softmax(self._outputs(X)[:, :-1], axis=1)
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
+    def _fit(self, data: TrainingData) -> None:
+        n_rows, n_labels = data.labels.shape
         holds_out = "auto" in (self.alpha, self.threshold)
-        self.rank_ = plan_rank(self.rank, len(Y), Y.shape[1], n_matrices=1 + holds_out)
-        distributions = self._enhance(X, Y)
+        self.rank_ = plan_rank(self.rank, n_rows, n_labels, n_matrices=1 + holds_out)
+        X, Y, distributions = data.X, data.Y, self._enhance(data)
         pull = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
         sigma = None if self.sigma == "auto" else self.sigma
         random = check_random_state(self.random_state)
-        ridge = make_ridge(X, KernelChoice(), self.rank_, random, sigma)
+        ridge = make_ridge(X, KernelChoice(), self.rank_, random, sigma, data.sample_weight)
         self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
         penalty = None if self.alpha == "auto" else self.alpha / (2 * self.beta1)
         self.threshold_ = 0.0
@@ -166,7 +189,7 @@ class PMLLD(PartialLabelClassifier):
             held_out = ridge.held_out(targets, groups, penalty)
             penalty = held_out.penalty
             if self.threshold == "auto":
-                self._choose_threshold(Y, _margins(targets), _margins(held_out.scores), groups)
+                self._choose_threshold(data, _margins(targets), _margins(held_out.scores), groups)
         assert penalty is not None
         self.alpha_ = 2 * self.beta1 * penalty
         result = fit_tube_regression(
@@ -174,6 +197,7 @@ class PMLLD(PartialLabelClassifier):
             penalty,
             distributions,
             pull,
+            data.weights,
             epsilon=self.epsilon,
             tol=self.tol**2,
             max_iter=self.max_iter,
@@ -183,23 +207,26 @@ class PMLLD(PartialLabelClassifier):
         self.dual_coef_, self.intercept_ = result.model.weights, result.model.intercept
         self.n_iter_ = len(result.objectives) - 1
 
-    def _choose_threshold(self, Y: Bools, targets: Floats, scores: Floats, groups: Indices) -> None:
-        signals = scores - held_out_means(targets, groups)
-        centre = targets.mean(axis=0)
-        noise = calibrate(signals, centre, Evidence(Y), judgeable(Y, groups, MIN_EXAMPLES), None)
+    def _choose_threshold(
+        self, data: TrainingData, targets: Floats, scores: Floats, groups: Indices
+    ) -> None:
+        signals = scores - held_out_means(targets, groups, data.weights)
+        centre, judged = (
+            column_means(targets, data.sample_weight),
+            judgeable(data.Y, groups, MIN_EXAMPLES),
+        )
+        noise = calibrate(signals, centre, Evidence(data.Y, data.weights), judged, None)
         self.false_candidate_rate_ = float(noise.rates.max())
-        self.threshold_ = best_cut(signals + centre, expit(noise.held_out_logits))
+        self.threshold_ = best_cut(signals + centre, expit(noise.held_out_logits), data.weights)
 
-    def _enhance(self, X: Matrix, Y: Bools) -> Floats:
+    def _enhance(self, data: TrainingData) -> Floats:
         """Run the first stage, and return its distributions with the virtual label last."""
         settings = {name: getattr(self, name) for name in LabelEnhancer._parameter_constraints}
         enhancer = LabelEnhancer(**settings)
-        enhancer._fit(X, Y)
-        self.label_distributions_ = enhancer.label_distributions_
-        self.virtual_degrees_ = enhancer.virtual_degrees_
-        self.label_correlations_ = enhancer.label_correlations_
-        self.groups_ = enhancer.groups_
-        degrees = np.column_stack([self.label_distributions_, self.virtual_degrees_])
+        enhancer._fit(data)
+        self.__dict__.update({name: getattr(enhancer, name) for name in ENHANCEMENT_FIELDS})
+        degrees = np.column_stack([enhancer.label_distributions_, enhancer.virtual_degrees_])
+        degrees = degrees if data.kept is None else degrees[data.kept]
         return degrees / degrees.sum(axis=1, keepdims=True)
 
     def _outputs(self, X: Matrix) -> Floats:

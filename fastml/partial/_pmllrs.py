@@ -2,10 +2,19 @@
 
 from typing import Any, ClassVar
 
-from fastml._base import COUNT, NON_NEGATIVE, POSITIVE, LinearClassifier, PartialLabelClassifier
-from fastml._core.arrays import Bools, Matrix
+from fastml import _fields as f
+from fastml._classifier import (
+    LinearClassifier,
+    PartialLabelClassifier,
+)
+from fastml._parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+)
 from fastml._solvers.linear import Centred
 from fastml._solvers.low_rank_sparse import decompose
+from fastml._training import TrainingData
 
 # At this size of X, noise in Y pulls on W about as hard as a nuclear norm of weight 1 resists.
 _SUM_OF_SQUARES = 10
@@ -52,6 +61,10 @@ class PMLLRS(PartialLabelClassifier, LinearClassifier):
         "max_iter": [COUNT],
         "tol": [NON_NEGATIVE],
     }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "denoised_labels_": f.diagnostic(f.floats("rows", "labels")),
+        "n_iter_": f.count(low=0),
+    }
 
     def __init__(
         self,
@@ -72,9 +85,10 @@ class PMLLRS(PartialLabelClassifier, LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Bools) -> None:
-        centred = Centred(X, mean_square=_SUM_OF_SQUARES / len(Y))
-        weights, self.denoised_labels_, self.n_iter_, converged = decompose(
+    def _fit(self, data: TrainingData) -> None:
+        X, Y = data.X, data.Y
+        centred = Centred(X, _SUM_OF_SQUARES / data.weights.sum(), data.sample_weight)
+        weights, denoised, self.n_iter_, converged = decompose(
             centred,
             Y.astype(float),
             eta=self.eta,
@@ -85,4 +99,5 @@ class PMLLRS(PartialLabelClassifier, LinearClassifier):
         )
         if not converged:
             self._warn_unconverged("ADMM")
-        self._adopt(centred.model(weights, self.denoised_labels_.mean(axis=0)), 0.5)
+        self.denoised_labels_ = data.restore(denoised)
+        self._adopt(centred.model(weights, centred.average(denoised)), 0.5)

@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml import __version__
 from fastml._atomic import PathLike, atomic_write
+from fastml._upgrades import FORMAT_VERSION
 from fastml._wrapping import final_step
 from fastml.persistence._codec import Decoder, Encoder
 from fastml.persistence._foreign import ModelFileError
+from fastml.persistence._parts import check_model, without_diagnostics
 
 FORMAT = "fastml-model"
-FORMAT_VERSION = 1
 _MANIFEST = "model.json"
 _INFO = ("format_version", "fastml_version", "feature_names", "label_names", "metadata")
 
@@ -29,6 +30,7 @@ def save_model(
     feature_names: Sequence[str] | None = None,
     label_names: Sequence[str] | None = None,
     metadata: Mapping[str, Any] | None = None,
+    for_prediction: bool = False,
 ) -> None:
     """Write a fitted estimator or Pipeline to a file, which appears whole or not at all.
 
@@ -45,21 +47,17 @@ def save_model(
         Kept for `model_info`. By default, those of the DataFrames that the model was fitted to.
     metadata : dict, optional
         Anything else to keep, as JSON values.
+    for_prediction : bool, default=False
+        Leave out what only describes the training rows, such as the audit and the rows' names.
     """
     check_is_fitted(model)
-    first, last = model, final_step(model)
-    while isinstance(first, Pipeline):
-        first = first[0]
-    if feature_names is None:
-        feature_names = getattr(first, "feature_names_in_", getattr(first, "feature_names", None))
-    if label_names is None:
-        label_names = getattr(last, "label_names_", None)
+    check_model(model)  # a file that would be refused is not written
+    model = without_diagnostics(model) if for_prediction else model
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "fastml_version": __version__,
-        "feature_names": _names(feature_names, getattr(first, "n_features_in_", None), "feature"),
-        "label_names": _names(label_names, getattr(last, "n_labels_", None), "label"),
+        **_manifest_names(model, feature_names, label_names),
         "metadata": dict(metadata or {}),
     }
     with atomic_write(path) as file, ZipFile(file, "w") as archive:
@@ -69,6 +67,8 @@ def save_model(
 
 def load_model(path: PathLike, *, trusted: Sequence[str] = (), check_versions: bool = True) -> Any:
     """Read a model that `save_model` wrote. No code from the file is run.
+
+    A file whose fields, types or shapes do not fit each other is refused with a ValueError.
 
     Parameters
     ----------
@@ -80,7 +80,10 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = (), check_versions: b
         Refuse another library's estimator if it was saved with another minor version.
     """
     with _opened(path) as (archive, manifest):
-        return Decoder(archive, trusted, check_versions)(manifest["model"])
+        decode = Decoder(archive, manifest["format_version"], trusted, check_versions)
+        check_model(model := decode(manifest["model"]))
+        _manifest_names(model, manifest["feature_names"], manifest["label_names"])
+        return model
 
 
 def model_info(path: PathLike) -> dict[str, Any]:
@@ -93,6 +96,20 @@ def model_info(path: PathLike) -> dict[str, Any]:
     """
     with _opened(path) as (_, manifest):
         return {key: manifest[key] for key in _INFO}
+
+
+def _manifest_names(model: Any, feature_names: Any, label_names: Any) -> dict[str, Any]:
+    first, last = model, final_step(model)
+    while isinstance(first, Pipeline):
+        first = first[0]
+    if feature_names is None:
+        feature_names = getattr(first, "feature_names_in_", getattr(first, "feature_names", None))
+    if label_names is None:
+        label_names = getattr(last, "label_names_", None)
+    return {
+        "feature_names": _names(feature_names, getattr(first, "n_features_in_", None), "feature"),
+        "label_names": _names(label_names, getattr(last, "n_labels_", None), "label"),
+    }
 
 
 def _names(names: Any, count: int | None, kind: str) -> list[str] | None:
@@ -116,7 +133,7 @@ def _opened(path: PathLike) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
                 manifest = json.loads(archive.read(_MANIFEST))
                 if manifest.get("format") != FORMAT:
                     raise ModelFileError(foreign)
-                _check_version(manifest)
+                _check_manifest(manifest)
                 yield archive, manifest
         except ModelFileError as error:
             raise ValueError(f"{path}: {error}") from None
@@ -129,9 +146,17 @@ def _opened(path: PathLike) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
             ) from error
 
 
-def _check_version(manifest: dict[str, Any]) -> None:
+def _check_manifest(manifest: dict[str, Any]) -> None:
     if manifest["format_version"] > FORMAT_VERSION:
         raise ModelFileError(
             f"fastml {manifest['fastml_version']} wrote it in format {manifest['format_version']}, "
             f"and fastml {__version__} reads up to format {FORMAT_VERSION}. Upgrade fastml."
         )
+    names = [*(manifest["feature_names"] or []), *(manifest["label_names"] or [])]
+    are_lists = all(
+        isinstance(manifest[key], list | None) for key in ("feature_names", "label_names")
+    )
+    if not (are_lists and all(isinstance(name, str) for name in names)):
+        raise TypeError("its names are not lists of text")
+    if not isinstance(manifest["metadata"], dict):
+        raise TypeError("its metadata is not a JSON object")

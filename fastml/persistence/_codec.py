@@ -13,9 +13,13 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
+from fastml._state import make_request, requested_aliases
+from fastml._upgrades import upgrade
 from fastml._validation import canonical_csr
 from fastml.persistence._foreign import dump_foreign, load_foreign
+from fastml.persistence._members import Members
 from fastml.persistence._registry import RECORDS, estimators
 
 _RECORD_NAMES = {cls: name for name, cls in RECORDS.items()}
@@ -65,9 +69,15 @@ class Encoder:
             return "record", {"name": _RECORD_NAMES[kind], "fields": self._each(vars(value))}
         if estimators().get(kind.__name__) is kind:
             parameters = value.get_params(deep=False)
-            state = {key: item for key, item in vars(value).items() if key not in parameters}
-            parts = {"parameters": self._each(parameters), "state": self._each(state)}
-            return "estimator", {"name": kind.__name__, **parts}
+            state = value._fitted_state()
+            # What its owner has set on it, also through set_output or set_fit_request.
+            others = {k: v for k, v in vars(value).items() if k not in parameters | state}
+            parts = {"parameters": parameters, "state": state, "attributes": others}
+            return "estimator", {"name": kind.__name__} | {
+                k: self._each(v) for k, v in parts.items()
+            }
+        if kind is MetadataRequest:
+            return "requests", {"methods": requested_aliases(value)}
         content, versions = dump_foreign(value)
         self._archive.writestr(member := self._new_member("skops"), content)
         return "foreign", {"file": member.filename, "versions": versions}
@@ -80,8 +90,11 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, archive: ZipFile, trusted: Sequence[str], check_versions: bool) -> None:
-        self._archive, self._trusted, self._check_versions = archive, trusted, check_versions
+    def __init__(
+        self, archive: ZipFile, version: int, trusted: Sequence[str], check_versions: bool
+    ) -> None:
+        self._members, self._version = Members(archive), version
+        self._trusted, self._check_versions = trusted, check_versions
 
     def __call__(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -113,26 +126,33 @@ class Decoder:
             case "pipeline":
                 return Pipeline([tuple(step) for step in self(node["steps"])])
             case "record":
-                return RECORDS[node["name"]](**self._each(node["fields"]))
+                record = object.__new__(RECORDS[node["name"]])  # its owner upgrades and checks it
+                vars(record).update(self._each(node["fields"]))
+                return record
             case "estimator":
-                # Through the constructor, so that parameters added since get their defaults.
-                estimator = estimators()[node["name"]](**self._each(node["parameters"]))
-                state = self._each(node["state"])
-                if clashes := [name for name in state if hasattr(type(estimator), name)]:
-                    raise ValueError(f"its state would replace {clashes[0]}")
-                vars(estimator).update(state)
-                return estimator
+                return self._estimator(node)
+            case "requests":
+                return make_request(node["methods"])
             case "foreign":
-                content = self._archive.read(node["file"])
+                content = self._members.read(node["file"])
                 return load_foreign(content, node["versions"], self._trusted, self._check_versions)
         raise ValueError(f"unknown type {node['type']!r}")
+
+    def _estimator(self, node: dict[str, Any]) -> Any:
+        # Through the constructor, so that parameters added since get their defaults.
+        estimator = estimators()[node["name"]](**self._each(node["parameters"]))
+        state = self._each(node.get("attributes", {}) | node["state"])
+        if clashes := [name for name in state if hasattr(estimator, name)]:
+            raise ValueError(f"its state would replace {clashes[0]}")
+        estimator.__dict__ = upgrade(type(estimator), vars(estimator) | state, self._version)
+        return estimator
 
     def _each(self, nodes: dict[str, Any]) -> dict[str, Any]:
         return {name: self(node) for name, node in nodes.items()}
 
     def _array(self, name: str) -> Any:
         # Read whole, so that the checksum is verified and the header cannot claim a larger size.
-        stream = io.BytesIO(content := self._archive.read(name))
+        stream = io.BytesIO(content := self._members.read(name))
         npy.read_magic(stream)
         shape, is_fortran, dtype = npy.read_array_header_2_0(stream)
         values = np.frombuffer(content, dtype, prod(shape), stream.tell())

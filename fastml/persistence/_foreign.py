@@ -1,15 +1,27 @@
 """Other libraries' estimators, which go through skops."""
 
+import io
+import json
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import filterfalse
 from typing import Any
+from zipfile import ZipFile
 
 from fastml._extras import require
-from fastml.persistence._registry import RECORDS, estimators
+from fastml.persistence._members import Members
+from fastml.persistence._registry import own_types
 
-# Plain data that skops does not know. Rebuilding them runs only NumPy's and SciPy's own code.
-_ARRAY_TYPES = ("numpy.dtype", "scipy.sparse._csr.csr_array", "scipy.sparse._csc.csc_array")
+# Plain data that skops does not know. Rebuilding them runs only their own library's code, and a
+# function that a scorer holds is vetted by itself.
+_PLAIN_TYPES = re.compile(
+    r"numpy\.dtype|scipy\.sparse\._cs[rc]\.cs[rc]_array"
+    r"|sklearn\.metrics\._scorer\._(Scorer|PassthroughScorer|MultimetricScorer)"
+    r"|sklearn\.model_selection\._split\.(Group|Stratified|Repeated)?(KFold|ShuffleSplit)"
+    r"|sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest"
+)
 
 
 class ModelFileError(ValueError):
@@ -40,11 +52,10 @@ def load_foreign(
     content: bytes, versions: dict[str, str], trusted: Sequence[str], check_versions: bool
 ) -> Any:
     skops = require("skops.io", "files", "Loading another library's estimator")
-    ours = [
-        f"{cls.__module__}.{cls.__name__}" for cls in (*estimators().values(), *RECORDS.values())
-    ]
+    content = _with_current_paths(content)
+    ours = {f"{part.__module__}.{part.__name__}" for part in own_types().values()}
     types = skops.get_untrusted_types(data=content)
-    if unknown := sorted(set(types) - {*ours, *_ARRAY_TYPES, *trusted}):
+    if unknown := sorted(filterfalse(_PLAIN_TYPES.fullmatch, set(types) - {*ours, *trusted})):
         raise ModelFileError(
             f"it names types that could run code: {unknown}. If you trust them and the file, "
             "pass that list as trusted=."
@@ -59,6 +70,29 @@ def load_foreign(
                 "with check_versions=False."
             )
     return skops.loads(content, trusted=types)
+
+
+def _with_current_paths(content: bytes) -> bytes:
+    """skops names a class by its module. Ours are found by name alone, so modules may move."""
+    with ZipFile(io.BytesIO(content)) as source, ZipFile(copy := io.BytesIO(), "w") as target:
+        members = Members(source)
+        ids: dict[str, Any] = {}
+
+        def update(node: dict[str, Any]) -> dict[str, Any]:
+            module, name = node.get("__module__"), node.get("__class__")
+            if isinstance(module, str) and module.startswith("fastml.") and name in own_types():
+                node["__module__"] = own_types()[name].__module__
+            # skops reads a member again for each id under which it is named.
+            if isinstance(file := node.get("file"), str):
+                node["__id__"] = ids.setdefault(file, node.get("__id__") or file)
+            return node
+
+        for name in source.namelist():
+            member = members.read(name)
+            if name == "schema.json":
+                member = json.dumps(json.loads(member, object_hook=update)).encode()
+            target.writestr(name, member)
+    return copy.getvalue()
 
 
 def _version(package: str) -> str:

@@ -3,12 +3,14 @@
 from functools import cache
 from typing import Any
 
-from fastml import multilabel, partial, preprocessing
+from fastml import metrics, multilabel, partial, preprocessing
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import Link
 from fastml._solvers.scaling import Scaler
+from fastml.metrics._scorers import Scorer
+from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.preprocessing._columns import TermEncoder
 
 # Dataclasses that fitted estimators hold.
@@ -27,3 +29,11 @@ def estimators() -> dict[str, Any]:
     packages = multilabel, partial, preprocessing
     exported = {name: getattr(package, name) for package in packages for name in package.__all__}
     return {name: cls for name, cls in exported.items() if hasattr(cls, "fit")}
+
+
+@cache
+def own_types() -> dict[str, Any]:
+    """All of ours that another library's object may hold, by the name of the class or function."""
+    functions = [getattr(metrics, name) for name in metrics.__all__]
+    parts = *estimators().values(), *RECORDS.values(), *functions, Scorer, MultilabelStratifiedKFold
+    return {part.__name__: part for part in parts}

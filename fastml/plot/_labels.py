@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.calibration import calibration_curve
 
-from fastml._validation import check_integer, check_labels
+from fastml._labels import check_labels
+from fastml._validation import check_integer
 from fastml.metrics._inputs import check_scores
 from fastml.plot._style import axes, finish, literal
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 
+from fastml import _fields as f
 from fastml._core.arrays import Floats
 
 _MAX_TERMS = 50_000
@@ -24,6 +25,11 @@ _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+# A model records the name of its tokenizer, so what a name does must never change.
+TOKENIZERS = {"words-1": words_of}
+_CURRENT_TOKENIZER = "words-1"
 
 
 def as_text(cell: Any) -> str:
@@ -46,10 +52,11 @@ class TermEncoder:
 
     terms: list[str]
     idf: Floats | None
+    tokenizer: str = _CURRENT_TOKENIZER
 
     @classmethod
     def fit(cls, cells: Sequence[str], is_text: bool) -> Self:
-        split = words_of if is_text else _whole
+        split = TOKENIZERS[_CURRENT_TOKENIZER] if is_text else _whole
         counts = Counter(term for cell in cells for term in dict.fromkeys(split(cell)))
         least = 1 if len(counts) <= _FEW_TERMS else 2
         terms = sorted(term for term, n in counts.most_common(_MAX_TERMS) if n >= least)
@@ -62,9 +69,19 @@ class TermEncoder:
             return sparse.csr_array((len(cells), 0))
         if self.idf is None:
             return _count(cells, self.terms, _whole)
-        counts = _count(cells, self.terms, words_of)
+        counts = _count(cells, self.terms, TOKENIZERS[self.tokenizer])
         counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
         return sparse.csr_array(normalize(counts))
+
+
+def encoder_field(encoder: TermEncoder, sizes: f.Sizes) -> None:
+    f.record(
+        TermEncoder,
+        terms=f.sequence(f.text, "terms"),
+        idf=f.nullable(f.floats("terms", low=0, high=1000)),
+        tokenizer=f.one_of(*TOKENIZERS),
+    )(encoder, sizes)
+    f.require(len(set(encoder.terms)) == len(encoder.terms), "lists a term twice")
 
 
 def _whole(cell: str) -> list[str]:

@@ -8,21 +8,24 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastml._base import all_or_nothing
+from fastml import _fields as f
 from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
-from fastml._solvers.scaling import fit_scaler
+from fastml._parameters import (
+    words,
+)
+from fastml._solvers.scaling import fit_scaler, scaler_field
+from fastml._state import DeclaredEstimator
 from fastml._validation import canonical_csr, check_features
-from fastml.preprocessing._columns import TermEncoder, as_text, is_free_text
+from fastml.preprocessing._columns import TermEncoder, as_text, encoder_field, is_free_text
 
 _MAX_DENSE_TERMS = 200
 
 
-class TablePreprocessor(TransformerMixin, BaseEstimator):
+class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     """Turn numeric, categorical and free-text columns into one matrix without missing values.
 
     A column of numbers has its missing values filled with the median. A column of strings is
@@ -51,7 +54,14 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):
         "feature_names": ["array-like", None],
         "categorical": ["array-like", None],
         "text": ["array-like", None],
-        "standardize": [StrOptions({"auto"}), "boolean"],
+        "standardize": [words("auto"), "boolean"],
+    }
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "column_kinds_": f.sequence(f.one_of("numeric", "categorical", "text"), "features"),
+        "_encoders": f.sequence(encoder_field, "other columns"),
+        "medians_": f.floats("numeric columns"),
+        "_scaler": f.nullable(scaler_field("numeric columns")),
+        "_max_dense_terms": f.count(),
     }
 
     def __init__(
@@ -69,23 +79,30 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and encoding. `y` is not used."""
-        with all_or_nothing(self):
-            cells = self._check(X, reset=True)
-            self.column_kinds_ = self._find_kinds(cells)
-            self._encoders = [
-                TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
-                for j in self._columns(numeric=False)
-            ]
-            numbers = self._numbers(cells)
-            self.medians_ = _medians(numbers)
-            numbers = self._filled(numbers)
-            is_sparse = nonzeros_by_column(numbers).sum() <= MAX_SPARSE_DENSITY * np.prod(
-                numbers.shape
-            )
-            is_wanted = bool(self._encoders) or not is_sparse
-            scales = is_wanted if self.standardize == "auto" else self.standardize
-            self._scaler = fit_scaler(numbers, "standard") if scales else None
+        with self._new_fit() as draft:
+            draft._fit(X)
         return self
+
+    def _fit(self, X: Any) -> None:
+        cells = self._check(X, reset=True)
+        self.column_kinds_, self._max_dense_terms = self._find_kinds(cells), _MAX_DENSE_TERMS
+        self._encoders = [
+            TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
+            for j in self._columns(numeric=False)
+        ]
+        numbers = self._numbers(cells)
+        self.medians_ = _medians(numbers)
+        numbers = self._filled(numbers)
+        is_sparse = nonzeros_by_column(numbers).sum() <= MAX_SPARSE_DENSITY * np.prod(numbers.shape)
+        is_wanted = bool(self._encoders) or not is_sparse
+        scales = is_wanted if self.standardize == "auto" else self.standardize
+        self._scaler = fit_scaler(numbers, "standard") if scales else None
+
+    def _check_relations(self, sizes: f.Sizes) -> None:
+        counts = [len(self._columns(numeric)) for numeric in (True, False)]
+        expected = [sizes["numeric columns"], sizes["other columns"]]
+        f.require(counts == expected, "column_kinds_ does not fit the other fields")
+        self._names()
 
     def transform(self, X: Any) -> Matrix:
         """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
@@ -98,7 +115,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):
         terms = [encoder.encode(_strings(cells, j)) for j, encoder in pairs]
         if not terms:
             return numbers
-        if not sparse.issparse(numbers) and sum(t.shape[1] for t in terms) <= _MAX_DENSE_TERMS:
+        if not sparse.issparse(numbers) and sum(t.shape[1] for t in terms) <= self._max_dense_terms:
             return np.hstack([numbers, *map(to_dense, terms)])
         return sparse.hstack([sparse.csr_array(numbers), *terms], format="csr")
 

@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -43,7 +47,7 @@ def test_row_blocks_cover_every_row_in_order():
                 "proc/self/cgroup": "0::/job/task\n",
                 "sys/fs/cgroup/job/memory.max": "5000",
                 "sys/fs/cgroup/job/memory.current": "3000",
-                "sys/fs/cgroup/job/memory.stat": "anon 2500\ninactive_file 500\n",
+                "sys/fs/cgroup/job/memory.stat": "anon 2500\ninactive_file 200\nactive_file 300\n",
             },
             2500,
         ),
@@ -62,3 +66,43 @@ def test_a_container_limit_counts(tmp_path, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert _memory.available_memory(tmp_path) == expected
+
+
+def run_python(code, *arguments):
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_an_address_space_limit_counts(tmp_path, monkeypatch):
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/status").write_text("VmSize: 3 kB\nVmData: 1 kB\n")
+    monkeypatch.setattr("resource.getrlimit", lambda _: (5000, 5000))
+    assert _memory.available_memory(tmp_path) == 5000 - 3 * 1024
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_sigterm_in_the_middle_of_a_write_leaves_the_old_file_alone(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    code = """
+import signal, sys
+from fastml._atomic import atomic_write
+with atomic_write(sys.argv[1]) as file:
+    file.write(b"new")
+    signal.raise_signal(signal.SIGTERM)
+"""
+    assert run_python(code, path).returncode == -signal.SIGTERM
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_the_command_line_is_quiet_with_standard_output_closed(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,tags\n1,a\n2,b\n")
+    command = [
+        "sh",
+        "-c",
+        '"$0" -m fastml describe "$1" --labels tags -q >&-',
+        sys.executable,
+        path,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -118,14 +118,16 @@ def test_sparse_products():
 def test_irwls_steps(epsilon):
     rng = np.random.default_rng(0)
     residuals = rng.normal(size=(40, 3))
-    residuals[0] = 0
+    residuals[0], weights = 0, 2 * rng.random(40)
     change = 0.3 * residuals + 0.1 * rng.normal(size=(40, 3))
     assert_allclose(*on_both(lambda: _core.tube_weights(residuals, epsilon)))
-    assert_allclose(*on_both(lambda: _core.tube_objective(residuals, epsilon)))
+    assert_allclose(*on_both(lambda: _core.tube_objective(residuals, weights, epsilon)))
     best = minimize_scalar(
-        lambda t: _core.tube_objective(residuals - t * change, epsilon) - 2 * t + 0.5 * t**2 / 2
+        lambda t: (
+            _core.tube_objective(residuals - t * change, weights, epsilon) - 2 * t + 0.5 * t**2 / 2
+        )
     )
-    for step in on_both(lambda: _core.line_search(residuals, change, epsilon, -2.0, 0.5)):
+    for step in on_both(lambda: _core.line_search(residuals, change, weights, epsilon, -2.0, 0.5)):
         assert step == pytest.approx(best.x, rel=1e-4)
 
 

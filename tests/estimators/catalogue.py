@@ -1,6 +1,7 @@
 """Every estimator, and a small problem that all of them can learn."""
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 import fastml
@@ -35,3 +36,10 @@ def name_of(model):
 def output(model, X=X, Y=Y, queries=QUERIES):
     model = clone(model).fit(X, Y)
     return model.decision_function(queries) if is_classifier(model) else model.label_distributions_
+
+
+def untidy_csr(X):
+    """Each entry as two halves, in falling column order, with 64-bit indices."""
+    columns = np.tile(np.arange(X.shape[1])[::-1], 2 * len(X))
+    starts = np.arange(len(X) + 1) * 2 * X.shape[1]
+    return sparse.csr_array((np.tile(X[:, ::-1] / 2, 2).ravel(), columns, starts), shape=X.shape)

@@ -82,5 +82,21 @@ def global_state():
     assert not changed, changed
 
 
+def multiprocessing_backend():
+    from catalogue import X, Y, output
+    from joblib import parallel_config
+
+    from fastml import PLS, BinaryRelevance, datasets, model_selection
+
+    def study():
+        data = {"toy": datasets.Dataset(X, Y)}
+        return str(model_selection.compare({"PLS": PLS()}, data, cv=2, n_jobs=2).summary())
+
+    scores, table = output(BinaryRelevance()), study()
+    with parallel_config("multiprocessing"):
+        assert_allclose(output(BinaryRelevance(n_jobs=2)), scores)
+        assert study() == table
+
+
 if __name__ == "__main__":
-    {"workers": workers, "global_state": global_state}[sys.argv[1]](*sys.argv[2:])
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -215,4 +215,4 @@ def test_a_rule_changes_the_sets_only(rule):
 def test_the_f1_cut_is_the_best():
     scores = (Y[:, 2] + X[:, 0]).round()
     best = max(f1_score(Y[:, 2], scores >= value) for value in np.unique(scores))
-    assert f1_score(Y[:, 2], scores > best_f1_cut(scores, Y[:, 2] == 1)) == best
+    assert f1_score(Y[:, 2], scores > best_f1_cut(scores, Y[:, 2] == 1, np.ones(len(Y)))) == best

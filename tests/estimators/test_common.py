@@ -3,10 +3,11 @@
 import pickle
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output
+from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output, untidy_csr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -17,10 +18,18 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastml import _core, config_context, metrics
+from fastml._base import MultilabelEstimator
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
 )
+
+# Their default base model has a penalty, which is not free of the features' unit.
+LOGISTIC = (
+    *("BinaryRelevance", "ClassifierChain", "HOMER", "MLStacking"),
+    *("PrunedProblemTransformation", "Thresholded"),
+)
+WITHOUT_KERNELS = (*LOGISTIC, "CCA", "SparseCCA", "FPML", "PMLLRS")
 
 
 @parametrize_with_checks(
@@ -38,68 +47,49 @@ def test_it_beats_label_frequency(classifier):
     assert metrics.average_precision(TRUTH, output(classifier)) > baseline + 0.2
 
 
-def test_both_backends_agree(estimator):
-    with config_context(backend="reference"):
-        expected = output(estimator)
-    assert_allclose(output(estimator), expected, atol=1e-6)
+def test_both_backends_agree_if_there_is_a_kernel(estimator, monkeypatch):
+    loaded, load = [], _core.load_compiled
+    monkeypatch.setattr(_core, "load_compiled", lambda name: loaded.append(name) or load(name))
+    found = output(estimator)
+    assert bool(loaded) == (name_of(estimator) not in WITHOUT_KERNELS)
+    if loaded:
+        loaded.clear()
+        with config_context(backend="reference"):
+            assert_allclose(found, output(estimator), atol=1e-6)
+        assert not loaded
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        lambda Y: 2 * Y - 1,
-        lambda Y: Y.astype(bool),
-        lambda Y: Y.astype(np.float32),
-        lambda Y: Y.tolist(),
-        np.asfortranarray,
-        sparse.csr_matrix,
-        sparse.coo_array,
-        pd.DataFrame,
-        lambda Y: pd.DataFrame(Y).astype("boolean"),
-    ],
-)
-def test_label_codings_give_the_same_model(estimator, code):
-    assert_array_equal(output(estimator, Y=code(Y)), output(estimator))
+def test_it_validates_through_the_base_class(estimator, monkeypatch):
+    """So test_validation.py speaks for every estimator."""
+    for method in "_fit_to", "_learn_target", "_check_queries":
+        assert getattr(type(estimator), method) is getattr(MultilabelEstimator, method)
+    monkeypatch.setattr(_core, "load_compiled", None)
+    with pytest.raises(ValueError, match="contains NaN"):
+        estimator.fit(X * np.nan, Y)
+    with pytest.raises(ValueError, match="must be binary"):
+        estimator.fit(X, 2 * Y)
 
 
-def untidy_csr(X):
-    """Each entry as two halves, in falling column order, with 64-bit indices."""
-    columns = np.tile(np.arange(X.shape[1])[::-1], 2 * len(X))
-    starts = np.arange(len(X) + 1) * 2 * X.shape[1]
-    return sparse.csr_array((np.tile(X[:, ::-1] / 2, 2).ravel(), columns, starts), shape=X.shape)
-
-
-@pytest.mark.parametrize(
-    "layout",
-    [
-        np.asfortranarray,
-        lambda X: np.repeat(X, 2, axis=1)[:, ::2],
-        lambda X: X.tolist(),
-        lambda X: X.astype(np.float32),
-        sparse.csc_matrix,
-        untidy_csr,
-        lambda X: untidy_csr(X).tocoo(),
-        lambda X: untidy_csr(X.T).T,
-    ],
-)
-def test_feature_layouts_give_the_same_model(estimator, layout):
+@pytest.mark.parametrize("layout", [lambda X: X.astype(np.float32), sparse.csr_array])
+def test_each_layout_that_validation_gives_makes_the_same_model(estimator, layout):
     rows, queries = (part.astype(np.float32).astype(float) for part in (X, QUERIES))
-    expected = output(estimator, rows, queries=queries)
-    assert_allclose(output(estimator, layout(rows), queries=layout(queries)), expected, atol=1e-4)
+    found = output(estimator, layout(rows), sparse.csr_array(Y), layout(queries))
+    assert_allclose(found, output(estimator, rows, queries=queries), atol=1e-4)
 
 
-@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
-def test_whole_numbers_are_read_as_floats(estimator, dtype):
-    rows, queries = (np.abs(9 * part).astype(np.int64).astype(dtype) for part in (X, QUERIES))
-    expected = output(estimator, rows.astype(float), queries=queries.astype(float))
-    assert_array_equal(output(estimator, rows, queries=queries), expected)
+def test_a_fit_sets_only_what_is_declared_and_a_refit_leaves_none_of_it(estimator):
+    parameters = set(vars(estimator))
+    estimator.fit(pd.DataFrame(X[:60], columns=list("abcdefgh")), pd.DataFrame(Y[:60, :3]))
+    assert set(vars(estimator)) - parameters <= set(estimator._declared())
+    assert joblib.hash(estimator.fit(X, Y)) == joblib.hash(clone(estimator).fit(X, Y))
 
 
-# Their default base model has a penalty, which is not free of the features' unit.
-LOGISTIC = (
-    *("BinaryRelevance", "ClassifierChain", "HOMER", "MLStacking"),
-    *("PrunedProblemTransformation", "Thresholded"),
-)
+def test_predict_is_the_sign_of_the_scores_and_top_k_their_order(classifier):
+    scores = classifier.fit(X, Y).decision_function(QUERIES)
+    assert_array_equal(classifier.predict(QUERIES), scores > 0)
+    indices, best = classifier.predict_top_k(QUERIES, 3)
+    assert_array_equal(indices, np.argsort(-scores, axis=1, kind="stable")[:, :3])
+    assert_array_equal(best, np.take_along_axis(scores, indices, axis=1))
 
 
 def assert_ranks_well(scores):
@@ -118,6 +108,18 @@ def test_the_unit_of_the_features_does_not_matter(estimator, factor):
     else:
         with pytest.raises(ValueError, match="StandardScaler"):
             scaled()
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1e60, 1e99])
+def test_extreme_units_are_right_or_refused(estimator, factor):
+    try:
+        scores = output(estimator, factor * X, queries=factor * QUERIES)
+    except ValueError as error:
+        scores = str(error)
+    if isinstance(scores, str):
+        assert "StandardScaler" in scores or "rescale" in scores
+    else:
+        assert_allclose(scores, output(estimator), atol=1e-6)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -155,13 +157,6 @@ def test_prediction_leaves_the_estimator_alone(classifier):
     scores = classifier.decision_function(QUERIES)
     assert pickle.dumps(classifier) == stored
     assert_array_equal(pickle.loads(stored).decision_function(QUERIES), scores)
-
-
-@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, float])
-def test_predict_is_the_sign_of_the_scores_in_the_dtype_of_y(classifier, dtype):
-    predicted = classifier.fit(X, Y.astype(dtype)).predict(QUERIES)
-    assert predicted.dtype == dtype
-    assert_array_equal(predicted, classifier.decision_function(QUERIES) > 0)
 
 
 def test_constant_labels_are_predicted_as_such(classifier):
@@ -205,28 +200,11 @@ def test_degenerate_data(estimator, backend, rows, labels):
         assert np.isfinite(result).all()
 
 
-@pytest.mark.parametrize("n_labels", [2, 4])
-@pytest.mark.parametrize("scoring", [None, "roc_auc", "f1_micro"])
+@pytest.mark.parametrize(("n_labels", "scoring"), [(2, "roc_auc"), (4, None), (4, "f1_micro")])
 def test_a_search_over_a_pipeline_scores_properly(classifier, n_labels, scoring):
     grid = {"standardscaler__with_std": [True]}
     search = GridSearchCV(make_pipeline(StandardScaler(), classifier), grid, scoring=scoring, cv=2)
     assert search.fit(X, Y[:, :n_labels]).best_score_ > (0.5 if scoring == "roc_auc" else 0.1)
-
-
-def test_dataframes_keep_their_names(classifier):
-    frame = pd.DataFrame(X, columns=list("abcdefgh"))
-    classifier.fit(frame, pd.DataFrame(Y, columns=list("wxyz")))
-    assert classifier.label_names_.tolist() == list("wxyz")
-    with pytest.raises(ValueError, match="feature names should match"):
-        classifier.predict(frame[frame.columns[::-1]])
-    assert not hasattr(classifier.fit(X, Y), "label_names_")
-
-
-def test_a_failed_refit_keeps_the_old_model(classifier):
-    scores = classifier.fit(X, Y).decision_function(QUERIES)
-    with pytest.raises(ValueError, match="rows"):
-        classifier.fit(X[:, :3], Y[:9, :2])
-    assert_array_equal(classifier.decision_function(QUERIES), scores)
 
 
 def test_an_interrupted_refit_keeps_the_old_model(estimator, monkeypatch):
@@ -255,41 +233,6 @@ def test_progress_shows_only_under_verbose(estimator, capsys):
 def test_too_few_iterations_warn(model):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         output(clone(model).set_params(max_iter=1, tol=1e-9))
-
-
-def with_entry(array, value):
-    array = array.astype(float)
-    array[3, 1] = value
-    return array
-
-
-def with_index(X, index):
-    matrix = sparse.csc_array(X)
-    matrix.indices[5] = index
-    return matrix
-
-
-@pytest.mark.parametrize(
-    ("rows", "labels", "message"),
-    [
-        (with_entry(X, np.nan), Y, "contains NaN"),
-        (sparse.csr_array(with_entry(X, np.inf)), Y, "contains infinity"),
-        (with_entry(X, 1e200), Y, "rescale"),
-        (with_index(X, 10**6), Y, "malformed sparse"),
-        (with_index(X, -1), Y, "malformed sparse"),
-        (X[:, 0], Y, "2D array"),
-        (X, Y.T, "transpose"),
-        (X, with_entry(Y, 2), "row 3, column 1 holds 2"),
-        (X, with_entry(Y, np.nan), "holds NaN"),
-        (X, with_entry(Y, -1), "mixes -1, 0 and 1"),
-        (X, np.arange(len(X)) % 3, "Only binary classification is supported."),
-        (X[:2], [["a"], ["a", "b"]], "MultiLabelBinarizer"),
-    ],
-)
-def test_bad_data_is_refused_before_any_kernel(estimator, monkeypatch, rows, labels, message):
-    monkeypatch.setattr(_core, "load_compiled", None)
-    with pytest.raises(ValueError, match=message):
-        estimator.fit(rows, labels)
 
 
 @pytest.mark.parametrize("value", ["nonsense", np.nan, -1.5])

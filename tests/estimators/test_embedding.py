@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_info
 
 from fastml import BinaryRelevance, MLkNN, config_context, datasets, get_config
 from fastml._core import threads
+from fastml._core.jit import kernel
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
@@ -87,11 +88,11 @@ def test_nested_estimators_inherit_the_settings_and_share_the_threads():
     seen = []
 
     class Spy(MLkNN):
-        def _fit(self, X, Y):
+        def _fit(self, data):
             seen.append(
                 (get_config()["backend"], sklearn.get_config()["working_memory"], threads.count())
             )
-            super()._fit(X, Y)
+            super()._fit(data)
 
     with config_context(backend="reference"), sklearn.config_context(working_memory=7):
         BinaryRelevance(estimator=Spy(), n_jobs=2).fit(X, Y)
@@ -108,3 +109,23 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(estimator):
     )
     assert_array_equal(two, again)
     assert_allclose(one, two, atol=1e-6)
+
+
+def test_joblibs_multiprocessing_backend_works():
+    run_program("multiprocessing_backend")
+
+
+@pytest.mark.parametrize("damage", ["empty index", "unwritable"])
+def test_a_broken_numba_cache_only_costs_a_compilation(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def double(x):
+        return 2 * x
+
+    assert kernel(double)(1) == 2
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    if damage == "unwritable":
+        index.unlink()
+        index.mkdir()
+    assert kernel(double)(2) == 4

@@ -1,10 +1,10 @@
-"""Ctrl-C reaches Python while the kernels run. Each job takes far longer than it is given."""
+"""Ctrl-C reaches Python within kernels that would never end. bench.interrupts times how soon."""
 
+import faulthandler
 import os
 import signal
 import sys
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -20,14 +20,14 @@ pytestmark = [
     ),
 ]
 
-# Only so that a deaf kernel fails the test; bench.interrupts holds the real limit.
-DEADLINE_SECONDS = 20
+# A deaf kernel never returns, so only ending the process can report it.
+WATCHDOG_SECONDS = 120
 
 
 @pytest.fixture(scope="module")
 def large():
     rng = np.random.default_rng(0)
-    return rng.random((200_000, 40)), rng.random((200_000, 8)) < 0.3
+    return rng.random((20_000, 40)), rng.random((20_000, 8)) < 0.3
 
 
 def assert_is_interrupted(work):
@@ -37,15 +37,15 @@ def assert_is_interrupted(work):
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-    start = time.monotonic()
+    faulthandler.dump_traceback_later(WATCHDOG_SECONDS, exit=True, file=sys.__stderr__)
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             for_ever()
     finally:
         timer.cancel()
+        faulthandler.cancel_dump_traceback_later()
         signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - start < DEADLINE_SECONDS
 
 
 def test_ctrl_c_stops_an_estimator_and_leaves_it_usable(estimator, large):
@@ -63,4 +63,4 @@ def test_ctrl_c_stops_an_estimator_and_leaves_it_usable(estimator, large):
 
 
 def test_ctrl_c_stops_a_neighbour_graph(large):
-    assert_is_interrupted(lambda: neighbors.knn_graph(np.tile(large[0], (2, 1))))
+    assert_is_interrupted(lambda: neighbors.knn_graph(np.tile(large[0], (200, 1))))

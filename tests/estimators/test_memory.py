@@ -83,6 +83,7 @@ def test_the_leak_check_sees_a_leak():
     assert growth(lambda: kept.append(X.copy()), 5) > 4 * X.nbytes
 
 
+@pytest.mark.slow
 def test_fits_leave_no_array_behind(estimator):
     shortened = {"max_iter": 2, "n_epochs": 2, "n_estimators": 2, "n_components": 2}
     estimator.set_params(**{k: v for k, v in shortened.items() if k in estimator.get_params()})
@@ -92,6 +93,7 @@ def test_fits_leave_no_array_behind(estimator):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_a_thousand_fits_of_the_cython_kernels_leak_nothing(layout):
     models = fastml.SWIM(n_components=1), fastml.InductiveSWIM(n_components=1), fastml.MLkNN()

@@ -62,10 +62,11 @@ def test_the_regression_is_at_the_optimum(backend, settings):
 def test_the_objective_never_rises():
     targets = RNG.random((40, 4))
     result = fit_tube_regression(
-        ExactRidge(None, kernel(X)).solver(0.01),
+        ExactRidge(None, kernel(X), np.ones(40)).solver(0.01),
         0.01,
         targets,
         0.01 * sign_targets(Y),
+        np.ones(40),
         epsilon=0.4,
         tol=0,
         max_iter=40,

@@ -16,7 +16,7 @@ class Probe(PLS):
         super().__init__(n_components=3)
         self.folder, self.fatal = folder, fatal
 
-    def _fit(self, X, Y):
+    def _fit(self, data):
         number = 0
         while True:
             try:
@@ -27,11 +27,11 @@ class Probe(PLS):
                 number += 1
         if number == self.fatal:
             os.kill(os.getpid(), signal.SIGKILL)
-        super()._fit(X, Y)
+        super()._fit(data)
 
 
 class Fatal(PLS):
-    def _fit(self, X, Y):
+    def _fit(self, data):
         os._exit(1)
 
 

@@ -69,8 +69,9 @@ def fitted_models():
     model = seeded(noise_aware).fit(X, Y).set_params(estimator=Ridge())
     yield "refitted.dense", model.fit(X, Y)
     yield "paper.dense", seeded(fastml.PMLLD, alpha=1, threshold="virtual", lambda1=0).fit(X, Y)
-    yield "nested.frame", seeded(fastml.Thresholded, estimator=seeded(noise_aware), rule="f1").fit(
-        *DATA["frame"]
+    yield (
+        "nested.frame",
+        seeded(fastml.Thresholded, estimator=seeded(noise_aware), rule="f1").fit(*DATA["frame"]),
     )
     model = fastml.PLS().fit(X, Y)
     model.note = "set by its owner"
@@ -108,7 +109,7 @@ def plain(value):
 def observe(model, name):
     """Every public method's output and every public attribute."""
     rows, labels = DATA[name.split(".")[1]]
-    calls = {method: (rows[:6],) for method in ROW_METHODS} | dict.fromkeys(PLAIN_METHODS, ())
+    calls = dict.fromkeys(ROW_METHODS, (rows[:6],)) | dict.fromkeys(PLAIN_METHODS, ())
     seen = {
         f"{method}()": getattr(model, method)(*arguments)
         for method, arguments in (calls | {"score": (rows, labels)}).items()

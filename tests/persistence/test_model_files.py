@@ -1,5 +1,5 @@
+import copy
 import io
-import json
 import pickle
 import zipfile
 from pathlib import Path
@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from file_edits import rewrite
 from hypothesis import given
 from hypothesis import strategies as st
 from make_samples import INPUTS, X, Y, models, output
@@ -23,9 +25,12 @@ from fastml import (
     InductiveSWIM,
     NoiseAwareClassifier,
     load_model,
+    metrics,
     model_info,
     save_model,
 )
+from fastml._wrapping import final_step
+from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.persistence._archive import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings(
@@ -38,16 +43,6 @@ SAMPLES = sorted(Path(__file__).parent.glob("format_*/*.fastml"))
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.fastml"
-
-
-def rewrite(path, edit):
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members["model.json"])
-    edit(manifest, members)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(manifest)}).items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize("name", dict(models()))
@@ -90,13 +85,78 @@ def test_other_libraries_go_through_skops(path, model):
     assert_array_equal(load_model(path).decision_function(X), model.decision_function(X))
 
 
-def test_a_search_loads_once_its_types_are_trusted(path):
-    search = GridSearchCV(SWIM(), {"n_components": [1, 2]}, cv=2).fit(X, Y)
-    save_model(search, path)
-    with pytest.raises(ValueError, match="could run code") as refusal:
+def test_a_strange_type_loads_once_it_is_trusted(path):
+    model = make_pipeline(FunctionTransformer(copy.copy), SWIM()).fit(X, Y)
+    save_model(model, path)
+    with pytest.raises(ValueError, match=r"could run code: \['copy.copy'\]"):
         load_model(path)
-    trusted = str(refusal.value).split("'")[1::2]
-    assert_array_equal(load_model(path, trusted=trusted).predict(X), search.predict(X))
+    assert_array_equal(load_model(path, trusted=["copy.copy"]).predict(X), model.predict(X))
+
+
+def search_of(model):
+    splitter, scorer = MultilabelStratifiedKFold(2, random_state=0), metrics.get_scorer("micro_f1")
+    return GridSearchCV(model, {"min_examples": [5]}, cv=splitter, scoring=scorer)
+
+
+def test_routed_requests_and_a_search_with_our_parts_need_no_trust(path):
+    weights = np.arange(len(X)) % 3
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = NoiseAwareClassifier(random_state=0).set_fit_request(
+            groups=True, sample_weight=True
+        )
+        for whole in model, search_of(model):
+            save_model(whole.fit(X, Y, sample_weight=weights), path)
+            loaded = load_model(path)
+            assert_array_equal(loaded.predict_proba(X), whole.predict_proba(X))
+            routing = getattr(loaded, "estimator", None) or loaded
+            assert routing.get_metadata_routing().fit.requests["groups"] is True
+
+
+def test_our_classes_inside_another_librarys_object_may_move(path):
+    save_model(search := search_of(NoiseAwareClassifier(random_state=0)).fit(X, Y), path)
+
+    def move(_, members):
+        (name,) = (name for name in members if name.endswith(".skops"))
+        with zipfile.ZipFile(io.BytesIO(members[name])) as inner:
+            parts = {part: inner.read(part) for part in inner.namelist()}
+        assert b"fastml.partial._noise_aware" in parts["schema.json"]
+        parts["schema.json"] = parts["schema.json"].replace(b"partial._noise_aware", b"gone")
+        with zipfile.ZipFile(moved := io.BytesIO(), "w") as inner:
+            for part, content in parts.items():
+                inner.writestr(part, content)
+        members[name] = moved.getvalue()
+
+    rewrite(path, move)
+    assert_array_equal(load_model(path).predict_proba(X), search.predict_proba(X))
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline, search_of])
+def test_a_file_for_prediction_predicts_the_same_without_the_audit(path, wrap):
+    labels = pd.DataFrame(Y, [f"secret {i}" for i in range(len(Y))])
+    model = wrap(NoiseAwareClassifier(random_state=0)).fit(X, labels)
+    save_model(model, path, for_prediction=True)
+    assert b"secret" not in path.read_bytes()
+    loaded = load_model(path)
+    assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    with pytest.raises(ValueError, match="saved for prediction"):
+        final_step(getattr(loaded, "best_estimator_", loaded)).suspect_labels()
+    save_model(model, path)
+    assert b"secret" in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in dict(models()) if n.endswith("dense") and "Enh" not in n]
+)
+def test_every_classifier_predicts_the_same_from_a_file_for_prediction(path, name):
+    save_model(model := dict(models())[name].fit(X, Y), path, for_prediction=True)
+    assert_array_equal(output(load_model(path), name), output(model, name))
+
+
+def test_nothing_of_an_earlier_fit_is_saved(path):
+    model = NoiseAwareClassifier(random_state=0).fit(X, Y)
+    earlier = model._kernel.points[3].tobytes()
+    save_model(model.set_params(estimator=LogisticRegression()).fit(X[:30] + 1, Y[:30]), path)
+    assert earlier not in path.read_bytes()
 
 
 def test_another_version_of_another_library_is_refused(path):

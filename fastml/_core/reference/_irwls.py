@@ -16,13 +16,18 @@ def tube_weights(residuals: Floats, epsilon: float) -> Floats:
     return np.divide(lengths - epsilon, lengths, out=np.zeros(len(lengths)), where=outside)
 
 
-def tube_objective(residuals: Floats, epsilon: float) -> float:
-    """Half the sum of the squared distances from the rows to the tube."""
-    return float(np.sum(np.maximum(0, norm(residuals, axis=1) - epsilon) ** 2) / 2)
+def tube_objective(residuals: Floats, weights: Floats, epsilon: float) -> float:
+    """Half the weighted sum of the squared distances from the rows to the tube."""
+    return float(np.sum(weights * np.maximum(0, norm(residuals, axis=1) - epsilon) ** 2) / 2)
 
 
 def line_search(
-    residuals: Floats, change: Floats, epsilon: float, slope: float, curvature: float
+    residuals: Floats,
+    change: Floats,
+    weights: Floats,
+    epsilon: float,
+    slope: float,
+    curvature: float,
 ) -> float:
     """Minimise tube_objective(residuals - t change) + slope t + curvature t^2 / 2 over t >= 0.
 
@@ -31,7 +36,7 @@ def line_search(
 
     def descends(step: float) -> bool:
         moved = residuals - step * change
-        loss_slope = -np.sum(tube_weights(moved, epsilon)[:, None] * moved * change)
+        loss_slope = -np.sum((weights * tube_weights(moved, epsilon))[:, None] * moved * change)
         return bool(loss_slope + slope + curvature * step < 0)
 
     low, high = 0.0, 1.0

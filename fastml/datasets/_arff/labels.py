@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
-from fastml._core.arrays import Floats, Matrix, to_dense
-from fastml._memory import require_memory
+from fastml._core.arrays import Floats, Matrix
 from fastml.datasets._arff.header import Attribute
 from fastml.datasets._binary_values import SPELLINGS, decode_binary
 from fastml.datasets._dataset import Labels
@@ -35,29 +35,30 @@ def decode_labels(
     path: Path, codes: Matrix, attributes: list[Attribute], line_numbers: Sequence[int]
 ) -> Labels | None:
     """Return the labels whose columns are `codes`, or None if not one of them is known."""
-    require_memory(
-        13 * codes.shape[0] * codes.shape[1],
-        f"Reading the labels of {path} as a dense matrix",
-        "Split the file, or keep fewer labels.",
-    )
-    codes = to_dense(codes)
-    missing = np.isnan(codes)
-    if missing.all():
+    cells = sparse.coo_array(codes)
+    missing = np.flatnonzero(np.isnan(cells.data))
+    if len(missing) == codes.shape[0] * codes.shape[1]:
         return None
-    if missing.any():
-        row, column = divmod(int(missing.argmax()), len(attributes))
+    if len(missing):
+        row, column = min(zip(cells.row[missing], cells.col[missing], strict=True))
         problem = (
             "this label is missing, but others in the file are given. Fill it in, or move the "
             "unlabelled rows to a file in which every label is ?."
         )
         raise file_error(path, problem, line=line_numbers[row], column=attributes[column].name)
-    Y = np.empty(codes.shape, dtype=np.int32)
+    columns, rows = cells.tocsc(), []
     for j, attribute in enumerate(attributes):
+        entries, column = slice(*columns.indptr[j : j + 2]), np.zeros(codes.shape[0])
+        column[columns.indices[entries]] = columns.data[entries]
         if attribute.values:
-            Y[:, j] = np.array(decode_binary(attribute.values))[codes[:, j].astype(np.intp)]
+            states = np.array(decode_binary(attribute.values))[column.astype(np.intp)]
         else:
-            Y[:, j] = _decode_numeric(path, codes[:, j], attribute.name, line_numbers)
-    return Y
+            states = _decode_numeric(path, column, attribute.name, line_numbers)
+        rows.append(np.flatnonzero(states))
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array(
+        (np.ones(starts[-1], bool), np.concatenate(rows), starts), codes.shape
+    ).tocsr()
 
 
 def _decode_numeric(path: Path, numbers: Floats, name: str, line_numbers: Sequence[int]) -> Labels:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._memory import require_memory
+from fastml._labels import encode_tags
 from fastml.datasets._align import union
 from fastml.datasets._binary_values import SPELLINGS, decode_binary
 from fastml.datasets._dataset import Labels
@@ -79,15 +79,7 @@ def _decode_tags(table: Table, j: int, separator: str | None) -> TableLabels:
         for row in tags
     ]
     names = union(tags)
-    require_memory(
-        4 * len(cells) * len(names),
-        f"Reading {len(names):,} distinct tags from {table.path}",
-        "Check that labels= names the column of tags, and check tag_separator=.",
-    )
-    positions = {name: position for position, name in enumerate(names)}
-    Y = np.zeros((len(cells), len(names)), np.int32)
-    for row, row_tags in enumerate(tags):
-        Y[row, [positions[tag] for tag in row_tags]] = 1
+    Y = encode_tags(tags, names)[0]
     return TableLabels(Y if names else None, names, separator)
 
 

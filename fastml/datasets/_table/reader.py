@@ -1,6 +1,7 @@
 """Decides what each column of a table is, and builds the data set."""
 
 from pathlib import Path
+from typing import Any
 
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._label_columns import find_label_columns, require_columns
@@ -10,6 +11,7 @@ from fastml.datasets._table.delimited import read_delimited
 from fastml.datasets._table.escaping import unescape
 from fastml.datasets._table.excel import read_excel
 from fastml.datasets._table.features import decode_features
+from fastml.datasets._table.frames import FRAME, frame_table
 from fastml.datasets._table.labels import TableLabels, decode_labels
 from fastml.datasets._table.parquet import read_parquet
 from fastml.datasets._text import read_text
@@ -28,6 +30,11 @@ def read_cells(path: Path, kind: str, options: ReadOptions, text: str | None = N
     return read_delimited(
         path, read_text(path, options.encoding) if text is None else text, options
     )
+
+
+def read_frame(frame: Any, options: ReadOptions) -> Reading:
+    options.allow_only(FRAME, *_COLUMN_OPTIONS)
+    return decode_table(frame_table(frame, options), options)
 
 
 def table_labels(table: Table, options: ReadOptions) -> tuple[list[int], TableLabels]:

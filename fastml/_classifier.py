@@ -1,0 +1,208 @@
+"""What every classifier shares: scores, label sets and top-k lists, in the form asked for."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils import ClassifierTags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from fastml import _fields as f
+from fastml import metrics
+from fastml._base import MultilabelEstimator, WeightedEstimator
+from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._extras import require
+from fastml._memory import require_memory, row_blocks
+from fastml._solvers.label_sets import top_k
+from fastml._solvers.linear import Linear
+from fastml._solvers.noise import MAX_LOGIT
+from fastml._validation import check_integer, count_rows, in_label_order, take_rows
+from fastml.metrics._scorers import score_with
+
+Table: TypeAlias = Literal["array", "pandas", "polars"]
+
+# The least score that a label can have and still be predicted.
+_MARGIN = 1e-12
+
+
+class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
+    """A `MultilabelEstimator` that predicts. A subclass also implements `_decision_function`."""
+
+    def decision_function(self, X: Any, *, output: Table = "array") -> Any:
+        """Score each label of each row. A positive score means that the label is predicted.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+        output : {"array", "pandas", "polars"}, default="array"
+            A DataFrame's columns are `label_names_`, and a pandas one has the index of `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), or (n_samples,) if `y` was a vector
+        """
+        rows = self._check_queries(X)
+        with self._running():
+            scores = self._finish(self._decision_function(rows))
+        return self._as_table(scores[:, 0] if self._is_binary else scores, X, output)
+
+    def predict(self, X: Any, *, output: Table | Literal["names", "sparse"] = "array") -> Any:
+        """Predict the label set of each row.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+        output : {"array", "names", "sparse", "pandas", "polars"}, default="array"
+            "names" gives a list of `label_names_` for each row, or of positions if there are no
+            names. A `Pipeline` passes this on.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), 0/1 in the dtype of `y`; classes if it was a vector
+        """
+        chosen = self._label_sets(X)
+        if output == "names" and not self._is_binary:
+            names = getattr(self, "label_names_", np.arange(self.n_labels_))
+            return [names[row].tolist() for row in chosen]
+        if output == "sparse" and not self._is_binary:
+            return sparse.csr_array(self._like_y(chosen))
+        return self._as_table(self._like_y(chosen), X, output)
+
+    def predict_top_k(self, X: Any, k: int) -> metrics.TopK:
+        """Each row's `k` best labels, without holding a score for every row and label.
+
+        Ties go to the earlier label. With fewer than `k` labels, all are listed.
+
+        Returns
+        -------
+        indices, scores : ndarrays of shape (n_samples, k), best first
+            The labels' positions, and their `decision_function`. Ranking metrics take the pair.
+        """
+        X = self._check_rows(X)
+        k = min(check_integer(k, "k", low=1), self.n_labels_)
+        require_memory(32 * k * count_rows(X), f"Listing {k:,} labels for each row", "Lower k.")
+        with self._running():
+            parts = [top_k(self._finish(scores), k) for scores in self._score_blocks(X)]
+        return metrics.TopK(*map(np.vstack, zip(*parts, strict=True)))
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose label set is predicted exactly, as in scikit-learn."""
+        check_is_fitted(self)
+        if self._is_binary:
+            return super().score(X, y, sample_weight)
+        return score_with("subset_accuracy", self, X, self._ordered_truth(y), sample_weight)
+
+    @abstractmethod
+    def _decision_function(self, X: Matrix) -> Floats:
+        """Return a new (n_samples, n_labels) array, without changing the estimator."""
+
+    def _score_blocks(self, X: Matrix) -> Iterator[Floats]:
+        """`_decision_function` of consecutive blocks of rows, unless the batch must stay whole."""
+        blocks = row_blocks(count_rows(X), 8 * self.n_labels_)
+        inner = self.get_params().values() if len(blocks) > 1 else ()
+        if len(blocks) < 2 or any(getattr(part, "_is_transductive", False) for part in inner):
+            return iter([self._decision_function(X)])
+        return (self._decision_function(take_rows(X, rows)) for rows in blocks)
+
+    def _finish(self, scores: Floats) -> Floats:
+        """Keep the labels that were constant in training so."""
+        if len(self._never_on):
+            scores[:, self._never_on] = np.minimum(scores[:, self._never_on], -_MARGIN)
+        if len(self._always_on):
+            scores[:, self._always_on] = np.maximum(scores[:, self._always_on], _MARGIN)
+        return scores
+
+    def _label_sets(self, X: Any) -> Bools:
+        return self.decision_function(X) > 0
+
+    def _like_y(self, chosen: Bools) -> NDArray[Any]:
+        if self._is_binary:
+            return self.classes_[chosen.ravel().astype(np.intp)]
+        return chosen.astype(self._label_dtype)
+
+    def _as_table(self, values: NDArray[Any], X: Any, output: str) -> Any:
+        if output == "array":
+            return values
+        if self._is_binary:
+            raise ValueError("y was a vector of classes, so output must be 'array'.")
+        if output not in ("pandas", "polars"):
+            raise ValueError(
+                "output must be 'array', 'pandas' or 'polars', or for predict also 'names' or "
+                f"'sparse', not {output!r}."
+            )
+        names = list(getattr(self, "label_names_", range(self.n_labels_)))
+        frame = require(output, output, "A DataFrame").DataFrame
+        if output == "polars":
+            return frame(values, schema=list(map(str, names)), orient="row")
+        return frame(values, X.index if hasattr(X, "iloc") else None, names)
+
+    def _in_label_order(self, values: Any, name: str) -> Any:
+        return in_label_order(values, getattr(self, "label_names_", None), name)
+
+    def _ordered_truth(self, y: Any) -> Any:
+        return self._in_label_order(y, "y") if hasattr(y, "columns") or isinstance(y, dict) else y
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags(multi_class=False, multi_label=True)
+        return tags
+
+
+class ProbabilisticClassifier(MultilabelClassifier):
+    """A classifier whose scores are log odds, unless its base model has no probabilities."""
+
+    def _has_probabilities(self) -> bool:
+        estimator = getattr(self, "estimator", None)
+        return estimator is None or hasattr(estimator, "predict_proba")
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: Any, *, output: Table = "array") -> Any:
+        """The probability that each label is true. `decision_function` gives its log odds.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), or (n_samples, 2) if `y` was a vector
+            Or a DataFrame, with `output` as for `decision_function`.
+        """
+        logits = self.decision_function(X)
+        logits = np.column_stack([-logits, logits]) if self._is_binary else logits
+        return self._as_table(expit(logits), X, output)
+
+    def _finish(self, scores: Floats) -> Floats:
+        return np.clip(super()._finish(scores), -MAX_LOGIT, MAX_LOGIT)
+
+
+class LinearClassifier(MultilabelClassifier, WeightedEstimator):
+    """A classifier whose scores are ``X @ coef_.T + intercept_``."""
+
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "coef_": f.floats("labels", "features"),
+        "intercept_": f.floats("labels"),
+    }
+
+    def _adopt(self, model: Linear, cut: float) -> None:
+        self.coef_, self.intercept_ = model.weights.T, model.intercept - cut
+
+    def _decision_function(self, X: Matrix) -> Floats:
+        return X @ self.coef_.T + self.intercept_
+
+
+class PartialLabelClassifier(MultilabelClassifier):
+    """A classifier whose `y` holds candidates: the true labels and some false ones."""
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of (candidate, non-candidate) pairs that are ranked in that order.
+
+        It needs no true labels, and predicting every candidate earns nothing: see
+        `metrics.candidate_score`. With one label there is nothing to rank, and it is the accuracy.
+        """
+        check_is_fitted(self)
+        if self.n_labels_ == 1:
+            return super().score(X, y, sample_weight)
+        return score_with("candidate_score", self, X, self._ordered_truth(y), sample_weight)

@@ -1,0 +1,41 @@
+"""Brings an estimator's attributes from any earlier format to the current one, a step at a time.
+
+The same steps serve model files, our estimators inside another library's object, and pickles.
+They run before the checks, so they must not trust what they are given.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+State: TypeAlias = dict[str, Any]
+
+
+def _from_1(state: State, classes: set[str]) -> None:
+    if "TablePreprocessor" in classes and "_encoders" in state:
+        state["_max_dense_terms"] = 200
+        for encoder in state["_encoders"]:
+            encoder.tokenizer = "words-1"
+    if "n_labels_" not in state:
+        return
+    state["_passes_input"] = False
+    if state["n_labels_"] == 1 and not state["_is_binary"]:
+        state["classes_"] = np.array([[0, 1]])
+    if "NoiseAwareClassifier" in classes and "estimator_" in state:
+        for left_by_an_earlier_fit in "_kernel", "_weights", "_intercept":
+            state.pop(left_by_an_earlier_fit, None)
+
+
+_STEPS: list[Callable[[State, set[str]], None]] = [_from_1]
+FORMAT_VERSION = len(_STEPS) + 1
+
+
+def upgrade(cls: type, state: State, version: int) -> State:
+    """The attributes that an instance of `cls` has now, given those that it had in `version`."""
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(f"This {cls.__name__} was stored in format {version!r}. Upgrade fastml.")
+    state = dict(state)
+    for step in _STEPS[version - 1 :]:
+        step(state, {base.__name__ for base in cls.__mro__})
+    return state

@@ -1,0 +1,49 @@
+"""What earlier releases stored gives every output and attribute that it gave then."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+import sklearn
+from make_records import observe, observe_commands, write_songs
+
+from fastml import load_model
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
+)
+
+HERE = Path(__file__).parent
+FILES = sorted([*HERE.glob("records_*/*.fastml"), *HERE.glob("records_*/*.pickle")])
+
+
+def assert_holds(found, recorded, place=""):
+    """`found` may have keys that were added since."""
+    if isinstance(recorded, dict):
+        for key, value in recorded.items():
+            assert key in found, f"{place}/{key}"
+            assert_holds(found[key], value, f"{place}/{key}")
+    elif isinstance(recorded, list):
+        assert len(found) == len(recorded), place
+        for ours, theirs in zip(found, recorded, strict=True):
+            assert_holds(ours, theirs, place)
+    else:
+        is_float = isinstance(recorded, float)
+        assert found == (pytest.approx(recorded, 1e-6, 1e-7) if is_float else recorded), place
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_an_old_file_gives_its_old_outputs(path, tmp_path, monkeypatch):
+    record = json.loads(path.with_suffix(".json").read_text())
+    has_moved_on = sklearn.__version__.split(".")[:2] != record["scikit-learn"].split(".")[:2]
+    if has_moved_on and (path.suffix == ".pickle" or b".skops" in path.read_bytes()):
+        pytest.skip(f"it holds objects of scikit-learn {record['scikit-learn']}")
+    if path.stem == "command-line":
+        monkeypatch.chdir(tmp_path)
+        write_songs()
+        seen = observe_commands(path)
+    else:
+        model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load_model(path)
+        seen = observe(model, path.stem)
+    assert_holds(seen, record["seen"])
