@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from fastml import datasets
 
@@ -42,6 +44,19 @@ def load(name: str) -> datasets.Dataset:
     if not (files := files_of(name)):
         raise SystemExit(f"There is no data set {name!r} in {FOLDER}. Set FASTML_DATA.")
     return datasets.load(files)
+
+
+@cache
+def tagged_text(name: str, n_rows: int | None = None) -> tuple[list[str], Any, Any]:
+    """A table's texts, its tags, and its true tags if it has any."""
+    files = [*FOLDER.glob(f"*/{name}.csv.gz")]
+    if not files:
+        raise SystemExit(f"There is no table {name!r} in {FOLDER}. Set FASTML_DATA.")
+    table = pd.read_csv(files[0], keep_default_na=False, nrows=n_rows)
+    columns = [table[column] for column in ("tags", "true_tags") if column in table]
+    lists = [[list(filter(None, cell.split(";"))) for cell in column] for column in columns]
+    encode = MultiLabelBinarizer().fit([row for rows in lists for row in rows]).transform
+    return list(table["text"]), encode(lists[0]), encode(lists[-1])
 
 
 def every_tenth(data: datasets.Dataset) -> Split:

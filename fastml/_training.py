@@ -65,13 +65,12 @@ class TrainingData:
         return type(self)(take_rows(self.X, rows), self.labels[rows], weights)
 
     def keep(self, wanted: Bools) -> Self:
-        """Everything about the `wanted` rows. `restore` puts results back in their places."""
+        """The `wanted` rows, without verdicts. `restore` puts results back in their places."""
         if wanted.all():
             return self
         return replace(
             self.take(np.flatnonzero(wanted)),
             groups=None if self.groups is None else self.groups[wanted],
-            verdicts=None if self.verdicts is None else self.verdicts.keep(wanted),
             row_names=self.row_names,
             kept=self.restore(wanted),
         )
@@ -92,6 +91,7 @@ def check_training_data(
     sample_weight: Any = None,
     groups: Any = None,
     verified: Any = None,
+    random_rows: Any = None,
 ) -> TrainingData:
     n_rows = target.labels.shape[0]
     if n_rows != count_rows(X):
@@ -104,7 +104,7 @@ def check_training_data(
         target.labels,
         None if sample_weight is None else check_weights(sample_weight, n_rows),
         check_groups(groups, n_rows),
-        check_verdicts(verified, target.labels.shape, target.names),
+        check_verdicts(verified, random_rows, target.labels.shape, row_names, target.names),
         row_names,
     )
 

@@ -29,12 +29,11 @@ from fastml._core.arrays import (
     MAX_SPARSE_DENSITY,
     Bools,
     Floats,
-    Indices,
     Matrix,
     compress_if_sparse,
 )
 from fastml._progress import track
-from fastml._solvers.groups import group_rows
+from fastml._solvers.groups import Holdout, plan_holdout
 from fastml._solvers.linear import Centred, Linear, linear_field, require_weights
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.scaling import fit_scaler
@@ -81,26 +80,17 @@ def _selects_columns(estimator: Any) -> bool:
     return any(isinstance(part, sklearn.compose.ColumnTransformer) for part in parts)
 
 
-def group_equal_rows(X: Any, given: Indices | None = None) -> Indices:
-    """`group_rows`, also for input that is passed on as it came."""
+def holdout_for(data: TrainingData) -> Holdout:
+    """`plan_holdout`, also for input that is passed on as it came."""
+    X = data.X
     if not (
-        sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f")
+        sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.ndim == 2)
     ):
-        numbers: dict[str, int] = {}
         rows = X if isinstance(X, list | tuple) else np.asarray(X, dtype=object).tolist()
-        X = np.array(
-            [
-                [
-                    numbers.setdefault(
-                        joblib.hash(row) if not isinstance(row, str | list) else repr(row),
-                        len(numbers),
-                    )
-                ]
-                for row in rows
-            ],
-            float,
-        )
-    return group_rows(X, given)
+        keys = (repr(row) if isinstance(row, str | list) else joblib.hash(row) for row in rows)
+        numbers: dict[str, float] = {}
+        X = np.array([[numbers.setdefault(key, float(len(numbers)))] for key in keys])
+    return plan_holdout(X, data.groups, data.sample_weight)
 
 
 def check_base_model(model: Any, n_inputs: int | None, n_outputs: int = 1) -> None:

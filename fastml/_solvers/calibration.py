@@ -1,18 +1,18 @@
 """From any model's held-out scores to the probabilities of the true labels."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from fastml import _fields as f
-from fastml._core.arrays import Bools, Floats, Indices
-from fastml._solvers.groups import group_sums
+from fastml._core.arrays import Bools, Floats, column_means
 from fastml._solvers.linalg import matmul
-from fastml._solvers.noise import LINK_FIELD, Evidence, Link, RateEstimate, estimate_rate, fit_link
+from fastml._solvers.noise.link import LINK_FIELD, Link, fit_link
+from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
 
-MIN_EXAMPLES = 10
 _MAX_MIXED_LABELS = 1000
 # The prior spread of a direction's reliability around the common one.
 _RELIABILITY_SPREAD = 0.6
@@ -39,49 +39,37 @@ CALIBRATION_FIELD = f.record(
 )
 
 
-class Calibrated(NamedTuple):
-    calibration: Calibration
-    held_out_logits: Floats
-    rates: Floats
-    estimate: RateEstimate | None
+class Signals:
+    """Held-out scores less their `centre`, in the unit of the targets that they predict."""
 
+    def __init__(
+        self, scores: Floats, centre: Floats, targets: NDArray[Any], weights: Floats
+    ) -> None:
+        self.centre, self.targets, self.weights = centre, targets, weights
+        residuals = targets - column_means(targets, weights)
+        # Scores come in any unit; the link's priors are for that of a probability.
+        strength = np.einsum("i,ij,ij->", weights, scores, scores)
+        agreement = np.einsum("i,ij,ij->", weights, scores, residuals)
+        self.unit = max(0.0, agreement / strength) if strength > 1e-20 else 0.0
+        self.values = self.unit * scores
+        self.mixing = _reliable_part(self.values, residuals, weights) if self.unit else None
 
-def judgeable(candidates: Bools, groups: Indices, min_examples: int) -> Bools:
-    """The labels that enough distinct groups of rows have for the noise model to be tested."""
-    counts = group_sums(candidates, groups, np.ones(len(groups)))
-    return np.count_nonzero(counts, axis=0) >= min_examples
-
-
-def calibrate(
-    signals: Floats, centre: Floats, evidence: Evidence, judged: Bools, rates: Floats | None
-) -> Calibrated:
-    """Fit the noise model to `signals`, which are held-out scores less their `centre`.
-
-    The rate is estimated unless `rates` gives it. Labels that are not `judged` count as clean.
-    """
-    residuals = evidence.targets - evidence.shares()
-    weights = evidence.row_weights
-    # Scores come in any unit; the priors are for that of a probability.
-    strength = np.einsum("i,ij,ij->", weights, signals, signals)
-    unit = (
-        max(0.0, np.einsum("i,ij,ij->", weights, signals, residuals) / strength)
-        if strength > 1e-20
-        else 0
-    )
-    signals = unit * signals
-    mixing = _reliable_part(signals, residuals, weights) if unit else None
-    del residuals
-    if mixing is not None:
-        signals = matmul(signals, mixing)
-    estimate = None
-    if rates is None:
+    def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
+        """The common rate of uniform noise, and each label's: 0 if it is unjudged or too rare."""
+        # Without the mixing: it has seen every row, and so lets false tags vouch for themselves.
         labels = np.s_[:] if judged.all() else judged
-        estimate = estimate_rate(signals[:, labels], evidence.take(np.s_[:], labels))
-        rates = np.full(len(judged), estimate.rate)
-    rates = rates * judged
-    link = fit_link(signals, evidence, rates)
-    calibration = Calibration(centre, mixing, Link(unit * link.slopes, link.offsets))
-    return Calibrated(calibration, link(signals), rates, estimate)
+        estimate = estimate_rate(self.values[:, labels], self.targets[:, labels], self.weights)
+        shares = column_means(self.targets, self.weights)
+        is_noisy = judged & ~is_exempt(estimate.rate, shares, self.weights.sum())
+        return np.where(is_noisy, estimate.rate, 0.0), estimate
+
+    def calibrate(self, rates: Floats | None = None) -> tuple[Calibration, Floats]:
+        """The calibration under these rates of noise, or none; and the held-out log odds."""
+        rates = np.zeros(len(self.centre)) if rates is None else rates
+        values = self.values if self.mixing is None else matmul(self.values, self.mixing)
+        link = fit_link(values, self.targets, self.weights, rates).link
+        scaled = Link(self.unit * link.slopes, link.offsets)
+        return Calibration(self.centre, self.mixing, scaled), link(values)
 
 
 def _reliable_part(signals: Floats, residuals: Floats, weights: Floats) -> Floats | None:

@@ -1,28 +1,70 @@
 """Rows that must be held out together, because each would give the others away."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums, entries_per_row
 from fastml._memory import row_blocks
 
+# A label on fewer examples than this cannot be told from noise.
+MIN_EXAMPLES = 10
+# Equal rows are a category, not copies, if there are this many of them or so few distinct rows.
+_MIN_CATEGORY_ROWS, _MAX_CATEGORIES = 8, 50
 
-def group_rows(X: Matrix, given: Indices | None = None) -> Indices:
-    """Number the groups from 0. Equal rows share a group, as do rows with one `given` number."""
+
+class Holdout(NamedTuple):
+    """What is left out of a fit in order to score each row."""
+
+    # Numbered from 0. A group is left out whole.
+    groups: Indices
+    # Of a category's row, which is alone in its group, only this part of the weight is left out.
+    fractions: Floats
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(
+            np.unique(self.groups[rows], return_inverse=True)[1], self.fractions[rows]
+        )
+
+    def means(self, targets: NDArray[Any], weights: Floats) -> Floats:
+        """For each row, the weighted mean of the targets that are not left out."""
+        held = weights * self.fractions
+        rest = column_sums(targets, weights) - group_sums(targets, self.groups, held)
+        sizes = weights.sum() - np.bincount(self.groups, held)
+        rest /= np.maximum(sizes, 1e-15 * weights.sum())[:, None]
+        return rest[self.groups]
+
+    def count_examples(self, tags: Bools) -> Floats:
+        """For each label, the examples of it that are held out apart from each other."""
+        is_present = group_sums(tags, self.groups, self.fractions) > 0
+        sizes = np.bincount(self.groups, 1 / self.fractions) / np.bincount(self.groups)
+        return column_sums(is_present, sizes).round(6)
+
+
+def plan_holdout(X: Matrix, given: Indices | None = None, weights: Floats | None = None) -> Holdout:
+    """Copies of a row share a group, as do rows with one `given` number."""
     n_rows = X.shape[0]
-    groups = np.unique(_fingerprints(X), return_inverse=True)[1]
+    _, equals, sizes = np.unique(_fingerprints(X), return_inverse=True, return_counts=True)
+    is_category = (sizes[equals] >= _MIN_CATEGORY_ROWS) | (len(sizes) <= _MAX_CATEGORIES)
+    groups = np.where(is_category, n_rows + np.arange(n_rows), equals)
     if given is not None:
-        # A row links its given group to its set of duplicates.
-        links = sparse.coo_array((np.ones(n_rows), (groups, n_rows + given)), (2 * n_rows,) * 2)
-        joined = connected_components(links, directed=False)[1][groups]
-        groups = np.unique(joined, return_inverse=True)[1]
-    # With a single group nothing could be held out, and there is nothing to learn either.
-    return groups if groups.any() else np.arange(n_rows)
+        # A row links its given group to its set of copies.
+        links = sparse.coo_array((np.ones(n_rows), (groups, 2 * n_rows + given)), (3 * n_rows,) * 2)
+        groups = connected_components(links, directed=False)[1][groups]
+    if np.ptp(groups) == 0:  # nothing could be held out, and there is nothing to learn either
+        groups = np.arange(n_rows)
+    fractions = np.ones(n_rows)
+    if weights is not None and given is None:
+        fractions[is_category] = 1 / np.maximum(weights[is_category], 1)
+    return Holdout(groups, fractions).take(np.s_[:])
+
+
+def is_categorical(X: Matrix) -> bool:
+    return len(np.unique(_fingerprints(X))) <= _MAX_CATEGORIES
 
 
 def members_by_size(groups: Indices, max_rows: int) -> Iterator[Indices]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, nonzeros_by_column
+from fastml._core.arrays import Bools, Floats, Matrix, column_means, nonzeros_by_column
 from fastml._progress import track
+from fastml._solvers.groups import Holdout
 from fastml._solvers.kernels import KernelChoice, fit_kernel
 from fastml._solvers.ridge import ExactRidge, penalty_unit
 
@@ -18,16 +19,16 @@ _FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
 
 
 def choose_kernel(
-    X: Matrix, labels: Bools, groups: Indices, weights: Floats, random: np.random.RandomState
+    X: Matrix, labels: Bools, holdout: Holdout, weights: Floats, random: np.random.RandomState
 ) -> tuple[KernelChoice, float]:
     """Compare kinds of kernel on a sample, then widths. Return the best, and its penalty there."""
     rows = np.sort(random.permutation(len(labels))[:_MAX_ROWS])
     X, labels, weights = X[rows], labels[rows], weights[rows]
-    groups = np.unique(groups[rows], return_inverse=True)[1]
+    holdout = holdout.take(rows)
     is_mostly_zeros = nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum()
     best, *rivals = _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
     unit, shares = penalty_unit(weights), column_means(labels, weights)
-    if not groups.any():
+    if not holdout.groups.any():
         return best, unit
     targets = labels[:, np.argsort(shares * (shares - 1), kind="stable")[:_MAX_LABELS]].astype(
         float
@@ -37,7 +38,7 @@ def choose_kernel(
 
     def errors_of(choice: KernelChoice) -> Floats:
         ridge = ExactRidge(*fit_kernel(X, choice, None, weights), weights)
-        held_out = ridge.held_out(targets, groups, start=penalties.get(best, unit))
+        held_out = ridge.held_out(targets, holdout, start=penalties.get(best, unit))
         penalties[choice] = held_out.penalty
         return np.mean((held_out.scores - targets) ** 2, axis=1)
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh
 from scipy.linalg.blas import dsyrk
 
 from fastml import _core
@@ -28,6 +29,7 @@ from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 
 # Rows of a kernel matrix that are transformed together, while they are in cache.
 _STRIP = 32
+_MAX_LANDMARKS, _N_COORDINATES = 400, 20
 
 Kind = Literal["gaussian", "laplacian"]
 
@@ -139,6 +141,20 @@ def fit_kernel(
         kernel._exponentiate(strip)
         strip[:, start:] = np.tril(strip[:, start:])
     return kernel, gram
+
+
+def principal_coordinates(X: Matrix, known: Matrix, choice: KernelChoice) -> Floats:
+    """`X` on the leading kernel principal components of some `known` rows, at unit mean square."""
+    kernel, gram = fit_kernel(known[:: 1 + known.shape[0] // _MAX_LANDMARKS], choice)
+    gram += np.tril(gram, -1).T
+    means = gram.mean(axis=0)
+    variances, directions = eigh(gram - means - means[:, None] + means.mean())
+    leading = np.flatnonzero(variances > 1e-9)[-_N_COORDINATES:]
+    if len(leading) == 0:
+        return np.empty((X.shape[0], 0))
+    coordinates = kernel.expand(X, directions[:, leading] / np.sqrt(variances[leading]))
+    coordinates -= coordinates.mean(axis=0)
+    return coordinates / np.sqrt(squared_row_norms(coordinates).mean())
 
 
 def _lower_raw(kernel: Kernel, rows: Matrix) -> Floats:

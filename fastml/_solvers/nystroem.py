@@ -10,7 +10,7 @@ from scipy.linalg.blas import dsyrk, dtrmm
 from fastml._core.arrays import Floats, Indices, Matrix, column_means, column_sums
 from fastml._memory import require_memory
 from fastml._progress import track
-from fastml._solvers.groups import members_by_size
+from fastml._solvers.groups import Holdout, members_by_size
 from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
 from fastml._solvers.linalg import matmul
 from fastml._solvers.ridge import ExactRidge, HeldOut, Ridge, RidgeFit, choose_penalty, penalty_unit
@@ -70,10 +70,13 @@ class LowRankRidge:
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
         return partial(self._fit, penalty=penalty)
 
+    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
+        return partial(self.held_out, holdout=holdout, penalty=penalty)
+
     def held_out(
         self,
         targets: Floats,
-        groups: Indices,
+        holdout: Holdout,
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
@@ -92,7 +95,7 @@ class LowRankRidge:
             return dtrmm(1.0, R, block.T, overwrite_b=True).T, residuals
 
         scores = targets.copy()
-        batches = list(members_by_size(groups, self.kernel.blocks(self.n_rows)[0].stop))
+        batches = list(members_by_size(holdout.groups, self.kernel.blocks(self.n_rows)[0].stop))
         for members in track(batches, "held-out scores"):
             if members.shape[1] > self.rank:
                 scores[members[0]] -= self._inflate_large(members[0], features_and_residuals)
@@ -100,9 +103,8 @@ class LowRankRidge:
             F, residuals = (
                 part.reshape(*members.shape, -1) for part in features_and_residuals(members.ravel())
             )
-            hat = (1 / self.total_weight + F @ F.transpose(0, 2, 1)) * self.row_weights[members][
-                :, None
-            ]
+            held = (self.row_weights[members] * holdout.fractions[members])[:, None]
+            hat = (1 / self.total_weight + F @ F.transpose(0, 2, 1)) * held
             unexplained = np.eye(members.shape[1]) - hat
             scores[members] -= np.linalg.solve(unexplained, residuals)
         return HeldOut(weights, intercept, penalty, scores)

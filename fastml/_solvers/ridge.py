@@ -5,13 +5,14 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from fastml import _core
-from fastml._core.arrays import Floats, Indices, column_means
+from fastml._core.arrays import Floats, column_means
 from fastml._memory import row_blocks
 from fastml._progress import track
-from fastml._solvers.groups import group_sums, members_by_size
+from fastml._solvers.groups import Holdout, members_by_size
 from fastml._solvers.kernels import Kernel
 
 # Penalties are tried in half decades, from 10^-4 to 10^4.
@@ -49,11 +50,14 @@ class Ridge(Protocol):
     def held_out(
         self,
         targets: Floats,
-        groups: Indices,
+        holdout: Holdout,
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
         """Fit with `penalty`, or else with the best one that a search from `start` finds."""
+
+    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
+        """`held_out` for any targets, with the work that they share done once."""
 
 
 class ExactRidge:
@@ -72,51 +76,60 @@ class ExactRidge:
     def held_out(
         self,
         targets: Floats,
-        groups: Indices,
+        holdout: Holdout,
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
         if penalty is not None:
-            return self._held_out(targets, groups, penalty)
+            return self.smoother(holdout, penalty)(targets)
         tried: dict[float, HeldOut] = {}
 
         def error(scores: Floats) -> float:
             return float(column_means((scores - targets) ** 2, self.row_weights).mean())
 
         def gain(penalty: float) -> float:
-            tried[penalty] = self._held_out(targets, groups, penalty)
+            tried[penalty] = self.smoother(holdout, penalty)(targets)
             return baseline - error(tried[penalty].scores)
 
-        baseline = error(held_out_means(targets, groups, self.row_weights))
-        start = start or self._guess_start(targets, groups)
+        baseline = error(holdout.means(targets, self.row_weights))
+        start = start or self._guess_start(targets, holdout)
         return tried[choose_penalty(gain, start, penalty_unit(self.row_weights))]
 
-    def _guess_start(self, targets: Floats, groups: Indices) -> float:
-        """Warm-start the penalty search on a subsample."""
-        sample = np.s_[:: 1 + len(groups) // _PILOT_ROWS]
-        groups = np.unique(groups[sample], return_inverse=True)[1]
-        unit = penalty_unit(self.row_weights)
-        if sample.step == 1 or not groups.any():
-            return unit
-        pilot = ExactRidge(self.kernel, self.gram[sample, sample], self.row_weights[sample])
-        return max(unit, pilot.held_out(targets[sample], groups, start=unit).penalty / 10**0.5)
-
-    def _held_out(self, targets: Floats, groups: Indices, penalty: float) -> HeldOut:
+    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
         """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
         # Use LAPACK, to avoid Numba's start-up cost.
         factor = _Factor(self.gram.copy(), penalty, self.row_weights, _solve_by_lapack)
-        model = factor.fit(targets)
         ones = factor.inverse_ones[:, 0] / np.sqrt(factor.inverse_ones.sum())
         inverse = dtrtri(factor.lower.T, overwrite_c=True)[0].T  # zero above the diagonal, as gram
-        diagonal = np.einsum("ij,ij->j", inverse, inverse) - ones**2
-        scores = targets - model.weights / diagonal[:, None]
-        for members in members_by_size(groups, row_blocks(len(ones), 8 * len(ones))[0].stop):
+        factor.lower, factor.solve = inverse, _solve_by_inverse
+        diagonal = holdout.fractions * (np.einsum("ij,ij->j", inverse, inverse) - ones**2)
+        diagonal += (1 - holdout.fractions) * self.row_weights / penalty
+        blocks = []
+        for members in members_by_size(
+            holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
+        ):
             if members.shape[1] > 1:
-                columns = inverse.T[members]
-                blocks = columns @ columns.transpose(0, 2, 1)
-                blocks -= ones[members][:, :, None] * ones[members][:, None]
-                scores[members] = targets[members] - np.linalg.solve(blocks, model.weights[members])
-        return HeldOut(model.weights, model.intercept, penalty, scores)
+                columns, own = inverse.T[members], ones[members]
+                products = columns @ columns.transpose(0, 2, 1)
+                blocks.append((members, products - own[:, :, None] * own[:, None]))
+
+        def held_out(targets: Floats) -> HeldOut:
+            model = factor.fit(targets)
+            scores = targets - model.weights / diagonal[:, None]
+            for members, block in blocks:
+                scores[members] = targets[members] - np.linalg.solve(block, model.weights[members])
+            return HeldOut(model.weights, model.intercept, penalty, scores)
+
+        return held_out
+
+    def _guess_start(self, targets: Floats, holdout: Holdout) -> float:
+        """Warm-start the penalty search on a subsample."""
+        sample = np.s_[:: 1 + len(targets) // _PILOT_ROWS]
+        holdout, unit = holdout.take(sample), penalty_unit(self.row_weights)
+        if sample.step == 1 or not holdout.groups.any():
+            return unit
+        pilot = ExactRidge(self.kernel, self.gram[sample, sample], self.row_weights[sample])
+        return max(unit, pilot.held_out(targets[sample], holdout, start=unit).penalty / 10**0.5)
 
 
 class _Factor:
@@ -153,12 +166,10 @@ def _solve_by_lapack(lower: Floats, targets: Floats) -> Floats:
     return np.ascontiguousarray(dpotrs(lower.T, targets)[0])
 
 
-def held_out_means(targets: Floats, groups: Indices, weights: Floats) -> Floats:
-    """For each row, the weighted mean of the targets outside its group."""
-    sums, sizes = group_sums(targets, groups, weights), np.bincount(groups, weights)
-    outside = sums.sum(axis=0) - sums
-    outside /= np.maximum(sizes.sum() - sizes, 1e-15 * sizes.sum())[:, None]
-    return outside[groups]
+def _solve_by_inverse(inverse: Floats, targets: Floats) -> Floats:
+    """`inverse` is that of the lower Cholesky factor."""
+    half = dtrmm(1.0, inverse.T, targets, trans_a=True)
+    return np.ascontiguousarray(dtrmm(1.0, inverse.T, half, overwrite_b=True))
 
 
 def penalty_unit(row_weights: Floats) -> float:

@@ -16,6 +16,7 @@ from fastml.cli._output import note, show, show_json
 from fastml.datasets._align import without_columns
 from fastml.datasets._reread import load_labelled
 from fastml.datasets._save import check_table_path
+from fastml.partial import SuspectLabel
 
 _ROWS_FOR_PEOPLE = 30
 
@@ -34,11 +35,9 @@ def run(arguments: Namespace) -> None:
     if arguments.groups:
         groups = to_dense(data.X[:, [data.feature_names.index(arguments.groups)]])[:, 0]
     model = fit_pipeline(arguments, NoiseAwareClassifier, features, groups=groups)[-1]
-    suspects = model.suspect_labels(
-        max_confidence=arguments.max_confidence,
-        row_names=row_names(data),
-        label_names=data.label_names,
-    )
+    names = {"row_names": row_names(data), "label_names": data.label_names}
+    suspects = model.suspect_labels(max_confidence=arguments.max_confidence, **names)
+    n_shown = _ROWS_FOR_PEOPLE if arguments.limit is None else arguments.limit
     if arguments.cleaned:
         Y = model.cleaned_labels(max_confidence=arguments.max_confidence)
         source, options = arguments.files[0], read_options(arguments)
@@ -50,24 +49,30 @@ def run(arguments: Namespace) -> None:
         "n_suspects": len(suspects),
         "case_variants": datasets.find_case_variants(observed),
         "unjudged_labels": [data.label_names[j] for j in model.unjudged_labels_],
-        "suspects": [
-            {"row": s.row + 1, "id": s.row_name, "label": s.label_name, "confidence": s.confidence}
-            for s in suspects[: arguments.limit]
-        ],
+        "suspects": _records(suspects[: arguments.limit]),
+        "least_confident": _records(model.suspect_labels(max_confidence=1, limit=n_shown, **names)),
+        "false_share": model.noise_model_.false_share,
+        "basis": model.noise_model_.basis,
     }
     if arguments.json:
         show_json(report)
     else:
-        _show_report(report, _ROWS_FOR_PEOPLE if arguments.limit is None else arguments.limit)
+        _show_report(report, str(model.noise_model_))
 
 
-def _show_report(report: dict[str, Any], limit: int) -> None:
-    show(
-        f"{report['n_suspects']:,} of {report['n_tags']:,} tags are suspect. "
-        f"False-candidate rate: {np.round(report['false_candidate_rate'], 3)}."
-    )
-    if rows := [list(suspect.values()) for suspect in report["suspects"][:limit]]:
-        show("\n" + format_table(["row", "id", "tag", "chance it is true"], rows, n_left=3))
+def _records(suspects: list[SuspectLabel]) -> list[dict[str, Any]]:
+    return [
+        {"row": s.row + 1, "id": s.row_name, "label": s.label_name, "confidence": s.confidence}
+        for s in suspects
+    ]
+
+
+def _show_report(report: dict[str, Any], shares: str) -> None:
+    show(f"{report['n_suspects']:,} of {report['n_tags']:,} tags are suspect.")
+    show(shares)
+    if rows := [list(suspect.values()) for suspect in report["least_confident"]]:
+        show("\nThe tags to check first:")
+        show(format_table(["row", "id", "tag", "chance it is true"], rows, n_left=3))
     if report["n_suspects"] > len(rows):
         show(f"... and {report['n_suspects'] - len(rows):,} more; raise --limit to see them.")
     if variants := report["case_variants"]:

@@ -15,6 +15,7 @@ from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset
 from fastml.datasets._reread import load_again
+from fastml.partial._giveaways import describe_giveaways
 from fastml.preprocessing import TablePreprocessor
 
 
@@ -62,7 +63,17 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options
             note(arguments, f"Read as {kind}: {', '.join(names)}.")
     note_missing(arguments, data)
     note(arguments, f"Fitting {method.__name__} to {data}...")
-    classifier.fit(features, data.Y, **fit_options).set_params(verbose=False)
+    show = warnings.showwarning
+
+    def show_with_names(warning: Any, *place: Any) -> None:
+        if isinstance(warning, fastml.GiveawayWarning):
+            names = preprocessor.get_feature_names_out()
+            warning = describe_giveaways(warning.columns, names, data.label_names)
+        show(warning, *place)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_with_names  # type: ignore[assignment]
+        classifier.fit(features, data.Y, **fit_options).set_params(verbose=False)
     return pipeline
 
 

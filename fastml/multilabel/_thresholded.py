@@ -28,7 +28,7 @@ from fastml._training import TrainingData
 from fastml._wrapping import (
     WrappingClassifier,
     fit_multilabel,
-    group_equal_rows,
+    holdout_for,
     multilabel_model,
     signed_scores,
 )
@@ -107,7 +107,7 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
         if self.rule in ("at_least_one", "top_k"):
             return
         random = check_random_state(self.random_state)
-        folds = make_folds(self.cv, data, group_equal_rows(data.X), random)
+        folds = make_folds(self.cv, data, holdout_for(data).groups, random)
         scores = multilabel_out_of_fold(estimator, data, signed_scores, folds)
         if self.rule == "cardinality":
             self.thresholds_[:] = cardinality_cut(scores, Y, data.weights)

@@ -3,8 +3,10 @@
 from fastml.partial._audit import SuspectLabel
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
 from fastml.partial._fpml import FPML
+from fastml.partial._giveaways import GiveawayWarning
 from fastml.partial._label_enhancer import LabelEnhancer
 from fastml.partial._noise_aware import NoiseAwareClassifier, UncertainRateWarning
+from fastml.partial._noise_model import NoiseModel
 from fastml.partial._particle import ParticleMAP, ParticleVLS
 from fastml.partial._pmlld import PMLLD
 from fastml.partial._pmllrs import PMLLRS
@@ -15,8 +17,10 @@ __all__ = [
     "PMLLC",
     "PMLLD",
     "PMLLRS",
+    "GiveawayWarning",
     "LabelEnhancer",
     "NoiseAwareClassifier",
+    "NoiseModel",
     "ParticleMAP",
     "ParticleVLS",
     "SuspectLabel",

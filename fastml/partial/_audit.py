@@ -1,17 +1,24 @@
-"""The label audit's inputs and outputs: groups, a person's verdicts, and suspects."""
+"""The audit as its users read it: ranked lists of wrong tags, and the cleaned labels."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 
-from fastml._core.arrays import Floats
-from fastml._solvers.noise import Evidence
-from fastml._training import TrainingData
+from fastml import _fields as f
+from fastml._classifier import PartialLabelClassifier
+from fastml._core.arrays import Bools, Floats
+from fastml._validation import check_integer, check_real
+from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
 
 
 class SuspectLabel(NamedTuple):
-    """A training candidate that may be false. `row` and `label` are positions."""
+    """A tag that may be false or missing, and the probability that its label is true.
+
+    `row` and `label` are positions.
+    """
 
     row: int
     label: int
@@ -20,35 +27,130 @@ class SuspectLabel(NamedTuple):
     label_name: str
 
 
-def rank_suspects(
-    confidence: Floats,
-    max_confidence: float,
-    limit: int | None,
-    row_names: Sequence[Any] | None,
-    label_names: Sequence[Any] | None,
-) -> list[SuspectLabel]:
-    """Least confident first. Exactly 0 or 1 means that a pair is not in doubt."""
-    row_names = _check_names(row_names, len(confidence), "row_names")
-    label_names = _check_names(label_names, confidence.shape[1], "label_names")
-    rows, labels = np.nonzero((confidence > 0) & (confidence < max_confidence))
-    order = np.argsort(confidence[rows, labels], kind="stable")[:limit]
-    return [
-        SuspectLabel(i, j, float(confidence[i, j]), str(row_names[i]), str(label_names[j]))
-        for i, j in zip(rows[order].tolist(), labels[order].tolist(), strict=True)
-    ]
+class AuditingClassifier(PartialLabelClassifier):
+    """A classifier whose fit leaves a `noise_model_`, which these methods read."""
 
+    _fitted: ClassVar[dict[str, f.Check]] = {
+        "label_confidence_": f.diagnostic(f.probabilities("rows", "labels")),
+        "noise_model_": f.diagnostic(NOISE_MODEL_FIELD),
+        "row_names_": f.diagnostic(f.names("rows")),
+        "unjudged_labels_": f.integers("unjudged", below="labels"),
+    }
+    noise_model_: NoiseModel
+    label_confidence_: Floats
 
-def gather_evidence(data: TrainingData) -> Evidence:
-    """Join the candidates and the verdicts. A label that is verified true becomes a candidate."""
-    if data.verdicts is None:
-        return Evidence(data.Y, data.weights)
-    confirmed, rejected = np.zeros((2, *data.Y.shape), bool)
-    rows, labels, is_true = data.verdicts
-    confirmed[rows, labels], rejected[rows, labels] = is_true, ~is_true
-    return Evidence(data.Y | confirmed, data.weights, confirmed, rejected & data.Y)
+    @property
+    def label_proba_(self) -> Floats:
+        return self.noise_model_.proba
 
+    def suspect_labels(
+        self,
+        *,
+        max_confidence: float = 0.5,
+        limit: int | None = None,
+        row_names: Sequence[Any] | None = None,
+        label_names: Sequence[Any] | None = None,
+    ) -> list[SuspectLabel]:
+        """The training candidates that are likeliest to be false, worst first.
 
-def _check_names(names: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
-    if names is not None and len(names) != count:
-        raise ValueError(f"{what} needs {count} names, but has {len(names)}.")
-    return range(count) if names is None else list(names)
+        Verified candidates and unjudged labels are never listed. An empty list does not mean that
+        the tags are clean: see `noise_model_`.
+
+        Parameters
+        ----------
+        max_confidence : float, default=0.5
+            List those whose `label_confidence_` is lower. 1 ranks every candidate.
+        limit : int, optional
+            List at most this many.
+        row_names, label_names : sequences, optional
+            By default the index and columns of the DataFrames given to `fit`, or else positions.
+
+        Returns
+        -------
+        list of named tuples (row, label, confidence, row_name, label_name)
+        """
+        self._require_audit("label_confidence_")
+        proba = self.label_confidence_
+        listed = proba < check_real(max_confidence, "max_confidence", low=0, high=1)
+        return self._ranked(proba, listed, False, limit, row_names, label_names)
+
+    def missing_labels(
+        self,
+        *,
+        min_confidence: float = 0.5,
+        limit: int | None = None,
+        row_names: Sequence[Any] | None = None,
+        label_names: Sequence[Any] | None = None,
+    ) -> list[SuspectLabel]:
+        """The absent tags that are likeliest to be true, likeliest first.
+
+        Without verdicts none passes 0.5, but ``min_confidence=0`` with a `limit` ranks them.
+
+        Parameters
+        ----------
+        min_confidence : float, default=0.5
+            List those whose `label_proba_` is higher.
+        limit, row_names, label_names
+            As for `suspect_labels`.
+
+        Returns
+        -------
+        list of named tuples (row, label, confidence, row_name, label_name)
+        """
+        listed = self._missing(min_confidence)
+        return self._ranked(self.label_proba_, listed, True, limit, row_names, label_names)
+
+    def cleaned_labels(
+        self, *, max_confidence: float = 0.5, add_missing: bool = False, min_confidence: float = 0.5
+    ) -> NDArray[Any]:
+        """The training labels without those that `suspect_labels` lists, and with all verdicts.
+
+        `add_missing` also adds those that `missing_labels` lists for `min_confidence`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_labels), in the form of `predict`
+        """
+        self._require_audit("label_confidence_")
+        least = check_real(max_confidence, "max_confidence", low=0, high=1)
+        kept = (self.label_confidence_ >= least) & (self.label_confidence_ > 0)
+        return self._like_y(kept | self._missing(min_confidence) if add_missing else kept)
+
+    def _missing(self, min_confidence: float) -> Bools:
+        self._require_audit("noise_model_")
+        least = check_real(min_confidence, "min_confidence", low=0, high=1)
+        return (self.label_proba_ > least) & (self.label_confidence_ == 0)
+
+    def _ranked(
+        self,
+        proba: Floats,
+        listed: Bools,
+        likeliest_first: bool,
+        limit: int | None,
+        row_names: Sequence[Any] | None,
+        label_names: Sequence[Any] | None,
+    ) -> list[SuspectLabel]:
+        """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
+        limit = None if limit is None else check_integer(limit, "limit", low=0)
+        row_names = self._names(row_names, len(proba), "row_names")
+        label_names = self._names(label_names, self.n_labels_, "label_names")
+        rows, labels = np.nonzero(listed & (proba > 0) & (proba < 1))
+        values = proba[rows, labels]
+        order = np.argsort(-values if likeliest_first else values, kind="stable")[:limit]
+        return [
+            SuspectLabel(i, j, float(proba[i, j]), str(row_names[i]), str(label_names[j]))
+            for i, j in zip(rows[order].tolist(), labels[order].tolist(), strict=True)
+        ]
+
+    def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
+        if given is not None and len(given) != count:
+            raise ValueError(f"{what} needs {count} names, but has {len(given)}.")
+        return getattr(self, f"{what}_", range(count)) if given is None else list(given)
+
+    def _require_audit(self, attribute: str) -> None:
+        check_is_fitted(self)
+        if not (hasattr(self, attribute) and hasattr(self, "label_confidence_")):
+            raise ValueError(
+                "This model was saved for prediction, or by a release before 0.2, without this "
+                "part of the audit. Fit it again."
+            )

@@ -1,55 +1,50 @@
 """A classifier that models how false candidates arise, and audits its training labels."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
+from fastml._base import unequal_to_repeats
 from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
-from fastml._folds import make_folds, multilabel_out_of_fold
+from fastml._core.arrays import Bools, Floats, Matrix, column_means
 from fastml._parameters import (
     COUNT,
     ESTIMATOR,
     FOLDS,
+    POSITIVE,
     RANK,
     SHARE_BELOW_ONE,
     words,
 )
-from fastml._solvers.calibration import (
-    CALIBRATION_FIELD,
-    MIN_EXAMPLES,
-    Calibrated,
-    calibrate,
-    judgeable,
-)
-from fastml._solvers.kernel_search import choose_kernel
+from fastml._solvers.calibration import CALIBRATION_FIELD, Signals
+from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernels import kernel_field
-from fastml._solvers.noise import Evidence, posterior
-from fastml._solvers.nystroem import make_ridge, plan_rank
-from fastml._solvers.ridge import MIN_PENALTY, HeldOut, held_out_means, penalty_unit
+from fastml._solvers.noise.posterior import Table
+from fastml._solvers.noise.rate import RateEstimate, too_rare_for
+from fastml._solvers.nystroem import plan_rank
 from fastml._training import TrainingData
-from fastml._validation import check_integer, check_rates, check_real
-from fastml._wrapping import (
-    WrappingClassifier,
-    fit_multilabel,
-    group_equal_rows,
-    multilabel_model,
-    probable_scores,
-)
-from fastml.partial._audit import SuspectLabel, gather_evidence, rank_suspects
+from fastml._validation import check_rates, take_rows
+from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
+from fastml.partial._audit import AuditingClassifier
+from fastml.partial._giveaways import describe_giveaways, find_giveaways
+from fastml.partial._noise_model import NoiseModel
+from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 
 _WIDEST_INTERVAL = 0.25
+# Uniform noise that explains less of the tags than this does not repay a second fit.
+_MIN_REFITTED_SHARE = 0.05
+# Rounds of refitting to one true label a row, if they are cheap and if they are not.
+_ROUNDS = {True: 10, False: 2}
 
 
 def _rate_field(value: Any, sizes: f.Sizes) -> None:
@@ -57,35 +52,39 @@ def _rate_field(value: Any, sizes: f.Sizes) -> None:
 
 
 class UncertainRateWarning(UserWarning):
-    """The data fits a wide range of false-candidate rates about equally well."""
+    """The data fits a wide range of false-candidate rates, or does not fit the one given."""
 
 
-class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, ProbabilisticClassifier):
+class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, ProbabilisticClassifier):
     """Calibrated multi-label predictions, and a label audit, from over-tagged or clean data.
 
-    It assumes that a true label is always a candidate, and that a false one becomes a candidate
-    by chance, at the false-candidate rate. Kernel ridge regression gives each training row scores
-    from the other rows. From those it estimates the rate and the probability that each candidate
-    is true, then fits again to these probabilities. The scaling, the kernel and the penalty are
+    Kernel ridge regression gives each training row scores from the other rows. From those, and from
+    any verdicts of a person, a `NoiseModel` finds the probability that each label is true, and the
+    regression is fitted again to these probabilities. The scaling, the kernel and the penalty are
     all chosen from the candidates, so features may be given raw.
 
-    **False tags that follow the features look like true ones.** If taggers always add "beach" to
-    pictures of the sea, nothing in the data says that it is wrong: the model learns it, and the
-    estimated rate is too low. Give `false_candidate_rate` or `verified` if you know better.
+    **False tags that follow the features look like true ones,** and real ones mostly do. Tags alone
+    can rank the suspects, but show only as many as uniform noise would. Check about 100 rows drawn
+    at random, and pass them as `verified`: the model then learns the noise, and says how much
+    there is.
 
     Parameters
     ----------
     estimator : scikit-learn classifier or regressor, optional
-        Use this model's out-of-fold scores instead of kernel ridge regression, with no second
-        fit. One that takes a single label is fitted once for each.
+        Use this model's out-of-fold scores instead of kernel ridge regression. One that takes a
+        single label is fitted once for each. It is refitted only to what verdicts or
+        `true_labels_per_row` correct.
     false_candidate_rate : "auto", float or array of shape (n_labels,), default="auto"
         The probability that a label which is false for a row is among its candidates, below 1.
         It is not the share of tags that are wrong. "auto" estimates one rate for all labels.
         A dict or Series gives them by the column names of `y`.
+    true_labels_per_row : float, optional
+        The mean number of true labels in a row, if you know it. Exactly 1 means that each tagged
+        row has exactly one, as in partial-label data.
     untagged : {"negative", "ignore"}, default="negative"
         Whether a row without candidates has no true label, or has not been tagged yet.
     min_examples : int, default=10
-        A label with candidates in fewer distinct rows is left unjudged, and taken as clean.
+        A label with candidates in fewer distinct rows is left unjudged: its tags are kept.
     rank : "auto", "full" or int, default="auto"
         Landmark rows of a low-rank (Nystroem) kernel. "full" is the exact kernel. "auto" is exact
         up to 10,000 rows, and 2,000 landmarks above.
@@ -100,14 +99,19 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
 
     Attributes
     ----------
-    false_candidate_rate_ : float, or an array if one was given
-        The rate used.
-    false_candidate_rate_interval_ : (float, float) or None
-        Its 95% likelihood interval, if it was estimated. `UncertainRateWarning` is raised when
-        that is wider than 0.25.
+    noise_model_ : NoiseModel
+        The shares of false and of missing tags, in all and by label, and how well they are known.
+    label_proba_ : ndarray of shape (n_samples, n_labels)
+        The probability that each label of each training row is true, tagged or not, from scores
+        that held out the row and its group.
     label_confidence_ : ndarray of shape (n_samples, n_labels)
-        The probability that each training candidate is true, from scores that saw neither its row
-        nor that row's group. It is 0 off the candidates, and 1 on those of unjudged labels.
+        The same for the candidates, and 0 off them. It is 1 on the tags of unjudged labels.
+    false_candidate_rate_ : float, or an array if one was given
+        The rate that was given or estimated. Unless `noise_model_` has more to go on than the tags,
+        an estimate counts only uniform noise, and is a lower bound.
+    false_candidate_rate_interval_ : (float, float) or None
+        Its 95% interval, if it was estimated. `UncertainRateWarning` is raised when that is wider
+        than 0.25 for want of verdicts.
     unjudged_labels_ : ndarray of int
         The positions of the labels that have too few examples to judge.
     kernel_, scaling_, sigma_, alpha_, rank_
@@ -125,6 +129,7 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
             "array-like",
             dict,
         ],
+        "true_labels_per_row": [POSITIVE, None],
         "untagged": [words("negative", "ignore")],
         "min_examples": [COUNT],
         "rank": RANK,
@@ -144,9 +149,6 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
         "alpha_": f.optional(f.number()),
         "false_candidate_rate_": _rate_field,
         "false_candidate_rate_interval_": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
-        "label_confidence_": f.diagnostic(f.probabilities("rows", "labels")),
-        "row_names_": f.diagnostic(f.names("rows")),
-        "unjudged_labels_": f.integers("unjudged", below="labels"),
     }
 
     def __init__(
@@ -154,6 +156,7 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
         *,
         estimator: Any = None,
         false_candidate_rate: Literal["auto"] | ArrayLike = "auto",
+        true_labels_per_row: float | None = None,
         untagged: Literal["negative", "ignore"] = "negative",
         min_examples: int = MIN_EXAMPLES,
         rank: Literal["auto", "full"] | int = "auto",
@@ -164,6 +167,7 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
     ) -> None:
         self.estimator = estimator
         self.false_candidate_rate = false_candidate_rate
+        self.true_labels_per_row = true_labels_per_row
         self.untagged = untagged
         self.min_examples = min_examples
         self.rank = rank
@@ -180,6 +184,7 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
         *,
         groups: Any = None,
         verified: Any = None,
+        random_rows: Any = None,
     ) -> Self:
         """Fit the model and audit `y`. If that fails, the estimator stays as it was.
 
@@ -193,65 +198,23 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
             How many times each row counts: 0 drops it, and 2 repeats it.
         groups : array of shape (n_samples,), optional
             Rows of one group, such as near copies, do not vouch for each other's tags.
-            Exact duplicates are grouped in any case.
-        verified : dict or array of shape (n_samples, n_labels), optional
-            A person's verdicts, while `y` stays as it was tagged. Either
-            ``{(row, label): True or False}``, with a row's position and a label's position or
-            column name, or 1 for true, 0 for false and NaN for unchecked.
+            Exact copies are grouped in any case.
+        verified : dict, array or DataFrame, optional
+            A person's verdicts, while `y` stays as it was tagged. A dict holds
+            ``row: [all its true labels]`` and ``(row, label): True or False``, by position, or by
+            name as strings. An array has the shape of `y`, with 1 for true, 0 for false and NaN for
+            unchecked. A DataFrame may hold only some rows, named by its index.
+        random_rows : list of rows, or boolean array of shape (n_samples,), optional
+            Which of the rows that were checked whole were drawn at random. By default all are taken
+            to be, unless they plainly differ from the rest. Only they give intervals.
         """
-        return self._fit_to(X, y, sample_weight=sample_weight, groups=groups, verified=verified)
+        extras = {"groups": groups, "verified": verified, "random_rows": random_rows}
+        return self._fit_to(X, y, sample_weight=sample_weight, **extras)
 
-    def suspect_labels(
-        self,
-        *,
-        max_confidence: float = 0.5,
-        limit: int | None = None,
-        row_names: Sequence[Any] | None = None,
-        label_names: Sequence[Any] | None = None,
-    ) -> list[SuspectLabel]:
-        """The training candidates that are likeliest to be false, worst first.
-
-        Verified candidates and unjudged labels are never listed.
-
-        Parameters
-        ----------
-        max_confidence : float, default=0.5
-            List those whose `label_confidence_` is lower. 1 ranks every candidate.
-        limit : int, optional
-            List at most this many.
-        row_names, label_names : sequences, optional
-            By default the index and columns of the DataFrames given to `fit`, or else positions.
-
-        Returns
-        -------
-        list of named tuples (row, label, confidence, row_name, label_name)
-        """
-        self._require_audit()
-        return rank_suspects(
-            self.label_confidence_,
-            check_real(max_confidence, "max_confidence", low=0, high=1),
-            None if limit is None else check_integer(limit, "limit", low=0),
-            getattr(self, "row_names_", None) if row_names is None else row_names,
-            getattr(self, "label_names_", None) if label_names is None else label_names,
-        )
-
-    def cleaned_labels(self, *, max_confidence: float = 0.5) -> NDArray[Any]:
-        """The training labels without those that `suspect_labels` lists, or a person rejected.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_labels), in the form of `predict`
-        """
-        self._require_audit()
-        least = check_real(max_confidence, "max_confidence", low=0, high=1)
-        return self._like_y((self.label_confidence_ >= least) & (self.label_confidence_ > 0))
-
-    def _require_audit(self) -> None:
-        check_is_fitted(self)
-        if not hasattr(self, "label_confidence_"):
-            raise ValueError(
-                "This model was saved for prediction, without its audit. Fit it again."
-            )
+    @property
+    def expected_failed_checks(self) -> dict[str, str]:  # type: ignore[override]
+        """Checks of scikit-learn that a given `rank` rules out."""
+        return {} if isinstance(self.rank, str) else unequal_to_repeats("landmarks are random rows")
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)
@@ -261,119 +224,170 @@ class NoiseAwareClassifier(WrappingClassifier, PartialLabelClassifier, Probabili
         )
         f.require(hasattr(self, "estimator_") or not self._passes_input, "a kernel needs numbers")
 
+    def _fit_all(self, data: TrainingData) -> None:
+        """Rows that do not count are audited too, so `_fit` sets them aside itself."""
+        self._fit(data)
+
     def _fit(self, data: TrainingData) -> None:
-        rates = self._given_rates()
+        data, is_ignored = self._without_untagged(data)
+        counted = data.weights > 0
+        train = data.keep(counted)
+        rates, holdout = self._given_rates(train), holdout_for(train)
+        judged = holdout.count_examples(train.Y) >= self.min_examples
+        random = check_random_state(self.random_state)
+        scorer: Scorer
+        if self.estimator is None:
+            rank = plan_rank(self.rank, len(train.Y), self.n_labels_)
+            scorer = KernelScorer(train, holdout, rank, random)
+        else:
+            scorer = EstimatorScorer(train, holdout, self.estimator, self.cv, random)
+        self._warn_of_giveaways(train, judged)
+
+        def calibrate(signals: Signals, rates: Floats | None = None) -> Floats:
+            """Adopt the latest fit, and return every row's log odds from a fit without it."""
+            self._calibration, held_out = signals.calibrate(rates)
+            logits = train.restore(held_out)
+            if not counted.all():
+                others = take_rows(data.X, np.flatnonzero(~counted))
+                logits[~counted] = self._calibration(scorer(others))
+            return logits
+
+        signals, estimate, trusted = scorer.fit(), None, ~judged
+        if rates is None:
+            rates, estimate = signals.estimate_rates(judged)
+        else:
+            rates, trusted = rates * judged, trusted | (rates == 0)
+        embedding = np.empty((len(counted), 0)) if data.verdicts is None else scorer.embed(data.X)
+        table = Table(data.Y, calibrate(signals, rates), data.weights, rates, embedding)
+        del signals
+        noise = self._correct(
+            lambda table: NoiseModel._fitted(
+                table, trusted, self.true_labels_per_row, data.verdicts
+            ),
+            lambda proba: calibrate(scorer.refit(proba[counted], float(rates.mean()))),
+            table,
+            scorer.refits_cheaply,
+        )
+        self.__dict__.update(scorer.attributes())
+        self._record_audit(noise, data, is_ignored)
+        self.unjudged_labels_ = np.flatnonzero(~judged)
+        if estimate is not None:
+            self._record_rate(estimate, train)
+
+    def _correct(
+        self,
+        audit: Callable[[Table], NoiseModel],
+        refit: Callable[[Floats], Floats],
+        table: Table,
+        is_cheap: bool,
+    ) -> NoiseModel:
+        """Alternate between the noise model and the scorer, for as long as that helps."""
+        noise = audit(table)
+        if self.true_labels_per_row == 1:
+            for _ in range(_ROUNDS[is_cheap]):
+                noise = audit(replace(table, logits=refit(noise.proba), rates=0 * table.rates))
+        elif noise.has_learnt and is_cheap:
+            # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
+            change = refit(noise.proba) - table.logits
+            change -= column_means(change, table.weights)
+            noise = audit(replace(table, logits=table.logits + change / 2))
+        is_noisy = self.estimator is None and noise.false_share > _MIN_REFITTED_SHARE
+        if is_noisy or noise.n_verdicts or self.true_labels_per_row:
+            refit(noise.proba)
+        return noise
+
+    def _without_untagged(self, data: TrainingData) -> tuple[TrainingData, Bools]:
+        """Give no weight to rows that nobody has tagged yet. A verdict can tag one."""
+        is_ignored: Any = np.zeros(len(data.Y), bool)
         if self.untagged == "ignore":
-            data = data.keep(gather_evidence(data).targets.sum(axis=1) > 0)
-        if (n_rows := data.labels.shape[0]) < 2:
+            tags = data.Y | (_confirmed(data) & ~data.Y.any(axis=1, keepdims=True))
+            is_ignored = ~tags.any(axis=1)
+            if is_ignored.any():
+                data = replace(data, sample_weight=data.weights * ~is_ignored)
+            data = replace(data, labels=tags)
+        if (n_rows := np.count_nonzero(data.weights)) < 2:
             raise ValueError(
                 f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
             )
-        if self.estimator is None:
-            self.rank_ = plan_rank(self.rank, n_rows, self.n_labels_)
-        evidence, groups = gather_evidence(data), group_equal_rows(data.X, data.groups)
-        judged = judgeable(evidence.targets, groups, self.min_examples)
-        fit = self._fit_kernel_model if self.estimator is None else self._fit_estimator
-        confidence = fit(data, evidence, groups, judged, rates)
-        self.unjudged_labels_ = np.flatnonzero(~judged)
-        self.label_confidence_ = data.restore(confidence)
-        if data.row_names is not None:
-            self.row_names_ = np.array(data.row_names, dtype=object)
-        self._note_constant_labels(confidence > 0)
-
-    def _fit_kernel_model(
-        self,
-        data: TrainingData,
-        evidence: Evidence,
-        groups: Indices,
-        judged: Bools,
-        rates: Floats | None,
-    ) -> Floats:
-        random = check_random_state(self.random_state)
-        choice, start = choose_kernel(data.X, evidence.targets, groups, data.weights, random)
-        ridge = make_ridge(data.X, choice, self.rank_, random, None, data.sample_weight)
-        self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
-        self.kernel_, self.scaling_ = choice.kind, choice.scaling
-
-        def adopt(model: HeldOut, evidence: Evidence, rates: Floats | None) -> Calibrated:
-            self._weights, self._intercept, self.alpha_, signals = model
-            signals -= held_out_means(evidence.targets, groups, data.weights)
-            noise = calibrate(signals, evidence.shares(), evidence, judged, rates)
-            self._calibration = noise.calibration
-            return noise
-
-        noise = adopt(
-            ridge.held_out(evidence.targets.astype(float), groups, start=start), evidence, rates
-        )
-        confidence, rate = self._audit(noise, evidence, judged), float(noise.rates.mean())
-        del noise
-        if rate > 0 or evidence.rejected is not None:
-            # The noise shrank the signal by 1 - rate, and these targets are without it.
-            penalty = max(self.alpha_ * (1 - rate) ** 2, MIN_PENALTY * penalty_unit(data.weights))
-            model = ridge.held_out(confidence, groups, penalty)
-            adopt(model, Evidence(confidence, data.weights), np.zeros(len(judged)))
-        return confidence
-
-    def _fit_estimator(
-        self,
-        data: TrainingData,
-        evidence: Evidence,
-        groups: Indices,
-        judged: Bools,
-        rates: Floats | None,
-    ) -> Floats:
-        labels = evidence.targets
-        if evidence.rejected is not None:
-            labels = labels & ~evidence.rejected
-        random = check_random_state(self.random_state)
-        data = replace(data, labels=labels)
-        scores = multilabel_out_of_fold(
-            self.estimator, data, probable_scores, make_folds(self.cv, data, groups, random)
-        )
-        self.estimator_ = fit_multilabel(self.estimator, data.X, labels, data.sample_weight)
-        centre = column_means(scores, data.sample_weight)
-        noise = calibrate(scores - centre, centre, evidence, judged, rates)
-        self._calibration = noise.calibration
-        return self._audit(noise, evidence, judged)
+        return replace(data, labels=data.Y.copy()), is_ignored  # the noise model keeps them
 
     def _has_probabilities(self) -> bool:
         return True
 
-    def _given_rates(self) -> Floats | None:
+    def _given_rates(self, data: TrainingData) -> Floats | None:
         if isinstance(self.false_candidate_rate, str):
             return None
         given = self._in_label_order(self.false_candidate_rate, "false_candidate_rate")
         rates = check_rates(given, self.n_labels_)
         if rates.max() == 1:
             raise ValueError("false_candidate_rate must be below 1, where tags would say nothing.")
-        is_shared = np.ndim(given) == 0
-        self.false_candidate_rate_ = float(rates[0]) if is_shared else rates
+        self.false_candidate_rate_ = float(rates[0]) if np.ndim(given) == 0 else rates
         self.false_candidate_rate_interval_: tuple[float, float] | None = None
+        is_rare = too_rare_for(rates, column_means(data.Y, data.weights), data.weights.sum())
+        if is_rare.any():
+            names = getattr(self, "label_names_", np.arange(self.n_labels_))[is_rare].tolist()
+            warnings.warn(
+                "Noise at false_candidate_rate alone would give more tags than these labels have: "
+                f"{', '.join(map(repr, names[:10]))} ({len(names)} in all). Their true tags will "
+                "be accused. It is the chance that a false label is tagged, not the share of tags "
+                "that are false: lower it.",
+                UncertainRateWarning,
+                stacklevel=6,
+            )
         return np.broadcast_to(rates, self.n_labels_)
 
-    def _audit(self, noise: Calibrated, evidence: Evidence, judged: Bools) -> Floats:
-        """Record an estimated rate, and return the confidence in each candidate."""
-        rates = noise.rates
-        if noise.estimate is not None:
-            self.false_candidate_rate_, (low, high) = noise.estimate
-            self.false_candidate_rate_interval_ = low, high
-            # An estimate of 0 only says less than one false candidate; this keeps them ranked.
-            rates = np.maximum(
-                rates,
-                judged * 0.5 / max(evidence.row_weights.sum() * len(judged), evidence.targets.size),
+    def _warn_of_giveaways(self, data: TrainingData, judged: Bools) -> None:
+        if not self._passes_input and (columns := find_giveaways(data.X, data.Y, judged)):
+            names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
+            warnings.warn(describe_giveaways(columns, *names), stacklevel=6)
+
+    def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
+        self.noise_model_ = noise
+        self.label_confidence_ = noise.proba * (data.Y | _confirmed(data))
+        # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
+        possible = noise.proba if noise.has_learnt else self.label_confidence_
+        self._note_constant_labels(self.label_confidence_[data.weights > 0] > 0)
+        self._never_on = np.flatnonzero(~possible[data.weights > 0].any(axis=0))
+        if noise.has_learnt:
+            self._always_on = np.flatnonzero((possible[data.weights > 0] == 1).all(axis=0))
+        if data.row_names is not None:
+            self.row_names_ = np.array(data.row_names, dtype=object)
+        if is_ignored.any():  # the lack of a tag says nothing there
+            logits = self._decision_function(take_rows(data.X, np.flatnonzero(is_ignored)))
+            noise.proba[is_ignored] = np.where(
+                noise.proba[is_ignored] > 0, expit(self._finish(logits)), 0
             )
-            if high - low > _WIDEST_INTERVAL:
-                warnings.warn(
-                    f"The data does not pin down the false-candidate rate: anything from {low:.2f} "
-                    f"to {high:.2f} fits, and {noise.estimate.rate:.2f} is used. Probabilities and "
-                    "label sets depend on it. Give false_candidate_rate, or some verified labels.",
-                    UncertainRateWarning,
-                    stacklevel=7,
-                )
-        return posterior(expit(noise.held_out_logits), evidence, rates)
+
+    def _record_rate(self, estimate: RateEstimate, data: TrainingData) -> None:
+        noise, (rate, (low, high)) = self.noise_model_, estimate
+        if noise.basis != "lower bound":
+            tagged = column_means(data.Y, data.weights).mean()
+
+            def rate_at(share: float) -> float:
+                true = min(tagged * (1 - share) / max(1 - noise.missing_share, 1e-9), 1 - 1e-9)
+                return float(min(tagged * share / (1 - true), 1))
+
+            rate = rate_at(noise.false_share)
+            low, high = map(rate_at, noise.false_share_interval or [noise.false_share] * 2)
+        elif high - low > _WIDEST_INTERVAL and not noise.has_learnt:
+            warnings.warn(
+                f"The data does not pin down the false-candidate rate: anything from {low:.2f} "
+                f"to {high:.2f} fits, and {rate:.2f} is used. Probabilities and label sets "
+                "depend on it. Give false_candidate_rate, or some verified labels.",
+                UncertainRateWarning,
+                stacklevel=6,
+            )
+        self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate, (low, high)
 
     def _decision_function(self, X: Matrix) -> Floats:
         if hasattr(self, "estimator_"):
             return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
         return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)
+
+
+def _confirmed(data: TrainingData) -> Bools:
+    confirmed = np.zeros(data.Y.shape, bool)
+    if data.verdicts is not None:
+        confirmed[data.verdicts.rows, data.verdicts.labels] = data.verdicts.is_true
+    return confirmed

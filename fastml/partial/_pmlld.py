@@ -7,25 +7,23 @@ from scipy.special import expit, softmax
 from sklearn.utils import check_random_state
 
 from fastml import _fields as f
-from fastml._base import WeightedEstimator
+from fastml._base import WeightedEstimator, unequal_to_repeats
 from fastml._classifier import (
     PartialLabelClassifier,
 )
-from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._core.arrays import Floats, Matrix, column_means
 from fastml._parameters import (
     NON_NEGATIVE,
     POSITIVE,
     RANK,
     words,
 )
-from fastml._solvers.calibration import MIN_EXAMPLES, calibrate, judgeable
-from fastml._solvers.groups import group_rows
+from fastml._solvers.calibration import Signals
+from fastml._solvers.groups import MIN_EXAMPLES, Holdout, plan_holdout
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
 from fastml._solvers.kernels import KernelChoice, kernel_field
 from fastml._solvers.label_sets import best_cut
-from fastml._solvers.noise import Evidence
 from fastml._solvers.nystroem import make_ridge, plan_rank
-from fastml._solvers.ridge import held_out_means
 from fastml._training import TrainingData
 from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer
 
@@ -120,6 +118,9 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         "false_candidate_rate_": f.optional(f.number(0, 1)),
         "n_iter_": f.count(low=0),
     }
+    expected_failed_checks: ClassVar[dict[str, str]] = unequal_to_repeats(
+        "k-means starts from random rows, and repeats tie as neighbours"
+    )
 
     def __init__(
         self,
@@ -185,11 +186,11 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         self.threshold_ = 0.0
         if holds_out:
             # Without the tube this is a ridge regression, whose held-out scores are cheap.
-            targets, groups = distributions + pull, group_rows(X)
-            held_out = ridge.held_out(targets, groups, penalty)
+            targets, holdout = distributions + pull, plan_holdout(X, None, data.sample_weight)
+            held_out = ridge.held_out(targets, holdout, penalty)
             penalty = held_out.penalty
             if self.threshold == "auto":
-                self._choose_threshold(data, _margins(targets), _margins(held_out.scores), groups)
+                self._choose_threshold(data, _margins(targets), _margins(held_out.scores), holdout)
         assert penalty is not None
         self.alpha_ = 2 * self.beta1 * penalty
         result = fit_tube_regression(
@@ -208,16 +209,16 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         self.n_iter_ = len(result.objectives) - 1
 
     def _choose_threshold(
-        self, data: TrainingData, targets: Floats, scores: Floats, groups: Indices
+        self, data: TrainingData, targets: Floats, scores: Floats, holdout: Holdout
     ) -> None:
-        signals = scores - held_out_means(targets, groups, data.weights)
-        centre, judged = (
-            column_means(targets, data.sample_weight),
-            judgeable(data.Y, groups, MIN_EXAMPLES),
+        scores = scores - holdout.means(targets, data.weights)
+        centre = column_means(targets, data.sample_weight)
+        signals = Signals(scores, centre, data.Y, data.weights)
+        rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
+        self.false_candidate_rate_ = estimate.rate
+        self.threshold_ = best_cut(
+            scores + centre, expit(signals.calibrate(rates)[1]), data.weights
         )
-        noise = calibrate(signals, centre, Evidence(data.Y, data.weights), judged, None)
-        self.false_candidate_rate_ = float(noise.rates.max())
-        self.threshold_ = best_cut(signals + centre, expit(noise.held_out_logits), data.weights)
 
     def _enhance(self, data: TrainingData) -> Floats:
         """Run the first stage, and return its distributions with the virtual label last."""

@@ -8,6 +8,7 @@ from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import Link
+from fastml._solvers.noise.posterior import Table
 from fastml._solvers.scaling import Scaler
 from fastml.metrics._scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold
@@ -19,6 +20,8 @@ RECORDS: dict[str, Any] = {
     "kernel": Kernel,
     "linear": Linear,
     "link": Link,
+    "noise_model": partial.NoiseModel,
+    "noise_table": Table,
     "scaler": Scaler,
     "term_encoder": TermEncoder,
 }

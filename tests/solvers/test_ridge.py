@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from fastml._solvers.approximate_graph import approximate_neighbors
-from fastml._solvers.groups import group_rows
+from fastml._solvers.groups import Holdout, plan_holdout
 from fastml._solvers.kernels import KernelChoice, fit_kernel
 from fastml._solvers.nystroem import make_ridge
 from fastml.neighbors import knn_graph
@@ -52,7 +52,10 @@ def test_held_out_scores_equal_refitting_without_the_group(rank):
     groups = np.concatenate([np.zeros(60), 1 + np.arange(90) // 3, 31 + np.arange(150)]).astype(int)
     groups = np.random.default_rng(1).permutation(groups)
     ridge = make_ridge(X, KernelChoice(width=0.5), rank, np.random.RandomState(0))
-    features, held_out = feature_map(ridge.kernel), ridge.held_out(TARGETS, groups, 0.3)
+    features, held_out = (
+        feature_map(ridge.kernel),
+        ridge.held_out(TARGETS, Holdout(groups, np.ones(300)), 0.3),
+    )
     for group in (0, 1, 30, 31, 180):
         out = groups == group
         refitted = Ridge(0.3).fit(features[~out], TARGETS[~out])
@@ -64,27 +67,39 @@ def test_held_out_scores_equal_refitting_without_the_group(rank):
 
 @pytest.mark.parametrize("rank", [300, 60], ids=["exact", "low-rank"])
 def test_the_chosen_penalty_is_near_the_best(rank):
-    targets, groups = np.sin(X[:, :2]) + 0.5 * TARGETS, np.arange(300)
+    targets, holdout = np.sin(X[:, :2]) + 0.5 * TARGETS, plan_holdout(X)
     ridge = make_ridge(X, KernelChoice(), rank, np.random.RandomState(0))
 
     def error(penalty):
-        return np.mean((ridge.held_out(targets, groups, penalty).scores - targets) ** 2)
+        return np.mean((ridge.held_out(targets, holdout, penalty).scores - targets) ** 2)
 
     assert error(None) <= 1.005 * min(map(error, np.logspace(-4, 4, 17)))
 
 
 @given(arrays(float, (8, 3), elements=st.sampled_from([0.0, -0.0, 1.0, -1.0, 2.0])))
 def test_rows_are_grouped_exactly_when_equal(rows):
-    equal = (rows[:, None] == rows).all(axis=2)
+    rows = np.vstack([rows[:7], np.arange(3.0, 183).reshape(60, 3)])
     for layout in (rows, rows.astype(np.float32), sparse.csr_array(rows)):
-        groups = group_rows(layout)
-        assert_array_equal(groups[:, None] == groups, np.eye(8) if equal.all() else equal)
+        groups = plan_holdout(layout).groups
+        assert_array_equal(groups[:, None] == groups, (rows[:, None] == rows).all(axis=2))
 
 
 def test_duplicates_join_the_callers_groups():
-    groups = group_rows(np.array([[1.0], [2], [2], [3], [4]]), np.array([0, 0, 1, 1, 2]))
+    rows = np.append([1.0, 2, 2], np.arange(3, 70))[:, None]
+    groups = plan_holdout(rows, np.arange(70) // 2).groups
     assert len(set(groups[:4])) == 1
     assert groups[4] != groups[0]
+
+
+@pytest.mark.parametrize("rank", [40, 25], ids=["exact", "low-rank"])
+def test_a_weighted_category_loses_one_example_at_a_time(rank):
+    weights = 1.0 + np.arange(40) % 4
+    ridge = make_ridge(X[:40], KernelChoice(), rank, np.random.RandomState(0), None, weights)
+    scores = ridge.held_out(TARGETS[:40], plan_holdout(X[:40], None, weights), 0.3).scores
+    features = feature_map(ridge.kernel)[:40]
+    for row in range(4):
+        refitted = Ridge(0.3).fit(features, TARGETS[:40], weights - (np.arange(40) == row))
+        assert_allclose(scores[row], refitted.predict(features)[row], atol=1e-4)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

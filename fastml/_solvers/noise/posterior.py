@@ -1,0 +1,271 @@
+"""The probability that each label of each row is true, before and after a person's verdicts.
+
+Tags and absent tags are two sides, with a model each. Before any verdict, a side has as many wrong
+cells as uniform noise shows, or a trace, ranked with the clues' usual weights. Verdicts fit a
+hierarchical regression around that, and the two are averaged by their marginal likelihoods.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from fastml._core.arrays import Bools, Floats, Indices, column_means
+from fastml._memory import row_blocks
+from fastml._solvers.linalg import matmul
+from fastml._solvers.noise.evidence import (
+    ABSENCE_WEIGHTS,
+    TAG_WEIGHTS,
+    WEIGHT_SPREADS,
+    Evidence,
+)
+from fastml._solvers.noise.hierarchical import (
+    Examples,
+    Fit,
+    Prior,
+    fit_hierarchical,
+    log_likelihood,
+)
+from fastml._solvers.noise.selection import find_reach
+
+# Without verdicts, the wrong cells of each side are presumed to be at least this share of the tags.
+_TRACE = 0.01
+# However firmly the features rule a label out, it is true at this fraction of its frequency. Such
+# exceptions look like light noise, so the allowance fades where the noise is far heavier.
+_EXCEPTIONS = 0.05
+# Uniform noise that explains this share of the tags is taken to be the only kind.
+_CONCLUSIVE_SHARE = 0.35
+# How sharply log odds bend towards their limit.
+_SHARPNESS = 3.0
+# Prior standard deviations: of the shared intercept, then of a label's intercept, its slope on its
+# score, and its weights on the row's other tags and on the row's features.
+_INTERCEPT_SPREAD, _FAMILY_SPREADS = 2.5, np.array([1.0, 0.2, 0.5, 0.7])
+# Statistics come from a sample of this many cells, and a side learns from this many verdicts.
+_MAX_SAMPLE_CELLS, _MAX_EXAMPLES = 500_000, 100_000
+_LEAST_PROBABILITY, _MAX_SHIFT = 1e-12, 50.0
+
+
+class Cells(NamedTuple):
+    """Some cells of the label matrix, and whether each label is true."""
+
+    rows: Indices
+    labels: Indices
+    is_true: Bools
+
+    def take(self, wanted: Indices | Bools) -> "Cells":
+        return Cells(self.rows[wanted], self.labels[wanted], self.is_true[wanted])
+
+
+class _Block(NamedTuple):
+    """For some rows: the tags, the clues, the rows' own features, and uniform noise's odds."""
+
+    tags: Bools
+    clues: Floats
+    features: Floats
+    uniform_odds: Floats
+
+
+@dataclass
+class Table:
+    """The tags, and what a scorer makes of each row when it is held out."""
+
+    tags: Bools
+    logits: Floats
+    weights: Floats
+    rates: Floats
+    # A few coordinates for each row, which are near for rows with similar features.
+    embedding: Floats
+
+    def uniform_odds(self, rows: Indices | slice, frequencies: Floats) -> Floats:
+        """The odds that a tag is false, if uniform noise is the only kind."""
+        p, exceptions = expit(self.logits[rows]), _EXCEPTIONS * frequencies
+        exceptions /= 1 + (self.rates / (4 * exceptions)) ** 2
+        return self.rates * (1 - p) / (p + exceptions)
+
+    def uniform_posterior(self) -> Floats:
+        frequencies = column_means(expit(self.logits), self.weights)
+        proba = np.empty(self.tags.shape)
+        for rows in row_blocks(len(proba), 32 * len(self.rates)):
+            proba[rows] = self.tags[rows] / (1 + self.uniform_odds(rows, frequencies))
+        return proba
+
+
+class _Reader:
+    """Gives the `_Block` of any rows of a table, by statistics from a sample of it."""
+
+    def __init__(self, table: Table) -> None:
+        rows = np.flatnonzero(table.weights)
+        rows = rows[:: 1 + len(rows) * len(table.rates) // _MAX_SAMPLE_CELLS]
+        self.table, self.sample = table, rows
+        self.evidence = Evidence(
+            table.tags[rows], table.logits[rows], table.weights[rows], table.rates
+        )
+
+    def block(self, rows: Indices) -> _Block:
+        table, evidence, tags = self.table, self.evidence, self.table.tags[rows]
+        features = np.hstack([tags[:, evidence.witnesses], table.embedding[rows]], dtype=float)
+        odds = table.uniform_odds(rows, evidence.frequencies)
+        return _Block(tags, evidence(tags, table.logits[rows]), features, odds)
+
+    def blocks(self, rows: Indices) -> Iterator[tuple[slice, _Block]]:
+        for part in row_blocks(len(rows), 128 * len(self.table.rates) + 512):
+            yield part, self.block(rows[part])
+
+
+@dataclass
+class Side:
+    """The model of the cells that are tagged, or of those that are not."""
+
+    is_tagged: bool
+    fit: Fit | None = None
+    # The posterior probability of `fit`, against that of the model without verdicts.
+    credence: float = 0.0
+    # How far uniform noise, and not the clues, ranks its cells before any verdict.
+    uniformity: float = 0.0
+    prior_centre: float = 0.0
+    centre: float = 0.0
+    # Cells less suspect than this are unlike any that was checked, and keep their prior.
+    reach: float = -np.inf
+    suspicions: Floats = field(init=False)
+    clue_means: Floats = field(init=False)
+    own_means: Floats = field(init=False)
+
+    def measure(self, sample: _Block, weights: Floats) -> None:
+        """Fit the model without verdicts, and centre the regression's inputs."""
+        counts = (sample.tags == self.is_tagged) * weights[:, None]
+        n_cells, n_tags = counts.sum() + 1e-9, weights @ sample.tags.sum(axis=1)
+        shown = self.is_tagged * np.sum(counts * (1 - 1 / (1 + sample.uniform_odds))) / n_cells
+        self.uniformity = min(shown / _CONCLUSIVE_SHARE, 1) ** 2
+        offsets, self.clue_means = (
+            self._offsets(sample),
+            np.einsum("kij,ij->k", sample.clues, counts),
+        )
+        self.clue_means /= n_cells
+        self.suspicions = self._suspicion(offsets[counts > 0])
+        wrong = max(shown, _TRACE * min(n_tags / n_cells, 1))
+        true_cells = counts.sum() * (1 - wrong if self.is_tagged else wrong)
+        self.prior_centre = -shift_to_total(offsets[counts > 0], counts[counts > 0], true_cells)
+        # Verdicts start from even odds for a tag, and for an absent one from fewer than the tags.
+        start = 0.5 if self.is_tagged else np.log(n_tags / n_cells + 1e-9) - 2
+        self.centre = np.sum(counts * offsets) / n_cells - start
+        sums = np.column_stack([np.sum(counts * sample.clues[0], 0), counts.T @ sample.features])
+        self.own_means = sums / (counts.sum(axis=0)[:, None] + 1e-9)
+
+    def prior(self, block: _Block) -> Floats:
+        """The probability that each label is true, if its cell is on this side."""
+        logits = self._offsets(block) - self.prior_centre
+        # The clues alone never make a cell likelier wrong than right: only uniform noise can.
+        if self.is_tagged:
+            limited = _at_least(logits, -2 * np.log(np.maximum(block.uniform_odds, 1)))
+            return expit(limited + self.uniformity**4 * (logits - limited))
+        return expit(-_at_least(-logits, 0.0))
+
+    def __call__(self, block: _Block) -> Floats:
+        if self.fit is None:
+            return self.prior(block)
+        a, b = self.fit.shared, self.fit.own
+        offsets = self._offsets(block)
+        logits = offsets - self.centre + np.einsum("k,kij->ij", a[1:], block.clues)
+        logits += b[:, 1] * block.clues[0] + matmul(block.features, b[:, 2:].T)
+        logits += a[0] - a[1:] @ self.clue_means + b[:, 0] - np.sum(b[:, 1:] * self.own_means, 1)
+        credence = self.credence * (self._suspicion(offsets) >= self.reach)
+        return credence * expit(logits) + (1 - credence) * self.prior(block)
+
+    def learn(self, reader: _Reader, cells: Cells, counts: Floats) -> Floats:
+        """Fit to verdicts that are sorted by label. Return each one's held-out probability."""
+        rows, places = np.unique(cells.rows, return_inverse=True)
+        offsets, prior = np.empty((2, len(places)))
+        shared = np.ones((len(places), 1 + len(self.clue_means)))
+        own = np.ones((len(places), 1 + self.own_means.shape[1]))
+        for part, block in reader.blocks(rows):
+            here = np.flatnonzero((places >= part.start) & (places < part.stop))
+            i, j = places[here] - part.start, cells.labels[here]
+            offsets[here], prior[here] = self._offsets(block)[i, j], self.prior(block)[i, j]
+            shared[here, 1:] = block.clues[:, i, j].T - self.clue_means
+            own[here, 1:] = np.column_stack([block.clues[0, i, j], block.features[i]])
+        own[:, 1:] -= self.own_means[cells.labels]
+        sizes = 1, 1, len(reader.evidence.witnesses), reader.table.embedding.shape[1]
+        self.fit = fit_hierarchical(
+            Examples(offsets - self.centre, shared, own, cells.labels, cells.is_true, counts),
+            Prior(
+                np.append(_INTERCEPT_SPREAD, WEIGHT_SPREADS),
+                np.repeat(np.arange(len(sizes)), sizes),
+                _FAMILY_SPREADS,
+            ),
+            len(reader.table.rates),
+        )
+        self.reach = find_reach(self._suspicion(offsets), self.suspicions)
+        unlearnt = log_likelihood(logit(_open(prior)), cells.is_true, counts)
+        self.credence = float(expit(self.fit.log_evidence - unlearnt))
+        return self.credence * expit(self.fit.held_out_logits) + (1 - self.credence) * prior
+
+    def _suspicion(self, offsets: Floats) -> Floats:
+        return -offsets if self.is_tagged else offsets
+
+    def _offsets(self, block: _Block) -> Floats:
+        """Log odds that each label is true, up to a constant, before any verdict."""
+        usual = np.einsum(
+            "k,kij->ij", TAG_WEIGHTS if self.is_tagged else ABSENCE_WEIGHTS, block.clues
+        )
+        if self.uniformity == 0:
+            return usual
+        return usual - self.uniformity * (usual + np.log(block.uniform_odds + 1e-4))
+
+
+def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool]:
+    """Each label's probability of being true, and whether `verdicts` overturned the prior.
+
+    A cell that has a verdict gets what the other verdicts predict for it.
+    """
+    sides, reader = [Side(True), Side(False)], _Reader(table)
+    sample = reader.block(reader.sample)
+    held_out = []
+    for side in sides:
+        side.measure(sample, table.weights[reader.sample])
+        if verdicts is not None:
+            cells, counts = _examples_for(side, table, verdicts)
+            if len(counts):
+                held_out.append((cells, side.learn(reader, cells, counts)))
+    del sample
+    proba = np.empty(table.tags.shape)
+    for rows, block in reader.blocks(np.arange(len(proba))):
+        proba[rows] = _open(np.where(block.tags, sides[0](block), sides[1](block)))
+    for cells, values in held_out:
+        proba[cells.rows, cells.labels] = _open(values)
+    return proba, any(side.credence > 0.5 and side.reach == -np.inf for side in sides)
+
+
+def _examples_for(side: Side, table: Table, verdicts: Cells) -> tuple[Cells, Floats]:
+    """Its verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
+    is_own = table.tags[verdicts.rows, verdicts.labels] == side.is_tagged
+    random, counts = np.random.default_rng(0), np.zeros(len(is_own))
+    for outcome in True, False:
+        cells = np.flatnonzero(is_own & (verdicts.is_true == outcome))
+        kept = random.permutation(cells)[: _MAX_EXAMPLES // 2]
+        counts[kept] = len(cells) / max(len(kept), 1)
+    order = np.flatnonzero(counts)[np.argsort(verdicts.labels[counts > 0], kind="stable")]
+    return verdicts.take(order), counts[order]
+
+
+def _open(proba: Floats) -> Floats:
+    """Exactly 0 and 1 are kept for cells that are not in doubt."""
+    return np.clip(proba, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+
+
+def shift_to_total(logits: Floats, weights: Floats, total: float) -> float:
+    """What to add to `logits` for their weighted probabilities to sum to `total`, if they can."""
+
+    def excess(shift: float) -> float:
+        return float(np.sum(weights * expit(logits + shift))) - total
+
+    if excess(-_MAX_SHIFT) >= 0 or excess(_MAX_SHIFT) <= 0:
+        return -_MAX_SHIFT if total <= weights.sum() / 2 else _MAX_SHIFT
+    return brentq(excess, -_MAX_SHIFT, _MAX_SHIFT, xtol=1e-10)
+
+
+def _at_least(values: Floats, limit: Floats | float) -> Floats:
+    """A smooth maximum, which keeps the values' order."""
+    return np.logaddexp(_SHARPNESS * values, _SHARPNESS * limit) / _SHARPNESS

@@ -1,0 +1,229 @@
+"""What is known of how the tags differ from the true labels."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from fastml import _fields as f
+from fastml._core.arrays import Bools, Floats, Indices, column_means, column_sums
+from fastml._labels import check_labels
+from fastml._solvers.calibration import Signals
+from fastml._solvers.groups import MIN_EXAMPLES
+from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
+from fastml._solvers.noise.selection import looks_random, without_one_sided
+from fastml._solvers.noise.shares import Total, estimate_share, share
+from fastml._verdicts import Verdicts, check_verdicts
+from fastml.metrics._inputs import check_scores
+
+# Fewer checked rows than this give no interval worth having.
+_MIN_SAMPLE = 5
+
+
+@dataclass(repr=False, eq=False, init=False)
+class NoiseModel:
+    """Which tags are false, which are missing, and how many; given held-out scores and verdicts.
+
+    `NoiseAwareClassifier` has one as `noise_model_`. `from_scores` makes one from any model's
+    out-of-fold scores, and `update` gives it verdicts. Printing it says what it knows.
+
+    Attributes
+    ----------
+    proba : ndarray of shape (n_samples, n_labels)
+        The probability that each label is true, tagged or not.
+    false_share, missing_share : float
+        The share of the tags that are false, and of the true labels that have no tag.
+    false_share_by_label, missing_share_by_label : ndarray of shape (n_labels,)
+    basis : {"lower bound", "random sample", "true labels per row"}
+        What the shares are. Tags alone cannot show errors that follow the features, so without
+        a random sample of checked rows, or a known number of true labels, they are lower bounds.
+    false_share_interval, missing_share_interval : (float, float) or None
+        95% intervals, if there is a random sample.
+    false_share_intervals, missing_share_intervals : ndarray of shape (n_labels, 2), or None
+    n_verdicts, n_random_rows : int
+    has_learnt : bool
+        Whether the verdicts showed noise that the tags alone did not.
+    """
+
+    _table: Table
+    # Labels whose tags stay as they are, unless a person says otherwise.
+    _trusted: Bools
+    _true_labels_per_row: float | None
+    proba: Floats
+    basis: Literal["lower bound", "random sample", "true labels per row"]
+    false_share: float
+    missing_share: float
+    false_share_by_label: Floats
+    missing_share_by_label: Floats
+    false_share_interval: tuple[float, float] | None
+    missing_share_interval: tuple[float, float] | None
+    false_share_intervals: Floats | None
+    missing_share_intervals: Floats | None
+    n_verdicts: int
+    n_random_rows: int
+    has_learnt: bool
+
+    @classmethod
+    def from_scores(cls, Y: Any, scores: Any) -> Self:
+        """Audit the tags `Y`, given each row's scores from a model that was fitted without it."""
+        tags = check_labels(Y)
+        scores, weights = check_scores(scores, tags).astype(float), np.ones(len(tags))
+        centre, judged = column_means(scores), tags.sum(axis=0) >= MIN_EXAMPLES
+        signals = Signals(scores - centre, centre, tags, weights)
+        rates = signals.estimate_rates(judged)[0]
+        table = Table(tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0)))
+        return cls._fitted(table, ~judged, None, None)
+
+    def update(self, verified: Any, *, random_rows: Any = None) -> Self:
+        """A new model, with these verdicts in place of any earlier ones. No scorer is refitted.
+
+        The arguments are those of `NoiseAwareClassifier.fit`, with positions and not names.
+        """
+        verdicts = check_verdicts(verified, random_rows, self.proba.shape, None, None)
+        return self._fitted(self._table, self._trusted, self._true_labels_per_row, verdicts)
+
+    def __str__(self) -> str:
+        def stated(value: float, interval: tuple[float, float] | None) -> str:
+            if interval is not None:
+                return f"{value:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+            return f"{'at least' if self.basis == 'lower bound' else 'about'} {value:.1%}"
+
+        reason = {
+            "lower bound": "These are lower bounds: the shares cannot be known without checking "
+            "some rows drawn at random.",
+            "random sample": f"That takes {self.n_random_rows:,} checked rows as a random sample.",
+            "true labels per row": "That follows from the given number of true labels in a row.",
+        }[self.basis]
+        return (
+            f"False tags: {stated(self.false_share, self.false_share_interval)} of the tags.\n"
+            f"Missing tags: {stated(self.missing_share, self.missing_share_interval)} of the true "
+            f"labels.\n{reason}"
+        )
+
+    def __repr__(self) -> str:
+        shares = f"false_share={self.false_share:.3f}, missing_share={self.missing_share:.3f}"
+        return f"NoiseModel({shares}, basis={self.basis!r})"
+
+    @classmethod
+    def _fitted(
+        cls, table: Table, trusted: Bools, per_row: float | None, verdicts: Verdicts | None
+    ) -> Self:
+        self = cls()
+        self._table, self._trusted, self._true_labels_per_row = table, trusted, per_row
+        proba, self.has_learnt = posterior(table)
+        cells, sample = Cells(np.arange(0), np.arange(0), np.zeros(0, bool)), np.arange(0)
+        if verdicts is not None and len(verdicts.rows):
+            cells, sample = Cells(*verdicts[:3]), _random_sample(table, proba, verdicts)
+            is_tagged, is_sampled = table.tags[cells[:2]], np.isin(cells.rows, sample)
+            usable = without_one_sided(cells.is_true, is_tagged, is_sampled)
+            usable &= table.weights[cells.rows] > 0
+            proba, self.has_learnt = posterior(table, cells.take(usable))
+        self.n_verdicts = len(cells.rows)
+        self.n_random_rows = len(sample) if len(sample) >= _MIN_SAMPLE else 0
+        predicted = proba[sample]
+        proba[cells[:2]] = cells.is_true
+        if per_row is not None:
+            proba = _with_true_labels_per_row(proba, table, per_row)
+        self._measure_shares(proba, cells, sample, proba[sample] - predicted)
+        if per_row != 1:
+            proba[:, trusted] = np.maximum(proba[:, trusted], table.tags[:, trusted])
+            proba[cells[:2]] = cells.is_true
+        self.proba = proba
+        return self
+
+    def _measure_shares(self, proba: Floats, cells: Cells, sample: Indices, errors: Floats) -> None:
+        tags, weights = self._table.tags, self._table.weights
+        self.basis = "lower bound" if self._true_labels_per_row is None else "true labels per row"
+        if self.n_random_rows:
+            self.basis = "random sample"
+        elif self.basis == "lower bound":  # only what uniform noise and the verdicts show
+            proba = self._table.uniform_posterior()
+            proba[cells[:2]] = cells.is_true
+        errors = errors * weights[sample, None]
+        kept = Total(np.einsum("i,ij,ij->j", weights, proba, tags), errors * tags[sample])
+        false = Total(np.maximum(column_sums(tags, weights) - kept.predicted, 0), -kept.errors)
+        absent = np.maximum(column_sums(proba, weights) - kept.predicted, 0)
+        for kind, wrong in ("false", false), ("missing", Total(absent, errors - kept.errors)):
+            by_label = share(wrong.predicted, kept.predicted)
+            value = share(wrong.pooled().predicted, kept.pooled().predicted)
+            interval = intervals = None
+            if self.n_random_rows:
+                sizes = int(np.count_nonzero(weights)) - len(sample), weights[weights > 0].mean()
+                value, bounds = estimate_share(wrong.pooled(), kept.pooled(), *sizes)
+                interval, intervals = (
+                    tuple(bounds[0].tolist()),
+                    estimate_share(wrong, kept, *sizes)[1],
+                )
+                by_label = np.clip(by_label, *intervals.T)
+            results = {"": float(value[0]), "_by_label": by_label}
+            for suffix, result in (
+                results | {"_interval": interval, "_intervals": intervals}
+            ).items():
+                setattr(self, f"{kind}_share{suffix}", result)
+
+
+def _random_sample(table: Table, proba: Floats, verdicts: Verdicts) -> Indices:
+    """The rows that are said to be random; or else those checked whole, unless they look chosen."""
+    counted = table.weights > 0
+    if verdicts.random_rows is not None:
+        return verdicts.random_rows[counted[verdicts.random_rows]]
+    is_whole = np.bincount(verdicts.rows, minlength=len(proba)) == proba.shape[1]
+    statistics = [
+        np.min(proba, axis=1, where=table.tags, initial=1),
+        np.max(proba, axis=1, where=~table.tags, initial=0),
+        table.tags.sum(axis=1),
+    ]
+    sample = np.flatnonzero(is_whole[counted])
+    is_random = len(sample) and looks_random([values[counted] for values in statistics], sample)
+    return np.flatnonzero(is_whole & counted & is_random)
+
+
+def _with_true_labels_per_row(proba: Floats, table: Table, per_row: float) -> Floats:
+    """With 1, a row's labels exclude each other. Otherwise only the mean is pinned."""
+    is_open = (proba > 0) & (proba < 1)
+    if per_row == 1:
+        odds = np.divide(proba, 1 - proba, out=np.zeros(proba.shape), where=is_open)
+        shares = odds / (odds.sum(axis=1, keepdims=True) + 1e-300)
+        shares[(proba == 1).any(axis=1)] = 0
+        is_open &= table.tags.any(axis=1, keepdims=True)
+        return np.where(is_open, np.clip(shares, 1e-12, 1 - 1e-12), proba)
+    weights = np.broadcast_to(table.weights[:, None], proba.shape)
+    excess = np.sum(weights * proba) - per_row * table.weights.sum()
+    # Too many labels means false tags, and too few means missing ones.
+    is_open &= table.tags == (excess > 0)
+    logits, weights = logit(proba[is_open]), weights[is_open]
+    shift = shift_to_total(logits, weights, np.sum(weights * proba[is_open]) - excess)
+    proba[is_open] = np.clip(expit(logits + shift), 1e-12, 1 - 1e-12)
+    return proba
+
+
+_SHARE_FIELDS = {
+    f"{kind}_share{suffix}": check
+    for kind in ("false", "missing")
+    for suffix, check in {
+        "": f.number(0, 1),
+        "_by_label": f.probabilities("labels"),
+        "_interval": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
+        "_intervals": f.nullable(f.probabilities("labels", 2)),
+    }.items()
+}
+NOISE_MODEL_FIELD = f.record(
+    NoiseModel,
+    _table=f.record(
+        Table,
+        tags=f.booleans("rows", "labels"),
+        logits=f.floats("rows", "labels"),
+        weights=f.floats("rows", low=0),
+        rates=f.probabilities("labels"),
+        embedding=f.floats("rows", "coordinates"),
+    ),
+    _trusted=f.booleans("labels"),
+    _true_labels_per_row=f.nullable(f.number(0)),
+    proba=f.probabilities("rows", "labels"),
+    basis=f.one_of("lower bound", "random sample", "true labels per row"),
+    n_verdicts=f.count(low=0),
+    n_random_rows=f.count(low=0),
+    has_learnt=f.boolean,
+    **_SHARE_FIELDS,
+)
