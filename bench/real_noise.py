@@ -22,7 +22,7 @@ from fastml import NoiseAwareClassifier, datasets, metrics
 
 OVER_TAGGED = ("photos", "emotions_german", "emotions_romanian", "relations", "relations_one_rater")
 ALL = (*OVER_TAGGED, "photos_undertagged", "mirflickr_5000", "MSRCv2")
-CURVES = Path(__file__).resolve().parents[1] / "docs/figures/verdicts.svg"
+CURVES = Path(__file__).resolve().parents[1] / "docs/verdicts.png"
 
 
 class Problem(NamedTuple):
@@ -44,7 +44,7 @@ def problem(name: str) -> Problem:
     texts, tags, truth = data.tagged_text(name, 4000)
     n = 3 * len(tags) // 4
     words = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), min_df=3, sublinear_tf=True)
-    X = words.fit_transform(texts[:n])
+    X = words.fit_transform(texts[:n]).sorted_indices()
     return Problem(X, tags[:n] > 0, truth[:n] > 0, words.transform(texts[n:]), truth[n:])
 
 
@@ -99,7 +99,7 @@ def checked(report: Report) -> None:
         ),
         *("AUC, missing", "precision (none checked; on truth)", "Hamming loss (the same)"),
     )
-    near_truth = []
+    near_truth, digits = [], {"precision": 3, "loss": 4}
     for name in ALL:
         p, ours, none = problem(name), measure(name, 100), measure(name, 0)
         best = on_test_rows(fit(p.X, p.truth), p)
@@ -107,7 +107,10 @@ def checked(report: Report) -> None:
             *(name, f"{1 - p.truth[p.tags].mean():.0%}", ours["auc"], ours["share error"]),
             f"{ours['left']:.3f} ({ours['delete all']:.2f})",
             "" if np.isnan(ours["missing auc"]) else ours["missing auc"],
-            *(f"{ours[key]:.3f} ({none[key]:.3f}; {best[key]:.3f})" for key in best),
+            *(
+                f"{ours[key]:.{n}f} ({none[key]:.{n}f}; {best[key]:.{n}f})"
+                for key, n in digits.items()
+            ),
         )
         near_truth.append(ours["loss"] <= 1.1 * best["loss"])
     five = [measure(name, 100) for name in OVER_TAGGED]
@@ -177,7 +180,7 @@ def curves(report: Report) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.supxlabel("checked rows")
     figure.supylabel("average precision")
-    figure.savefig(CURVES, metadata={"Date": None})
+    figure.savefig(CURVES, dpi=80)
     report.target("verdicts never cost more than 0.01", max(falls) <= 0.01)
 
 

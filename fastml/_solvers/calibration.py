@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from fastml import _fields as f
 from fastml._core.arrays import Bools, Floats, column_means
@@ -13,7 +15,7 @@ from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import LINK_FIELD, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
 
-_MAX_MIXED_LABELS = 1000
+_MAX_MIXED_LABELS, _MAX_COMPETING_CELLS = 1000, 100_000
 # The prior spread of a direction's reliability around the common one.
 _RELIABILITY_SPREAD = 0.6
 
@@ -25,10 +27,34 @@ class Calibration:
     centre: Floats
     mixing: Floats | None
     link: Link
+    # How much a label loses for each unit of log odds by which it trails the row's best.
+    competition: float = 0.0
 
     def __call__(self, scores: Floats) -> Floats:
         signals = scores - self.centre
-        return self.link(signals if self.mixing is None else matmul(signals, self.mixing))
+        logits = self.link(signals if self.mixing is None else matmul(signals, self.mixing))
+        if self.competition:
+            logits += self.competition * (logits - logits.max(axis=1, keepdims=True))
+        return logits
+
+    def with_competition(self, logits: Floats, targets: Floats, weights: Floats) -> "Calibration":
+        """Refitted to its held-out `logits`, so that a row's labels may crowd each other out."""
+        rows = np.s_[:: 1 + logits.size // _MAX_COMPETING_CELLS]
+        logits, targets, weights = logits[rows], targets[rows], weights[rows, None]
+        inputs = np.array(
+            [logits, logits - logits.max(axis=1, keepdims=True), np.ones(logits.shape)]
+        )
+        start = np.array([1.0, 0, 0])
+
+        def loss(point: Floats) -> tuple[float, Floats]:
+            z, penalty = np.einsum("k,kij->ij", point, inputs), point - start
+            value = np.sum(weights * (np.logaddexp(0, z) - targets * z)) + penalty @ penalty / 2
+            return value, np.einsum("kij,ij->k", inputs, weights * (expit(z) - targets)) + penalty
+
+        bounds = (0.1, 10), (0, 10), (None, None)
+        slope, trailing, offset = minimize(loss, start, jac=True, bounds=bounds).x
+        link = Link(slope * self.link.slopes, slope * self.link.offsets + offset)
+        return Calibration(self.centre, self.mixing, link, float(trailing / slope))
 
 
 CALIBRATION_FIELD = f.record(
@@ -36,6 +62,7 @@ CALIBRATION_FIELD = f.record(
     centre=f.floats("labels"),
     mixing=f.nullable(f.floats("labels", "labels")),
     link=LINK_FIELD,
+    competition=f.optional(f.number(0, 100)),
 )
 
 

@@ -18,6 +18,11 @@ _FOR_MEASUREMENTS = [KernelChoice("laplacian", "standard", 0.5), *_GAUSSIANS]
 _FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
 
 
+def usual_kernels(X: Matrix, weights: Floats) -> list[KernelChoice]:
+    is_mostly_zeros = nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum()
+    return _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
+
+
 def choose_kernel(
     X: Matrix, labels: Bools, holdout: Holdout, weights: Floats, random: np.random.RandomState
 ) -> tuple[KernelChoice, float]:
@@ -25,8 +30,7 @@ def choose_kernel(
     rows = np.sort(random.permutation(len(labels))[:_MAX_ROWS])
     X, labels, weights = X[rows], labels[rows], weights[rows]
     holdout = holdout.take(rows)
-    is_mostly_zeros = nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum()
-    best, *rivals = _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
+    best, *rivals = usual_kernels(X, weights)
     unit, shares = penalty_unit(weights), column_means(labels, weights)
     if not holdout.groups.any():
         return best, unit

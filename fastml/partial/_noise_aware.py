@@ -26,7 +26,7 @@ from fastml._parameters import (
     SHARE_BELOW_ONE,
     words,
 )
-from fastml._solvers.calibration import CALIBRATION_FIELD, Signals
+from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration, Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernels import kernel_field
 from fastml._solvers.noise.posterior import Table
@@ -151,6 +151,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "false_candidate_rate_interval_": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
     }
 
+    _calibration: Calibration
+
     def __init__(
         self,
         *,
@@ -238,7 +240,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         scorer: Scorer
         if self.estimator is None:
             rank = plan_rank(self.rank, len(train.Y), self.n_labels_)
-            scorer = KernelScorer(train, holdout, rank, random)
+            # Where most candidates are false, the kernel that best predicts them memorises them.
+            scorer = KernelScorer(train, holdout, rank, random, self.true_labels_per_row != 1)
         else:
             scorer = EstimatorScorer(train, holdout, self.estimator, self.cv, random)
         self._warn_of_giveaways(train, judged)
@@ -293,7 +296,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             noise = audit(replace(table, logits=table.logits + change / 2))
         is_noisy = self.estimator is None and noise.false_share > _MIN_REFITTED_SHARE
         if is_noisy or noise.n_verdicts or self.true_labels_per_row:
-            refit(noise.proba)
+            logits = refit(noise.proba)
+            if noise.has_learnt or self.true_labels_per_row:
+                self._calibration = self._calibration.with_competition(
+                    logits, noise.proba, table.weights
+                )
         return noise
 
     def _without_untagged(self, data: TrainingData) -> tuple[TrainingData, Bools]:

@@ -11,7 +11,7 @@ from fastml._core.arrays import Floats, column_means
 from fastml._folds import make_folds, multilabel_out_of_fold
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import choose_kernel
+from fastml._solvers.kernel_search import choose_kernel, usual_kernels
 from fastml._solvers.kernels import principal_coordinates
 from fastml._solvers.nystroem import make_ridge
 from fastml._solvers.ridge import MIN_PENALTY, HeldOut, penalty_unit
@@ -44,10 +44,19 @@ class KernelScorer:
     """Kernel ridge regression, whose held-out scores have a closed form."""
 
     def __init__(
-        self, data: TrainingData, holdout: Holdout, rank: int, random: np.random.RandomState
+        self,
+        data: TrainingData,
+        holdout: Holdout,
+        rank: int,
+        random: np.random.RandomState,
+        searches: bool,
     ) -> None:
         self.data, self.holdout, self.rank = data, holdout, rank
-        self.choice, self.penalty = choose_kernel(data.X, data.Y, holdout, data.weights, random)
+        self.choice, self.penalty = (
+            choose_kernel(data.X, data.Y, holdout, data.weights, random)
+            if searches
+            else (usual_kernels(data.X, data.weights)[0], penalty_unit(data.weights))
+        )
         self.ridge = make_ridge(data.X, self.choice, rank, random, None, data.sample_weight)
         self.refits_cheaply = rank == len(data.Y)
         self.smoother: Callable[[Floats], HeldOut] | None = None

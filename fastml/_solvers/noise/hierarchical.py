@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
+from fastml._core import threads
 from fastml._core.arrays import Bools, Floats, Indices
 
 # The number of well-determined weights that a family's prior variance is worth.
@@ -56,6 +57,7 @@ def log_likelihood(logits: Floats, outcomes: Bools, counts: Floats) -> float:
     return float(np.sum(counts * log_expit(np.where(outcomes, logits, -logits))))
 
 
+@threads.limit_blas(1)  # its matrices are small
 def fit_hierarchical(examples: Examples, prior: Prior, n_labels: int) -> Fit:
     present, starts, slots = np.unique(examples.labels, return_index=True, return_inverse=True)
     parts = list(map(slice, starts, [*starts[1:], len(slots)]))

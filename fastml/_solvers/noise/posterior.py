@@ -31,8 +31,8 @@ from fastml._solvers.noise.hierarchical import (
 )
 from fastml._solvers.noise.selection import find_reach
 
-# Without verdicts, the wrong cells of each side are presumed to be at least this share of the tags.
-_TRACE = 0.01
+# Without verdicts, false and missing tags are presumed to be at least these shares of the tags.
+_TRACES = {True: 0.01, False: 0.001}
 # However firmly the features rule a label out, it is true at this fraction of its frequency. Such
 # exceptions look like light noise, so the allowance fades where the noise is far heavier.
 _EXCEPTIONS = 0.05
@@ -145,7 +145,7 @@ class Side:
         )
         self.clue_means /= n_cells
         self.suspicions = self._suspicion(offsets[counts > 0])
-        wrong = max(shown, _TRACE * min(n_tags / n_cells, 1))
+        wrong = max(shown, _TRACES[self.is_tagged] * min(n_tags / n_cells, 1))
         true_cells = counts.sum() * (1 - wrong if self.is_tagged else wrong)
         self.prior_centre = -shift_to_total(offsets[counts > 0], counts[counts > 0], true_cells)
         # Verdicts start from even odds for a tag, and for an absent one from fewer than the tags.
@@ -227,7 +227,7 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
         side.measure(sample, table.weights[reader.sample])
         if verdicts is not None:
             cells, counts = _examples_for(side, table, verdicts)
-            if len(counts):
+            if len(counts) and (side.is_tagged or cells.is_true.any()):  # else the trace will do
                 held_out.append((cells, side.learn(reader, cells, counts)))
     del sample
     proba = np.empty(table.tags.shape)
