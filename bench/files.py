@@ -1,20 +1,23 @@
-"""Reading ARFF beside liac-arff, and the start-up time of the command line."""
+"""Reading files beside pandas, pyarrow and liac-arff, and the start-up time."""
 
 import subprocess
 import sys
 import tempfile
 import tracemalloc
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import arff
 import numpy as np
+import pandas as pd
 from numpy.testing import assert_array_equal
+from pyarrow import parquet
 from scipy import sparse
 
 from bench import data
-from bench.measure import side_by_side
+from bench.measure import side_by_side, time_and_memory
 from bench.report import Report, run
 from fastml import datasets
 
@@ -66,6 +69,73 @@ def reading(report: Report) -> None:
     report.target("linear: at most 12 times the time and memory", max(growths) <= 12)
 
 
+def write_tables(folder: Path, n_rows: int) -> None:
+    """An export of tickets, and a table of measurements."""
+    random = np.random.default_rng(0)
+    words = np.array([f"w{i}" for i in range(5000)], object)
+    tags = np.array([";".join(words[random.integers(40, size=1 + i % 3)]) for i in range(2000)])
+    common = {"id": np.arange(n_rows), "tags": random.choice(tags, n_rows)}
+    numbers = {f"x{j}": random.normal(size=n_rows).round(5) for j in range(20)}
+    texts = [" ".join(row) + ", thanks" for row in words[random.integers(5000, size=(n_rows, 18))]]
+    tickets = {"text": texts, "team": random.choice(words[:9], n_rows)}
+    tickets |= {name: numbers[name] for name in list(numbers)[:5]}
+    for name, columns in ("tickets", tickets), ("numbers", numbers):
+        pd.DataFrame(common | columns).to_csv(folder / f"{name}.csv", index=False)
+        pd.DataFrame(common | columns).to_parquet(folder / f"{name}.parquet")
+
+
+def prepare_reading(path: Path, is_ours: bool) -> Callable[[], Any]:
+    """Both sides have read a few rows, so that neither pays for imports."""
+    peer = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
+    read = partial(datasets.load, labels="tags", sparse_labels=True) if is_ours else peer
+    read(path.parent.with_name("100") / path.name)
+    return partial(read, path)
+
+
+def tables(report: Report) -> None:
+    report.table(
+        *("300,000 rows", "size", "fastml", "pandas", "memory", "pandas'"),
+        *("time at 10x the rows", "memory at 10x the rows"),
+    )
+    ratios, growths = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(n_rows)) for n_rows in (100, 300_000, 3_000_000)]
+        for folder in folders:
+            folder.mkdir()
+            write_tables(folder, int(folder.name))
+        for path in sorted(folders[1].iterdir()):
+            runs = (path, True), (path, False), (folders[2] / path.name, True)
+            ours, peer, tenfold = (np.array(time_and_memory(prepare_reading, *run)) for run in runs)
+            ours[0], peer[0] = (
+                t.seconds for t in side_by_side(*(prepare_reading(*r) for r in runs[:2]))
+            )
+            report.row(
+                *(path.name, f"{path.stat().st_size / 1e6:.0f} MB", f"{ours[0]:.2f} s"),
+                *(f"{peer[0]:.2f} s", f"{ours[1]:.0f} MB", f"{peer[1]:.0f} MB"),
+                *(f"{growth:.1f}x" for growth in tenfold / ours),
+            )
+            ratios += [*(ours / peer)]
+            growths += [*(tenfold / ours)]
+    report.target("within 2 times pandas' time and memory", max(ratios) <= 2)
+    report.target("linear: at most 12 times the time and memory", max(growths) <= 12)
+
+
+def embeddings(report: Report) -> None:
+    vectors = np.random.default_rng(0).normal(size=(50_000, 384)).astype(np.float32)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "vectors.parquet")
+        pd.DataFrame({"vector": list(vectors), "tags": ["a", "a;b"] * 25_000}).to_parquet(path)
+        ours, peer = side_by_side(
+            partial(datasets.load, path, labels="tags"), partial(parquet.read_table, path)
+        )
+    assert_array_equal(ours.result.X, vectors)
+    report.target(
+        f"50,000 embeddings of 384 take {ours.seconds:.2f} s, at most 3 times pyarrow's "
+        f"{peer.seconds:.2f} s",
+        ours.seconds <= 3 * peer.seconds,
+    )
+
+
 def start_up(report: Report) -> None:
     commands = (
         [Path(sys.executable).with_name("fastml"), "--help"],
@@ -83,4 +153,4 @@ def start_up(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, reading, start_up)
+    run(__doc__, reading, tables, embeddings, start_up)

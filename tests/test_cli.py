@@ -193,3 +193,33 @@ def test_a_base_model_can_be_named(run):
     run(f"{FIT} --method Thresholded -p estimator=MLkNN -p estimator__n_neighbors=3 -p rule=top_k")
     assert fastml.load_model("model.fastml")[-1].estimator_.n_neighbors == 3
     assert "Give -p estimator=" in run(f"{FIT} -p estimator__C=3", status=1).err
+
+
+def test_evaluate_says_how_many_tags_it_left_out(run, songs):
+    run(FIT)
+    songs[400:].assign(tags=songs["tags"] + ";new").to_csv("test.csv", index=False)
+    assert "leaves out 100 tags" in run("evaluate model.fastml test.csv").out
+
+
+def test_true_labels_are_no_feature_and_are_scored_against(run, songs):
+    songs.assign(truth=joined(DATA.Y_true)).to_json("all.jsonl", orient="records", lines=True)
+    fitted = run("fit all.jsonl --labels tags --true-labels truth --id-column song -o m")
+    assert "Read as true labels: truth." in fitted.err
+    assert "against the true labels" in run("evaluate m all.jsonl").out
+    assert len(json.loads(run("predict m new.csv --json").out)) == 100
+
+
+def test_an_audit_always_ranks_and_names_a_giveaway(run, songs):
+    songs.assign(tags=joined(DATA.Y_true), serial=range(500)).to_csv("clean.csv", index=False)
+    out, err = run("audit clean.csv --labels tags --id-column song")
+    assert "cannot be known without checking" in out
+    assert len(out.split("The tags to check first:")[1].splitlines()) > 30
+    assert "column 'serial' looks like a row number" in err
+
+
+def test_a_model_saved_for_prediction_predicts_the_same(run):
+    run(FIT)
+    expected = run("predict model.fastml new.csv --scores").out
+    run(f"{FIT} --for-prediction")
+    assert run("predict model.fastml new.csv --scores").out == expected
+    assert not hasattr(fastml.load_model("model.fastml")[-1], "label_confidence_")

@@ -1,4 +1,5 @@
 import warnings
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from fastml import datasets
 from fastml.preprocessing import TablePreprocessor
+from fastml.preprocessing._tokens import whole_words, words_and_parts
 
 FRAME = pd.DataFrame(
     {
@@ -35,7 +38,11 @@ def test_each_kind_of_column():
     assert preprocessor.column_kinds_ == ["categorical", "numeric", "text", "categorical"]
     assert out["tempo"].tolist() == [10, 20, 20, 60]
     assert out["genre=rock"].tolist() == out["year=1990"].tolist() == [1, 1, 0, 0]
-    expected = TfidfVectorizer(sublinear_tf=True).fit_transform(FRAME["review"]).toarray()
+    expected = (
+        TfidfVectorizer(sublinear_tf=True, analyzer=words_and_parts)
+        .fit_transform(FRAME["review"])
+        .toarray()
+    )
     assert_allclose(out.filter(like="review:"), expected)
 
 
@@ -51,3 +58,28 @@ def test_sparse_counts_stay_as_they_are_without_touching_the_input():
     X = sparse.csr_array(np.diag([3, np.nan, 1, 2, 5]))
     assert_allclose(TablePreprocessor().fit_transform(X).toarray(), np.diag([3, 0, 1, 2, 5]))
     assert np.isnan(X.data[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("मेरा दिल, दाल", ["मेरा", "दिल", "दाल"]),
+        ("C++ or C#? a+b 🎸", ["c++", "or", "c#", "a", "b", "🎸"]),
+        ("東京へ go", ["東", "京", "へ", "東京", "京へ", "go"]),
+    ],
+)
+def test_words_stay_whole_in_every_script(text, words):
+    assert whole_words(text) == words
+
+
+def test_a_date_is_the_same_however_it_is_written(tmp_path):
+    days = [date(2024, 3, 7), date(2024, 7, 3), date(2025, 1, 19)]
+    preprocessor = TablePreprocessor().fit(np.array(days)[:, None])
+    expected = preprocessor.transform(np.array(days)[:, None])
+    assert preprocessor.column_kinds_ == ["date"]
+    assert np.abs(expected[0] - expected[1]).max() > 1
+    for form in "%Y-%m-%d", "%Y-%m-%d 00:00:00", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %B %Y":
+        (path := tmp_path / "a.csv").write_text("\n".join(["day", *(f"{d:{form}}" for d in days)]))
+        assert_allclose(preprocessor.transform(datasets.load(path).X), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="held dates"):
+        preprocessor.transform([["soon"]])

@@ -13,7 +13,7 @@ from fastml.cli._parser import FLAGS, build_parser
 __all__ = ["main"]
 
 # An option as the library's messages write it: labels=, or header=True.
-_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|\[\.\.\.\])?")
+_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|'dmy'|\[\.\.\.\])?")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,6 +51,7 @@ def _one_line(problem: BaseException) -> str:
 
     def as_flag(match: re.Match[str]) -> str:
         value = {"True": "yes", "False": "no", "[...]": ""}.get(match[2], match[2] or "")
+        value = "" if match[1] == "one_tag_per_row" else value
         return f"--{match[1].replace('_', '-')} {value}".strip()
 
     return _KEYWORD.sub(as_flag, " ".join(str(problem).splitlines()))

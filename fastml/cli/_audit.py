@@ -10,12 +10,11 @@ from fastml import NoiseAwareClassifier, datasets
 from fastml._core.arrays import to_dense
 from fastml._text_table import format_table
 from fastml._validation import check_real
-from fastml.cli._data import check_output, read_options, row_names
+from fastml.cli._data import check_output, load_for_fitting, read_options, row_names
 from fastml.cli._models import fit_pipeline
 from fastml.cli._output import note, show, show_json
 from fastml.datasets._align import without_columns
-from fastml.datasets._reread import load_labelled
-from fastml.datasets._save import check_table_path
+from fastml.datasets._corrections.copy import check_corrected_path
 from fastml.partial import SuspectLabel
 
 _ROWS_FOR_PEOPLE = 30
@@ -26,12 +25,11 @@ def run(arguments: Namespace) -> None:
     if arguments.cleaned:
         if len(arguments.files) > 1:
             raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
-        check_table_path(arguments.cleaned)
+        check_corrected_path(arguments.files[0], arguments.cleaned)
         check_output(arguments.cleaned, arguments.files)
-    observed = load_labelled(arguments.files, **read_options(arguments))
+    observed = load_for_fitting(arguments, arguments.files)
     data = datasets.merge_case_variants(observed)
-    skipped = [*arguments.ignore, *filter(None, [arguments.groups])]
-    features, groups = without_columns(data, skipped), None
+    features, groups = without_columns(data, [arguments.groups] if arguments.groups else []), None
     if arguments.groups:
         groups = to_dense(data.X[:, [data.feature_names.index(arguments.groups)]])[:, 0]
     model = fit_pipeline(arguments, NoiseAwareClassifier, features, groups=groups)[-1]
@@ -41,8 +39,15 @@ def run(arguments: Namespace) -> None:
     if arguments.cleaned:
         Y = model.cleaned_labels(max_confidence=arguments.max_confidence)
         source, options = arguments.files[0], read_options(arguments)
-        datasets.save_corrected(source, arguments.cleaned, replace(data, Y=Y), **options)
+        corrected, options["verbatim"] = replace(data, Y=Y), arguments.verbatim
+        n_escaped = datasets.save_corrected(source, arguments.cleaned, corrected, **options)
         note(arguments, f"Wrote {arguments.cleaned} without the {len(suspects):,} suspect tags.")
+        if n_escaped:
+            note(
+                arguments,
+                f"{n_escaped:,} cells that a spreadsheet would run as formulas now start with an "
+                "apostrophe. --verbatim leaves them as they are.",
+            )
     report = {
         "false_candidate_rate": np.asarray(model.false_candidate_rate_).tolist(),
         "n_tags": int(np.count_nonzero(model.label_confidence_)),

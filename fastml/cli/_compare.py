@@ -4,12 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from fastml import model_selection
-from fastml.cli._data import check_output, read_options
+from fastml.cli._data import check_output, load_for_fitting
 from fastml.cli._models import build_pipeline, find_method
 from fastml.cli._output import note, show, show_json, shows_progress
-from fastml.datasets._align import without_columns
-from fastml.datasets._reread import load_labelled
-from fastml.datasets._save import check_table_path
+from fastml.datasets._table.save import check_table_path
 from fastml.model_selection._comparison import check_metric
 
 
@@ -27,9 +25,7 @@ def run(arguments: Namespace) -> None:
         parameters[find_method(owner).__name__].append((name, value))
     stems = [Path(file).name.partition(".")[0] for file in arguments.files]
     sets = {
-        stem if stems.count(stem) == 1 else file: without_columns(
-            load_labelled([file], **read_options(arguments)), arguments.ignore
-        )
+        stem if stems.count(stem) == 1 else file: load_for_fitting(arguments, [file])
         for stem, file in zip(stems, arguments.files, strict=True)
     }
     has_text = any(data.text_columns for data in sets.values())

@@ -10,11 +10,18 @@ from fastml import datasets
 from fastml._atomic import check_writable
 from fastml.cli._output import note
 from fastml.cli._parser import READ_OPTIONS
+from fastml.datasets._align import without_columns
+from fastml.datasets._load import load_labelled
 
 
 def read_options(arguments: Namespace) -> dict[str, Any]:
-    given = {name: getattr(arguments, name) for name in READ_OPTIONS}
-    return {name: value for name, value in given.items() if value is not None}
+    given = {name: getattr(arguments, name, None) for name in (*READ_OPTIONS, "ignore")}
+    return {name: value for name, value in given.items() if value not in (None, [])}
+
+
+def load_for_fitting(arguments: Namespace, files: Sequence[str]) -> datasets.Dataset:
+    """The labelled data, which must have a feature."""
+    return without_columns(load_labelled(files, **read_options(arguments)), [])
 
 
 def row_names(data: datasets.Dataset) -> list[str]:

@@ -13,8 +13,18 @@ def run(arguments: Namespace) -> None:
     against, truth = ("observed", data.Y) if data.Y_true is None else ("truth", data.Y_true)
     results = metrics.evaluate(truth, label_scores(model, data.X), model.predict(data.X))
     if arguments.json:
-        show_json({"scored_against": against, "n_samples": data.X.shape[0], **results})
+        show_json(
+            {
+                "scored_against": against,
+                "n_samples": data.X.shape[0],
+                "n_tags_left_out": data.n_tags_left_out,
+                **results,
+            }
+        )
     else:
         kind = "true" if against == "truth" else against
-        show(f"Scored against the {kind} labels of {data.X.shape[0]:,} rows.\n")
+        show(f"Scored against the {kind} labels of {data.X.shape[0]:,} rows.")
+        if data.n_tags_left_out:
+            show(f"That leaves out {data.n_tags_left_out:,} tags whose labels the model lacks.")
+        show("")
         show(format_values(results, ["metric", "value"]))

@@ -3,28 +3,23 @@
 from argparse import Namespace
 
 from fastml import datasets, save_model
-from fastml.cli._data import check_output, read_options
-from fastml.cli._models import find_method, fit_pipeline
+from fastml.cli._data import check_output, load_for_fitting
+from fastml.cli._models import find_method, fit_pipeline, schema_metadata
 from fastml.cli._output import format_values, note, show, show_json
-from fastml.datasets._align import without_columns
-from fastml.datasets._reread import load_labelled, options_to_remember
 
 
 def run(arguments: Namespace) -> None:
     method = find_method(arguments.method)
     check_output(arguments.output, arguments.files)
-    data = without_columns(
-        load_labelled(arguments.files, **read_options(arguments)), arguments.ignore
-    )
+    data = load_for_fitting(arguments, arguments.files)
     for spellings in datasets.find_case_variants(data):
         note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
     pipeline = fit_pipeline(arguments, method, data)
-    metadata = {"read_options": options_to_remember(read_options(arguments), data)}
     save_model(
         pipeline,
         arguments.output,
         label_names=data.label_names,
-        metadata=metadata,
+        metadata=schema_metadata(arguments, data),
         for_prediction=arguments.for_prediction,
     )
     summary = {

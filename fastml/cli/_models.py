@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -13,10 +14,12 @@ import fastml
 from fastml._wrapping import final_step, with_seed
 from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
-from fastml.datasets import Dataset
-from fastml.datasets._reread import load_again
+from fastml.datasets import Dataset, Schema, load
+from fastml.datasets._load import load_labelled
 from fastml.partial._giveaways import describe_giveaways
 from fastml.preprocessing import TablePreprocessor
+
+_NAMES_SHOWN = 12
 
 
 def find_method(name: str) -> Any:
@@ -57,10 +60,19 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options
     preprocessor = pipeline[0].set_params(feature_names=data.feature_names)
     classifier = pipeline[1].set_params(verbose=shows_progress(arguments))
     features = preprocessor.fit_transform(data.X)
-    for kind in ("categorical", "text"):
+    schema = data.schema or Schema([])
+    kinds: dict[str, list[Any]] = {
+        "the id": [data.id_name] * bool(data.id_name),
+        "labels": schema.labels,
+        "true labels": schema.true_labels,
+    }
+    for kind in "numeric", "date", "categorical", "text":
         pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
-        if names := [name for name, own_kind in pairs if own_kind == kind]:
-            note(arguments, f"Read as {kind}: {', '.join(names)}.")
+        kinds[kind] = [name for name, own_kind in pairs if own_kind == kind]
+    for kind, names in kinds.items():
+        if names:
+            more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+            note(arguments, f"Read as {kind}: {', '.join(map(str, names[:_NAMES_SHOWN]))}{more}.")
     note_missing(arguments, data)
     note(arguments, f"Fitting {method.__name__} to {data}...")
     show = warnings.showwarning
@@ -77,6 +89,36 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options
     return pipeline
 
 
+def schema_metadata(arguments: Namespace, data: Dataset) -> dict[str, Any]:
+    """The schema, whose features the file lists in any case; and the flags that were given."""
+    schema, options = asdict(data.schema or Schema([])), read_options(arguments)
+    del schema["features"]
+    labels = {"labels": data.tag_column or data.label_names} if "labels" in options else {}
+    return {
+        "schema": schema,
+        "read_options": options | labels | {"text_columns": data.text_columns},
+    }
+
+
+def _stored_schema(info: dict[str, Any]) -> Schema | None:
+    """Format 1 has only the flags. A model that was saved from Python may have neither."""
+    features, metadata = info["feature_names"], info["metadata"]
+    try:
+        if "schema" in metadata:
+            return Schema(features, **metadata["schema"])
+        old = metadata["read_options"]
+        labels = old.get("labels", [])
+        return Schema(
+            features,
+            old["text_columns"],
+            labels=[labels] if isinstance(labels, str) else labels,
+            formats=dict.fromkeys(features, old["decimal"]) if "decimal" in old else {},
+            **{name: old.get(name) for name in ("id_column", "tag_separator", "encoding")},
+        )
+    except (KeyError, TypeError):
+        return None
+
+
 def load_model_and_data(
     arguments: Namespace, labelled: bool
 ) -> tuple[Any, list[str] | None, Dataset]:
@@ -87,10 +129,15 @@ def load_model_and_data(
         raise ValueError(f"{arguments.model} holds no classifier. Make one with `fastml fit`.")
     # Columns are matched by name here, so the model may be given a plain array.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    given = read_options(arguments) | {"feature_names": info["feature_names"]}
+    given: dict[str, Any] = read_options(arguments) | {
+        "schema": _stored_schema(info),
+        "feature_names": info["feature_names"],
+    }
     if labelled:
-        given["label_names"] = info["label_names"]
-    data = load_again(arguments.files, info["metadata"].get("read_options", {}), given, labelled)
+        data = load_labelled(arguments.files, label_names=info["label_names"], **given)
+    else:
+        given.setdefault("labels", 0)
+        data = load(arguments.files, **given)
     note_missing(arguments, data)
     last = final_step(model)
     if "verbose" in last.get_params():

@@ -16,8 +16,11 @@ READ_OPTIONS = (
     "decimal",
     "encoding",
     "sheet",
+    "true_labels",
+    "one_tag_per_row",
+    "date_order",
 )
-FLAGS = (*READ_OPTIONS, "trusted")
+FLAGS = (*READ_OPTIONS, "ignore", "trusted")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -60,7 +63,8 @@ def build_parser() -> argparse.ArgumentParser:
     command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
 
     audit = command("audit", "list the tags that are probably false", _add_data, _add_fitting)
-    audit.add_argument("--cleaned", metavar="FILE", help="write the table without them, as CSV")
+    audit.add_argument("--cleaned", metavar="FILE", help="write a copy of the table without them")
+    audit.add_argument("--verbatim", action="store_true", help="escape no formulas in that copy")
     audit.add_argument(
         "--max-confidence",
         type=float,
@@ -117,7 +121,10 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="ARFF, MATLAB, LIBSVM, CSV, TSV, xlsx or Parquet"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV, TSV, xlsx, Parquet, JSON Lines, fastText, ARFF, MATLAB or LIBSVM",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress or notes")
@@ -130,6 +137,9 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         help="a column of tags, a prefix such as 'tag_*', names joined by commas, "
         "N or -N for the first or last N columns, or Mulan's XML file",
     )
+    add("--true-labels", type=_labels, metavar="LABELS", help="the columns of verified labels")
+    add("--one-tag-per-row", action="store_const", const=True, help="rows with one id are one item")
+    add("--date-order", choices=["dmy", "mdy"], help="for dates such as 03/07/2024")
     add("--id-column", type=_name_or_no, metavar="NAME", help="the column of row names, or no")
     add("--text-columns", type=_names, metavar="A,B", help="never read these as numbers")
     add("--tag-separator", metavar="TEXT", help="what joins the tags in a cell")

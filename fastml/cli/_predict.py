@@ -9,7 +9,7 @@ from fastml._text_table import format_table
 from fastml.cli._data import check_output, row_names
 from fastml.cli._models import load_model_and_data
 from fastml.cli._output import note, show, show_json
-from fastml.datasets._save import check_table_path, table_rows
+from fastml.datasets._table.save import check_table_path, table_rows
 from fastml.metrics._scorers import label_scores
 
 

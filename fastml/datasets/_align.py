@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -24,11 +25,20 @@ def align(
         sources = _find(path, reading, data.feature_names, feature_names, reading.open_features)
         data = replace(data, X=_take(data.X, sources), feature_names=feature_names)
     if label_names is not None and data.Y is not None:
-        sources = _find(path, reading, data.label_names, label_names, reading.open_labels)
-        unused = np.setdiff1d(np.flatnonzero(data.Y.sum(axis=0)), sources)
-        if len(unused):
-            names = quote_some([data.label_names[j] for j in unused])
-            warnings.warn(f"{path}: unknown labels are left out: {names}.", stacklevel=4)
+        if reading.has_numbered_labels and not set(data.label_names) & set(label_names):
+            reading = reading._replace(has_names=False)
+        present, wanted = (
+            [normalize("NFC", n) for n in own] for own in (data.label_names, label_names)
+        )
+        sources = _find(path, reading, present, wanted, reading.open_labels)
+        counts = data.Y.sum(axis=0) if data.Y_true is None else data.Y_true.sum(axis=0)
+        if len(unused := np.setdiff1d(np.flatnonzero(counts), sources)):
+            data = replace(data, n_tags_left_out=int(counts[unused].sum()))
+            warnings.warn(
+                f"{path}: unknown labels are left out: {quote_some([present[j] for j in unused])}. "
+                f"That is {data.n_tags_left_out:,} of its {counts.sum():,} tags.",
+                stacklevel=4,
+            )
         truth = None if data.Y_true is None else _take(data.Y_true, sources)
         data = replace(data, Y=_take(data.Y, sources), Y_true=truth, label_names=label_names)
     return data
@@ -66,6 +76,12 @@ def _find(
         problem = f"no column is named {quote_some(missing)}. Give it the training data's columns."
         raise file_error(path, problem)
     return sources
+
+
+def take_columns(matrix: Matrix, present: list[str], wanted: list[str]) -> Matrix:
+    """The `wanted` columns of those that are `present`, with zeros for the others."""
+    positions = {name: position for position, name in enumerate(present)}
+    return _take(matrix, [positions.get(name, -1) for name in wanted])
 
 
 def _take(matrix: Matrix, sources: list[int]) -> Matrix:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from scipy import sparse
 
 from fastml._core.arrays import Matrix
+from fastml.datasets._schema import Schema
 
 # 0/1 int32, as an array or as a csr_array.
 Labels: TypeAlias = Any
@@ -33,6 +34,10 @@ class Dataset:
         A name for each row, from a table's id column, which is called `id_name`.
     tag_column : str or None
         The name of the table's column of tags, if the labels came from one.
+    schema : Schema or None
+        What each column of the file was, if it was loaded.
+    n_tags_left_out : int
+        Tags of the file that are not among the `label_names` that `load` was given.
     """
 
     X: Matrix
@@ -45,6 +50,8 @@ class Dataset:
     ids: list[str] | None = None
     id_name: str | None = None
     tag_column: str | None = None
+    schema: Schema | None = None
+    n_tags_left_out: int = 0
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fastml.datasets._errors import file_error, quote, quote_some
-from fastml.datasets._mulan_xml import read_label_names
+from fastml.datasets._formats.mulan_xml import read_label_names
 
 # A count of columns, their names, or one name, which is a prefix if it ends in *.
 LabelChoice: TypeAlias = int | list[str] | str
@@ -42,7 +42,8 @@ def find_label_columns(
     if isinstance(labels, str):
         is_prefix = labels.endswith("*") and labels not in names
         matches = [name for name in names if is_prefix and name.startswith(labels[:-1])]
-        labels = matches or [labels]
+        folded = [n for n in names if is_prefix and n.casefold().startswith(labels[:-1].casefold())]
+        labels = matches or folded or [labels]
     if isinstance(labels, int):
         positions = range(len(names))
         columns = list(positions[:labels] if labels >= 0 else positions[labels:])

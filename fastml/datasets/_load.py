@@ -1,7 +1,9 @@
 """Chooses the reader for each file."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +14,26 @@ from fastml._atomic import PathLike
 from fastml._core.arrays import to_dense
 from fastml._memory import require_memory
 from fastml._validation import canonical_csr
-from fastml.datasets._align import align, union
-from fastml.datasets._arff import read_arff
+from fastml.datasets._align import align, union, without_columns
 from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import file_error
-from fastml.datasets._libsvm import looks_like_libsvm, read_libsvm
-from fastml.datasets._mat import read_mat
+from fastml.datasets._formats.arff import read_arff
+from fastml.datasets._formats.libsvm import looks_like_libsvm, read_libsvm
+from fastml.datasets._formats.mat import read_mat
 from fastml.datasets._options import Reading, ReadOptions
+from fastml.datasets._schema import Schema
 from fastml.datasets._stack import stack
-from fastml.datasets._table.frames import FRAME
-from fastml.datasets._table.reader import decode_table, read_cells, read_frame
-from fastml.datasets._text import read_text, unpacked_name
+from fastml.datasets._text import Text, decode, plain_lines, unpacked_name
 
-TABLE_FORMATS = ("csv", "xlsx", "parquet")
+BENCHMARK_FORMATS = ("arff", "libsvm", "mat")
 _BINARY_FORMATS = {".mat": "mat", ".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet"}
 # None means that the contents decide.
 _TEXT_FORMATS = {
     ".arff": "arff",
     **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
-    **dict.fromkeys((".txt", ".dat", ".data", ".train", ".test", ".t", ""), None),
+    **dict.fromkeys((".txt", ".dat", ".data", ".train", ".valid", ".test", ".t", ""), None),
 }
 
 
@@ -50,11 +52,17 @@ def load(
     encoding: str | None = None,
     sheet: str | None = None,
     sparse_labels: bool = False,
+    true_labels: Iterable[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    one_tag_per_row: bool = False,
+    date_order: str | None = None,
+    schema: Schema | None = None,
 ) -> Dataset:
-    """Read a multi-label data set from ARFF, MATLAB, LIBSVM, CSV, TSV, xlsx or Parquet files.
+    """Read a multi-label data set from a table, or from ARFF, MATLAB or LIBSVM files.
 
-    Text formats may be packed with gzip or bzip2. Whatever is not given is worked out from the
-    file, and where the file is ambiguous the error says which option to give.
+    A table is CSV, TSV, xlsx, Parquet, JSON Lines or fastText. Text may be packed with gzip or
+    bzip2. Whatever is not given is worked out from the file, and where the file is ambiguous the
+    error says which option to give.
 
     Parameters
     ----------
@@ -82,6 +90,16 @@ def load(
         What separates cells, the decimal mark, the text encoding, and a workbook's sheet.
     sparse_labels : bool, default=False
         Return `Y` and `Y_true` as csr_arrays, without ever holding them densely.
+    true_labels : str or list of str, optional
+        A table's columns of verified labels, named as for `labels`. They become `Y_true`.
+    ignore : list of str, optional
+        Columns to leave out.
+    one_tag_per_row : bool, default=False
+        The table is long: rows with one id are one example, and each gives it one tag.
+    date_order : {"dmy", "mdy"}, optional
+        For dates such as 03/07/2024, where no other date shows it.
+    schema : Schema, optional
+        Another data set's, such as the training data's. Its features are read in the same way.
 
     Returns
     -------
@@ -97,11 +115,9 @@ def load(
     """
     arguments = {k: v for k, v in locals().items() if k not in ("path", "sparse_labels")}
     options = ReadOptions(**arguments)
-    if hasattr(path, "columns"):
-        files, readings = [FRAME], [read_frame(path, options)]
-    else:
-        files = _check_paths(path)
-        readings = [_read(file, options) for file in files]
+    is_frame = hasattr(path, "columns")
+    files = [Path("the DataFrame")] if is_frame else _check_paths(path)
+    readings = [_read(source, options) for source in ([path] if is_frame else files)]
     features, tags = options.feature_names, options.label_names
     if len(files) > 1:
         if features is None and all(reading.open_features for reading in readings):
@@ -110,6 +126,7 @@ def load(
             tags = union([reading.data.label_names for reading in readings])
     parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
     data = stack(parts, [str(file) for file in files])
+    data.schema = replace(data.schema or Schema([]), features=data.feature_names)
     data.Y, data.Y_true = (_as_labels(Y, sparse_labels, files[0]) for Y in (data.Y, data.Y_true))
     return data
 
@@ -127,19 +144,30 @@ def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
     return np.ascontiguousarray(to_dense(Y.astype(np.int32)))
 
 
-def detect_format(path: Path, options: ReadOptions) -> tuple[str, str | None]:
-    """The file's format, and its text if it is a text format."""
+def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
+    if (data := load(paths, **options)).Y is None:
+        problem = "no labels were found. Name their columns with labels=, and fill those in."
+        raise file_error(Path(paths[0]), problem)
+    return data
+
+
+def detect_format(path: Path, options: ReadOptions) -> tuple[str, Text]:
+    """The file's format, and its text, which is empty unless it is a text format."""
     if path.suffix.lower() in _BINARY_FORMATS:
-        return _BINARY_FORMATS[path.suffix.lower()], None
-    suffix = unpacked_name(path).suffix.lower()
+        return _BINARY_FORMATS[path.suffix.lower()], Text("", "utf_8", False)
+    suffix, schema = unpacked_name(path).suffix.lower(), options.schema or Schema([])
     if suffix not in _TEXT_FORMATS:
         problem = (
-            "the name must end in .arff, .mat, .csv, .tsv, .xlsx, .parquet, .svm or .txt, which "
-            "tells the format; text may add .gz or .bz2. Convert or rename the file."
+            "the name must end in .arff, .mat, .csv, .tsv, .xlsx, .parquet, .jsonl, .svm or .txt, "
+            "which tells the format; text may add .gz or .bz2. Convert or rename the file."
         )
         raise file_error(path, problem)
-    text = read_text(path, options.encoding)
-    return _TEXT_FORMATS[suffix] or ("libsvm" if looks_like_libsvm(text) else "csv"), text
+    text = decode(path, options.encoding, schema.encoding)
+    if kind := _TEXT_FORMATS[suffix]:
+        return kind, text
+    if schema.is_fasttext or re.search(r"(?<!\S)__label__\S", text.text[:10_000]):
+        return "fasttext", text
+    return "libsvm" if looks_like_libsvm(plain_lines(text.text[:1_000_000])) else "csv", text
 
 
 def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -150,10 +178,22 @@ def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
     return files
 
 
-def _read(path: Path, options: ReadOptions) -> Reading:
-    kind, text = detect_format(path, options)
-    if kind in TABLE_FORMATS:
-        return decode_table(read_cells(path, kind, options, text), options)
-    if text is None:
-        return read_mat(path, options)
-    return (read_arff if kind == "arff" else read_libsvm)(path, text, options)
+def _read(source: Any, options: ReadOptions) -> Reading:
+    is_file = isinstance(source, Path)
+    kind, text = detect_format(source, options) if is_file else ("frame", Text("", "utf_8", False))
+    if kind == "mat":
+        reading = read_mat(source, options)
+    elif kind in BENCHMARK_FORMATS:
+        reading = (read_arff if kind == "arff" else read_libsvm)(
+            source, plain_lines(text.text), options
+        )
+    else:
+        from fastml.datasets._table.reader import decode_table, read_table  # it imports pandas
+
+        reading = decode_table(read_table(source, kind, text.text, options), kind, options)
+    if kind in BENCHMARK_FORMATS and options.ignore:
+        reading = reading._replace(data=without_columns(reading.data, options.ignore))
+    schema = reading.data.schema = reading.data.schema or Schema([])
+    schema.is_fasttext = kind == "fasttext"
+    schema.encoding = None if text.encoding.startswith("utf") else text.encoding
+    return reading

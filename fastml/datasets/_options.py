@@ -2,12 +2,14 @@
 
 import codecs
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._errors import file_error
 from fastml.datasets._label_columns import LabelChoice, check_label_choice
+from fastml.datasets._schema import Schema
 
 
 @dataclass
@@ -25,35 +27,59 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    true_labels: LabelChoice | None = None
+    ignore: list[str] | None = None
+    one_tag_per_row: bool = False
+    date_order: str | None = None
+    schema: Schema | None = None
 
     def __post_init__(self) -> None:
-        self.labels = check_label_choice(self.labels)
-        self.feature_names = _check_names(self.feature_names, "feature_names")
-        self.label_names = _check_names(self.label_names, "label_names")
-        self.text_columns = _check_names(self.text_columns, "text_columns")
+        self.labels, self.true_labels = map(check_label_choice, (self.labels, self.true_labels))
+        for name in "feature_names", "label_names", "text_columns", "ignore":
+            setattr(self, name, _check_names(getattr(self, name), name))
+        self.given = [f.name for f in fields(self) if getattr(self, f.name) not in (None, [], 0)]
         for name, is_valid, expected in (
-            (
-                "id_column",
-                lambda value: value is False or isinstance(value, str),
-                "a name or False",
-            ),
+            ("id_column", lambda name: name is False or isinstance(name, str), "a name or False"),
             ("tag_separator", lambda value: isinstance(value, str) and value, "a string"),
             ("header", lambda value: isinstance(value, bool), "True or False"),
             ("delimiter", _is_delimiter, "one character"),
             ("decimal", lambda value: value in (".", ","), "'.' or ','"),
             ("encoding", _is_encoding, "the name of a text encoding, such as 'cp1250'"),
+            ("date_order", lambda value: value in ("dmy", "mdy"), "'dmy' or 'mdy'"),
+            ("schema", lambda value: isinstance(value, Schema), "another data set's schema"),
             ("sheet", lambda value: isinstance(value, str), "a sheet's name"),
         ):
             if (value := getattr(self, name)) is not None and not is_valid(value):
                 raise ValueError(f"{name} must be {expected}, not {value!r}.")
+        if schema := self.schema:
+            self.feature_names = (
+                schema.features if self.feature_names is None else self.feature_names
+            )
+            self.text_columns = self.text_columns or schema.text_columns
+            self.tag_separator = self.tag_separator or schema.tag_separator
+            self.one_tag_per_row |= schema.one_tag_per_row
+
+    @property
+    def verbatim_columns(self) -> set[str]:
+        """Those whose cells are names, even if they look like numbers."""
+        schema = self.schema or Schema([])
+        lone = [self.labels, self.true_labels, schema.labels, schema.true_labels]
+        names = [own[0] if isinstance(own, list) and len(own) == 1 else own for own in lone]
+        names += ["id", self.id_column, schema.id_column, *(self.text_columns or ())]
+        return {name for name in names if isinstance(name, str)}
+
+    @cached_property
+    def named_columns(self) -> set[str]:
+        """Those that the caller has named, and so expects to find in a header."""
+        given = [self.labels, self.true_labels, self.id_column, self.feature_names]
+        given += [self.schema.labels, self.schema.id_column] if self.schema else []
+        lists = (own if isinstance(own, list) else [own] for own in given)
+        return {name for own in lists for name in own if isinstance(name, str)}
 
     def allow_only(self, path: Path, *names: str) -> None:
         """Refuse an option that this format would ignore."""
-        for option in fields(self):
-            applies = option.name in ("feature_names", "label_names", *names)
-            if not applies and getattr(self, option.name) not in (None, []):
-                problem = f"this format has no use for that option. Leave out {option.name}=."
-                raise file_error(path, problem)
+        for name in set(self.given) - {"feature_names", "label_names", "ignore", "schema", *names}:
+            raise file_error(path, f"this format has no use for that option. Leave out {name}=.")
 
 
 class Reading(NamedTuple):
@@ -63,6 +89,7 @@ class Reading(NamedTuple):
     open_features: bool = False
     open_labels: bool = False
     has_names: bool = True
+    has_numbered_labels: bool = False
 
 
 def _check_names(names: Any, what: str) -> list[str] | None:

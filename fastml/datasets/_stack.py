@@ -32,6 +32,8 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
         ids=None if first.ids is None else [name for part in parts for name in part.ids or ()],
         id_name=first.id_name,
         tag_column=first.tag_column,
+        schema=first.schema,
+        n_tags_left_out=sum(part.n_tags_left_out for part in parts),
     )
 
 

@@ -1,20 +1,32 @@
 """The one place where text files are opened and decoded."""
 
 import bz2
-import codecs
 import gzip
+import re
+import warnings
 from pathlib import Path
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import iana_name
 
 from fastml._memory import require_memory
 from fastml.datasets._errors import damage_reported, file_error
 from fastml.datasets._limits import check_unpacked_size
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+# In the wrong byte order, UTF-16 has none of these.
+_PUNCTUATION = re.compile("[\r\n<,]")
+
+
+class EncodingNote(UserWarning):
+    """A file was not UTF-8, so its encoding was assumed."""
+
+
+class Text(NamedTuple):
+    text: str
+    # A codec that writes `text` back as it was, with the byte-order mark if there was one.
+    encoding: str
+    has_mark: bool
 
 
 def unpacked_name(path: Path) -> Path:
@@ -22,20 +34,31 @@ def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2") else path
 
 
-def read_text(path: Path, given_encoding: str | None = None) -> str:
-    """Return the text of a file, with "\\n" for every kind of line end."""
+def decode(path: Path, given: str | None = None, legacy: str | None = None) -> Text:
+    """Decode as `given`; or else as Unicode, or in the `legacy` encoding or Windows-1252."""
     content = _read_unpacked(path)
-    for encoding in [given_encoding] if given_encoding else _likely_encodings(content):
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            # DOS programs end a file with Ctrl-Z.
-            text = text.lstrip("\ufeff").removesuffix("\x1a")
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    tried = given_encoding or "UTF-8, UTF-16 or Windows-1252"
-    raise file_error(path, f"this is not text in {tried}. Save it as UTF-8, or pass encoding=.")
+    names = [given] if given else ["utf_8", "utf_32", "utf_16", legacy or "cp1252"]
+    names = [iana_name(name.lower().removesuffix("-sig"), strict=False) for name in names]
+    names += ["utf_16_le", "utf_16_be"] * (not given or names == ["utf_16"])
+    # Its own ranking is for prose, and takes short tables for Chinese in UTF-16.
+    matches = from_bytes(content, cp_isolation=names, threshold=9, enable_fallback=False)
+    found = {name: match for match in matches for name in match.could_be_from_charset}
+    readable = [name for name in names if name in found and "\0" not in str(found[name])]
+    name = min(readable, key=lambda name: not _PUNCTUATION.search(str(found[name])), default=None)
+    if name is None or (name == "cp1252" and not given and found[name].chaos > 1):
+        tried = given or "UTF-8, UTF-16 or Windows-1252"
+        raise file_error(path, f"this is not text in {tried}. Save it as UTF-8, or pass encoding=.")
+    if name != "utf_8" and not (given or name == legacy):
+        note = f"{path} is not UTF-8, and is read as {name}. If that is wrong, pass encoding=."
+        warnings.warn(note, EncodingNote, stacklevel=4)
+    if name in ("utf_16", "utf_32"):
+        return Text(str(found[name]), name + ("_le" if content[0] == 0xFF else "_be"), True)
+    return Text(str(found[name]).lstrip("\ufeff"), name, found[name].bom)
+
+
+def plain_lines(text: str) -> str:
+    """With "\\n" for every line end, and without the Ctrl-Z with which DOS programs end a file."""
+    return text.removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_unpacked(path: Path) -> bytes:
@@ -54,15 +77,3 @@ def _read_unpacked(path: Path) -> bytes:
         require_memory(3 * size, f"Reading {path}", "Split the file.")
         stream.seek(0)
         return bytes(stream.read())
-
-
-def _likely_encodings(content: bytes) -> list[str]:
-    for marks, encoding in _BYTE_ORDER_MARKS:
-        if content.startswith(marks):
-            return [encoding]
-    # Without a mark, UTF-16 shows in the zero byte of its first, ASCII, character.
-    if content[:1] == b"\0":
-        return ["utf-16-be"]
-    if content[1:2] == b"\0":
-        return ["utf-16-le"]
-    return ["utf-8", "cp1252"]

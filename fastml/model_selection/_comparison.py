@@ -10,8 +10,8 @@ from fastml._atomic import PathLike
 from fastml._core.arrays import Floats
 from fastml._extras import require
 from fastml._validation import check_real
-from fastml.datasets._save import write_table
 from fastml.datasets._table.escaping import escape
+from fastml.datasets._table.save import write_table
 from fastml.metrics._scorers import METRIC_SIGNS
 from fastml.model_selection._cell import Record
 from fastml.model_selection._significance import FriedmanTest, friedman_test, paired_t_test

@@ -9,8 +9,8 @@ from unicodedata import lookup
 from fastml._atomic import PathLike
 from fastml._extras import require
 from fastml._text_table import format_table
-from fastml.datasets._save import write_table
 from fastml.datasets._table.escaping import escape
+from fastml.datasets._table.save import write_table
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon "

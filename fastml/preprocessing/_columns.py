@@ -1,9 +1,7 @@
 """Encoders for columns of text. Their state is plain lists and arrays, which can be saved."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -15,21 +13,17 @@ from sklearn.preprocessing import normalize
 
 from fastml import _fields as f
 from fastml._core.arrays import Floats
+from fastml._dates import ISO_DATE
+from fastml.preprocessing._tokens import TOKENIZERS, choose_tokenizer, whole_words
 
 _MAX_TERMS = 50_000
 # With more terms than this, one that occurs in a single row only adds width.
 _FEW_TERMS = 100
-# Chinese and Japanese are written without spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
-
-
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-
-
-# A model records the name of its tokenizer, so what a name does must never change.
-TOKENIZERS = {"words-1": words_of}
-_CURRENT_TOKENIZER = "words-1"
+# A date is a time, and a place in the year, the week and the day.
+DATE_PARTS = (
+    "time",
+    *(f"{wave} {of}" for wave in ("sin", "cos") for of in ("year", "week", "day")),
+)
 
 
 def as_text(cell: Any) -> str:
@@ -42,7 +36,7 @@ def as_text(cell: Any) -> str:
 def is_free_text(cells: Sequence[str]) -> bool:
     """Long phrases are text, and so are short ones that seldom repeat."""
     given = [cell for cell in cells[:10_000] if cell]
-    mean_words = sum(len(words_of(cell)) for cell in given) / max(1, len(given))
+    mean_words = sum(len(whole_words(cell)) for cell in given) / max(1, len(given))
     return mean_words >= 5 or (mean_words >= 1.5 and len(set(given)) > len(given) / 2)
 
 
@@ -52,17 +46,18 @@ class TermEncoder:
 
     terms: list[str]
     idf: Floats | None
-    tokenizer: str = _CURRENT_TOKENIZER
+    tokenizer: str = "words-2"
 
     @classmethod
     def fit(cls, cells: Sequence[str], is_text: bool) -> Self:
-        split = TOKENIZERS[_CURRENT_TOKENIZER] if is_text else _whole
+        tokenizer = choose_tokenizer(cells) if is_text else "words-2"
+        split = TOKENIZERS[tokenizer] if is_text else _whole
         counts = Counter(term for cell in cells for term in dict.fromkeys(split(cell)))
         least = 1 if len(counts) <= _FEW_TERMS else 2
         terms = sorted(term for term, n in counts.most_common(_MAX_TERMS) if n >= least)
         if not (is_text and terms):
             return cls(terms, None)
-        return cls(terms, TfidfTransformer().fit(_count(cells, terms, split)).idf_)
+        return cls(terms, TfidfTransformer().fit(_count(cells, terms, split)).idf_, tokenizer)
 
     def encode(self, cells: Sequence[str]) -> sparse.csr_array:
         if not self.terms:
@@ -91,3 +86,23 @@ def _whole(cell: str) -> list[str]:
 def _count(cells: Sequence[str], terms: list[str], split: Any) -> sparse.csr_array:
     counter = CountVectorizer(analyzer=split, vocabulary=terms, dtype=np.float64)
     return sparse.csr_array(counter.transform(cells))
+
+
+def as_dates(cells: Iterable[Any]) -> list[str] | None:
+    """Each cell in ISO form, or empty if it is missing. None unless all of them are such dates."""
+    dates = []
+    for cell in cells:
+        dates.append(date := getattr(cell, "iso", None) or as_text(cell))
+        if date and not ISO_DATE.fullmatch(date):
+            return None
+    return dates
+
+
+def encode_dates(dates: list[str]) -> Floats:
+    """The `DATE_PARTS`, which are NaN where there is no date."""
+    import pandas as pd
+
+    parsed = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce")
+    days = np.asarray((parsed - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
+    angles = 2 * np.pi * (days[:, None] / [365.2425, 7, 1] % 1)
+    return np.column_stack([days, np.sin(angles), np.cos(angles)])

@@ -20,7 +20,15 @@ from fastml._parameters import (
 from fastml._solvers.scaling import fit_scaler, scaler_field
 from fastml._state import DeclaredEstimator
 from fastml._validation import canonical_csr, check_features
-from fastml.preprocessing._columns import TermEncoder, as_text, encoder_field, is_free_text
+from fastml.preprocessing._columns import (
+    DATE_PARTS,
+    TermEncoder,
+    as_dates,
+    as_text,
+    encode_dates,
+    encoder_field,
+    is_free_text,
+)
 
 _MAX_DENSE_TERMS = 200
 
@@ -30,7 +38,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
 
     A column of numbers has its missing values filled with the median. A column of strings is
     one-hot encoded without regard to case, or TF-IDF encoded if it reads like free text. A category
-    or word that was not seen in fitting is ignored. The output holds the numeric columns first.
+    or word that was not seen in fitting is ignored. A date, as an object or in ISO form, becomes a
+    time and its places in the year, the week and the day. The output holds numbers and dates first.
 
     Parameters
     ----------
@@ -45,9 +54,10 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     Attributes
     ----------
     column_kinds_ : list of str
-        "numeric", "categorical" or "text" for each column.
+        "numeric", "date", "categorical" or "text" for each column.
     medians_ : ndarray
-        What fills each numeric column: 0 for one that has no values, or if `X` is sparse.
+        What fills each numeric column, then each part of a date. It is 0 for one that has no
+        values, or if `X` is sparse.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -57,7 +67,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         "standardize": [words("auto"), "boolean"],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
-        "column_kinds_": f.sequence(f.one_of("numeric", "categorical", "text"), "features"),
+        "column_kinds_": f.sequence(f.one_of("numeric", "date", "categorical", "text"), "features"),
         "_encoders": f.sequence(encoder_field, "other columns"),
         "medians_": f.floats("numeric columns"),
         "_scaler": f.nullable(scaler_field("numeric columns")),
@@ -88,7 +98,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         self.column_kinds_, self._max_dense_terms = self._find_kinds(cells), _MAX_DENSE_TERMS
         self._encoders = [
             TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
-            for j in self._columns(numeric=False)
+            for j in self._columns("categorical", "text")
         ]
         numbers = self._numbers(cells)
         self.medians_ = _medians(numbers)
@@ -99,10 +109,9 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         self._scaler = fit_scaler(numbers, "standard") if scales else None
 
     def _check_relations(self, sizes: f.Sizes) -> None:
-        counts = [len(self._columns(numeric)) for numeric in (True, False)]
+        counts = [len(self._number_names(self._names())), len(self._columns("categorical", "text"))]
         expected = [sizes["numeric columns"], sizes["other columns"]]
         f.require(counts == expected, "column_kinds_ does not fit the other fields")
-        self._names()
 
     def transform(self, X: Any) -> Matrix:
         """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
@@ -111,7 +120,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         numbers = self._filled(self._numbers(cells))
         if self._scaler is not None:
             numbers = self._scaler(numbers)
-        pairs = zip(self._columns(numeric=False), self._encoders, strict=True)
+        pairs = zip(self._columns("categorical", "text"), self._encoders, strict=True)
         terms = [encoder.encode(_strings(cells, j)) for j, encoder in pairs]
         if not terms:
             return numbers
@@ -123,8 +132,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         """Name the output columns: ``column``, ``column=category`` or ``column:word``."""
         check_is_fitted(self)
         names = self._names() if input_features is None else list(input_features)
-        out = [names[j] for j in self._columns(numeric=True)]
-        for j, encoder in zip(self._columns(numeric=False), self._encoders, strict=True):
+        out = self._number_names(names)
+        for j, encoder in zip(self._columns("categorical", "text"), self._encoders, strict=True):
             mark = ":" if self.column_kinds_[j] == "text" else "="
             out += [f"{names[j]}{mark}{term}" for term in encoder.terms]
         return np.array(out, dtype=object)
@@ -160,7 +169,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         kinds, names = ["numeric"] * cells.shape[1], self._names()
         for j in range(len(kinds)) if cells.dtype == object else ():
             if any(isinstance(cell, str | date | timedelta) for cell in cells[:, j]):
-                kinds[j] = "text" if is_free_text(_strings(cells, j)) else "categorical"
+                kinds[j] = "text" if is_free_text(_strings(cells[:10_000], j)) else "categorical"
+                kinds[j] = "date" if any(as_dates(cells[:, j]) or ()) else kinds[j]
         for kind, columns in (("categorical", self.categorical), ("text", self.text)):
             for column in () if columns is None else columns:
                 if column not in (range(len(names)) if isinstance(column, Integral) else names):
@@ -170,19 +180,32 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
                 kinds[names.index(column) if isinstance(column, str) else column] = kind
         return kinds
 
-    def _columns(self, numeric: bool) -> list[int]:
-        return [j for j, kind in enumerate(self.column_kinds_) if (kind == "numeric") == numeric]
+    def _columns(self, *kinds: str) -> list[int]:
+        return [j for j, kind in enumerate(self.column_kinds_) if kind in kinds]
+
+    def _number_names(self, names: list[str]) -> list[str]:
+        parts = [f"{names[j]}:{part}" for j in self._columns("date") for part in DATE_PARTS]
+        return [*(names[j] for j in self._columns("numeric")), *parts]
 
     def _numbers(self, cells: Matrix) -> Matrix:
-        """A float64 copy of the numeric columns."""
-        columns = self._columns(numeric=True)
+        """A float64 copy of the numeric columns, and the parts of the dates."""
+        columns, blocks = self._columns("numeric"), []
+        for j in self._columns("date"):
+            if (dates := as_dates(to_dense(cells[:, [j]])[:, 0])) is None:
+                raise ValueError(
+                    f"{self._names()[j]!r} held dates in fitting, and now holds something else. "
+                    "Write each as 2024-03-07, or read the file with datasets.load."
+                )
+            blocks.append(encode_dates(dates))
         try:
-            return (cells[:, columns] if self._encoders else cells).astype(np.float64)
+            is_all = len(columns) == cells.shape[1]
+            numbers = (cells if is_all else cells[:, columns]).astype(np.float64)
         except ValueError as error:
             raise ValueError(
                 f"A column that held numbers in fitting now holds text ({error}). Correct the "
                 "value, or fit again with that column in categorical."
             ) from error
+        return np.hstack([to_dense(numbers), *blocks]) if blocks else numbers
 
     def _filled(self, numbers: Matrix) -> Matrix:
         if sparse.issparse(numbers):

@@ -119,6 +119,7 @@ def test_comments_quotes_and_spacing(write):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.filterwarnings("ignore::fastml.datasets.EncodingNote")
 def test_encodings_and_line_ends(tmp_path, encoding, newline):
     text = arff_text(["x real", "café {0,1}"], ["2,1"]).replace("\n", newline)
     (tmp_path / "set.arff").write_bytes(text.encode(encoding))
@@ -180,7 +181,7 @@ def test_a_broken_row_is_located(write, row, message):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ("z string", "column 'z': the type 'string' is not supported"),
+        ("z relational", "column 'z': the type 'relational' is not supported"),
         ("my name numeric", "needs quotes"),
         ("'z numeric", "close any quotes"),
         ("z {u,u}", "repeated value"),
@@ -303,3 +304,58 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path_factory, edits):
         assert str(error).startswith(str(path))  # noqa: PT017
     else:
         assert data.X.shape == (len(data.Y), len(data.feature_names))
+
+
+@pytest.fixture
+def whole(tmp_path):
+    def whole(text):
+        (path := tmp_path / "set.arff").write_text(text)
+        return path
+
+    return whole
+
+
+MEKA = """@relation 'r: -C 2'
+@attribute a {0,1}
+@attribute b {0,1}
+@attribute x real
+@data
+1,0,2.5
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("1,0,2.5", "1\t0\t2.5"),
+        ("2.5", "2.5,"),
+        ("2.5", "2.5%note"),
+        ("x real", "x real {2}"),
+        ("b {0,1}", "b {0,1} {0.5}"),
+        ("-C", "-c"),
+    ],
+)
+def test_what_weka_allows_is_read(whole, old, new):
+    data = load(whole(MEKA.replace(old, new)))
+    assert (data.X.tolist(), data.Y.tolist()) == ([[2.5]], [[1, 0]])
+
+
+def test_a_string_column_is_text_and_unlabelled_rows_are_left_out(whole):
+    path = whole(MEKA.replace("real", "string").replace("2.5", "'late, again'\n?,?,new\n0,1,?"))
+    with pytest.warns(UserWarning, match="1 rows whose labels are all"):
+        data = load(path)
+    assert (str(data.X.tolist()), data.Y.tolist()) == ("[['late, again'], [nan]]", [[1, 0], [0, 1]])
+    assert len(load(path, labels=0, schema=data.schema).X) == 3
+
+
+@pytest.mark.parametrize("name", ["RemoveUseless-M99", "AttributeSelection", "RandomSubset"])
+def test_a_count_is_stale_after_any_filter_that_drops_columns(whole, name):
+    with pytest.raises(ValueError, match="out of date"):
+        load(whole(MEKA.replace("-C 2", f"-C 2 -weka.filters.unsupervised.attribute.{name}")))
+
+
+@pytest.mark.parametrize("name", ["set-sparse.arff", "set-train-sparse.arff"])
+def test_the_xml_of_a_sparse_file_is_found(tmp_path, name):
+    (tmp_path / "set.xml").write_text('<labels><label name="b"/></labels>')
+    (tmp_path / name).write_text(MEKA)
+    assert load(tmp_path / name).label_names == ["b"]

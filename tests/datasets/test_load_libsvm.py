@@ -67,3 +67,8 @@ def test_a_one_based_test_file_without_its_last_column_does_not_shift(tmp_path):
     names = {"feature_names": train.feature_names, "label_names": train.label_names}
     test = load(write(tmp_path, "1 3 3\n1 1:1 2:5\n"), **names)
     assert (test.X.toarray().tolist(), test.Y.tolist()) == ([[1, 5, 0]], [[1, 0, 0]])
+
+
+def test_a_row_of_one_space_has_no_labels_and_no_features(tmp_path):
+    (path := tmp_path / "set.svm").write_text("0 0:1\n \n 1:2\n\n")
+    assert load(path).X.toarray().tolist() == [[1, 0], [0, 0], [0, 2]]

@@ -1,3 +1,5 @@
+import struct
+
 import h5py
 import numpy as np
 import pytest
@@ -129,3 +131,15 @@ def test_version_7_3_with_sparse_features(tmp_path):
     data = load(tmp_path / "set.mat")
     assert_array_equal(data.X.toarray(), stored.toarray())
     assert_array_equal(data.Y, Y)
+
+
+def test_matlab_objects_such_as_strings_are_skipped(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    savemat(path := tmp_path / "set.mat", {"data": np.ones((3, 2)), "target": np.eye(3)[:, :2]})
+    names = b"".join(element(1, name) for name in (b"title", b"MCOS", b"string"))
+    opaque = element(14, element(6, struct.pack("<II", 17, 0)) + names + element(14, b""))
+    content = path.read_bytes()
+    path.write_bytes(content[:128] + opaque + content[128:] + opaque)
+    assert load(path).Y.shape == (3, 2)

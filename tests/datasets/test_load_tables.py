@@ -6,12 +6,14 @@ import io
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from pyarrow import parquet
 
-from fastml.datasets import Dataset, load, save, save_corrected
+from fastml.datasets import Dataset, EncodingNote, load, save, save_corrected
 
 CLEAN = "id,tempo,café,live,rock,pop\n007,1200.5,a b,1,1,0\n008,-0.25,c,0,0,1\n009,,c,1,1,1\n"
 FRAME = pd.read_csv(io.StringIO(CLEAN), dtype={"id": str})
@@ -63,6 +65,7 @@ AS_PEOPLE_SAVE_IT = {
 
 @pytest.mark.parametrize("labels", [["pop", "rock"], -2])
 @pytest.mark.parametrize("form", AS_PEOPLE_SAVE_IT)
+@pytest.mark.filterwarnings("ignore::fastml.datasets.EncodingNote")
 def test_a_file_as_people_save_it_equals_a_clean_one(write, form, labels):
     suffix = {"gzip": ".gz", "bzip2": ".bz2"}.get(form, "")
     assert_clean(load(write(AS_PEOPLE_SAVE_IT[form], "set.csv" + suffix), labels=labels))
@@ -252,7 +255,9 @@ def test_a_note_in_the_margin_moves_no_header(write, labels):
         ("id,a,t\n1,1,x\n2,2,y\n3,5,y\nTotal,8,\nAverage,2.67,\n", "line 5, column 'a'.*totals"),
         ("id,a,t\n1,1,x\n2,2,y\nSource: me,,\n", "line 4.*a note"),
         ('n\ttags\n"Hello\trock\nfoo\tpop\nsize 12"\tjazz\nbar\tpop\n', "line 2: a quote here"),
-        ('x,tags\n1,"[1, 0, 1]"\n2,"[0, 1, 0]"\n', "0/1 flags"),
+        ('x,tags\n1,"[1, 0, 1]"\n2,"[0, 1]"\n', "0/1 flags, but the rows differ"),
+        ("id,x,y,tags\n,-,-,\n1,2,3,a\n", "line 2: this row holds units"),
+        ("x,tags\n1,a\ninf,b\n", "line 3, column 'x': this number is infinite"),
     ],
 )
 def test_what_would_be_misread_is_refused(write, content, message):
@@ -296,3 +301,102 @@ def test_an_uncorrected_table_is_copied_exactly(write, tmp_path):
     source = write('\ufeff,change,Tags\n0,-3%,"[""a"", ""b""]"\n1,+1.5,[]\n')
     save_corrected(source, tmp_path / "out.csv", load(source, labels="tags"), labels="tags")
     assert (tmp_path / "out.csv").read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize("text", ["x,t\n1,é\n2,è\n", "x;y\n1;€5\n2;£3\n", "a,b\n½,°\n“x”,…\n"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_another_encoding_is_read_with_a_note(write, text, encoding):
+    with pytest.warns(EncodingNote, match="is not UTF-8"):
+        found = load(write(text.encode(encoding)), header=True)
+    assert found.X.tolist() == load(write(text), header=True).X.tolist()
+
+
+def test_cyrillic_is_not_taken_for_western_text(write):
+    path = write(("x;city\n" + "1;Москва\n" * 9).encode("cp1251"))
+    with pytest.raises(ValueError, match="pass encoding="):
+        load(path)
+    assert load(path, schema=load(path, encoding="cp1251").schema).X[0, 1] == "Москва"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('w,sizes\n1.250,"1,2"\n2.375,5\n', {}, [[1.25, 1.2], [2.375, 5]]),
+        ("a,b,\n5,7,1\n6,8,0\n", {"header": True}, [[5, 7, 1], [6, 8, 0]]),
+        ('t\tn\n"Fast" my foot\t1\n', {}, [['"Fast" my foot', 1]]),
+        (
+            "y,q\n2021,good\n2023,bad\n2022,average\n",
+            {},
+            [[2021, "good"], [2023, "bad"], [2022, "average"]],
+        ),
+        ("x\n1\nNA\n2\n", {}, [[1], [None], [2]]),
+        ("x,y" + "," * 20_000 + "\n" + "1,2\n" * 9000, {}, [[1, 2]] * 9000),
+    ],
+    ids=range(6),
+)
+def test_rows_and_numbers_are_neither_lost_nor_changed(write, content, options, expected):
+    assert cells(load(write(content), **options).X) == expected
+
+
+@pytest.mark.parametrize(
+    ("late", "outcome"),
+    [
+        ("7,1.5,n,a\n\n,,,\n", 1.5),
+        ('7,"1,200.5",n,a\n', 1200.5),
+        ('7,1.5,say "hi",a\n', 1.5),
+        ("7,1.5,n\n", "line 402: the row has 3 cells"),
+        ("7,1.5,n,a,b\n", "line 402: the row has 5 cells"),
+        ("7,1.5x,n,a\n", "line 402, column 'x'"),
+        ('7,1.5,"n,a\n8,2,"m",b\n', "line 402: the row cannot be split"),
+        ("id,x,note,tags\n", "line 402.*repeats the header"),
+    ],
+)
+def test_what_comes_after_the_first_rows_gets_the_same_care(write, late, outcome):
+    path = write("id,x,note,tags\n" + "".join(f'{i}a,0.5,"p, q",a;b\n' for i in range(400)) + late)
+    if isinstance(outcome, str):
+        with pytest.raises(ValueError, match=outcome):
+            load(path, labels="tags")
+    else:
+        assert load(path, labels="tags").X[400:, 0].tolist() == [outcome]
+
+
+def test_a_schema_reads_doubtful_values_as_before(write):
+    schema = load(write("w;day;t\n1,5;25/12/2024;a\n"), labels="t").schema
+    new = load(write("day,other,w\n03/07/2024,x,1.250\n"), schema=schema)
+    assert (new.Y, new.X[0, 0], new.X[0, 1].iso[:10]) == (None, 1250, "2024-07-03")
+
+
+def test_an_open_order_of_day_and_month_is_refused(write):
+    path = write("day,x\n03/07/2024,1\n04/07/2024,2\n")
+    with pytest.raises(ValueError, match=r"line 2, column 'day'.*date_order="):
+        load(path)
+    assert load(path, date_order="mdy").X[0, 0].iso.startswith("2024-03-07")
+    assert load(path, ignore=["day"]).X.tolist() == [[1], [2]]
+
+
+def test_parquet_keeps_its_types_and_its_index(tmp_path):
+    frame = pd.DataFrame({"zip": ["01234", "7"], "v": [[1, 2], [3, 4]]}, pd.RangeIndex(5, 7))
+    frame.to_parquet(path := tmp_path / "set.parquet")
+    data = load(path)
+    assert (data.X.tolist(), data.ids) == ([["01234", 1, 2], ["7", 3, 4]], ["5", "6"])
+
+
+def test_one_long_repeated_string_takes_little_memory(tmp_path):
+    column = pa.DictionaryArray.from_arrays(np.zeros(50_000, np.int32), ["word " * 20_000])
+    parquet.write_table(pa.table({"t": column}), path := tmp_path / "a.parquet", store_schema=False)
+    assert len({id(cell) for cell in load(path).X[:, 0]}) < 10
+
+
+def test_a_workbooks_text_is_read_as_a_csv_files(tmp_path):
+    def workbook(*rows):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / "set.xlsx")
+        return tmp_path / "set.xlsx"
+
+    assert load(workbook(["x", "t"], [1, "b_x000D_\na"]), labels="t").label_names == ["a", "b"]
+    with pytest.raises(ValueError, match="could have a decimal mark"):
+        load(workbook(["x", "y"], ["1,234", 1]))
+    with pytest.raises(ValueError, match="line 3: the formula in cell 2"):
+        load(workbook(["Title"], ["x", "y"], [1, "=A3"]))

@@ -1,1 +1,1 @@
-"""Spreadsheets: CSV, TSV, xlsx and Parquet."""
+"""Tables: CSV, TSV, workbooks, Parquet, JSON Lines, fastText files and DataFrames."""

@@ -1,114 +1,178 @@
-"""Turns a table's label columns into Y: a 0/1 column for each label, or one column of tags."""
+"""Turns a table's label columns into Y: a flag for each label, or columns of tags."""
 
-import ast
 import re
+import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastml._labels import encode_tags
 from fastml.datasets._align import union
 from fastml.datasets._binary_values import SPELLINGS, decode_binary
 from fastml.datasets._dataset import Labels
 from fastml.datasets._errors import quote, quote_some
-from fastml.datasets._table.cells import Table
-from fastml.datasets._table.escaping import unescape
+from fastml.datasets._options import ReadOptions
+from fastml.datasets._table import tags as syntax
+from fastml.datasets._table.numbers import is_value
+from fastml.datasets._table.table import Table, as_text, distinct
 
 _SEPARATORS = (";", "|", ",", "\n")
+_WIDE_SEPARATORS = "\u3001\uff0c\uff1b\u060c"
+# These also occur within names, so they only earn a warning.
+_DOUBTFUL_SEPARATORS = " /+&#:"
 _UNKNOWN = ("", "?")
-_NO_TAGS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "set()")
-_BRACKETS = ("[]", "()", "{}")
-_ITEM = re.compile(r"""\s*('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[^,'"]++)\s*,?""")
+_NO_TAGS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "set()", "(no genres listed)")
+_TICKS = ("x", "1", "yes", "y", "true", "\u2713", "\u2714", "\u221a", "\u00d7")
+
+
+class TagCells(NamedTuple):
+    """A column of tags."""
+
+    # The distinct cells; each as a list or an object, and whether it was written as one; and each
+    # row's number among them.
+    cells: list[Any]
+    values: list[Any]
+    are_lists: list[bool]
+    codes: Any
+    # What joins the tags in a plain cell. It is empty if such a cell is one tag.
+    separator: str
 
 
 class TableLabels(NamedTuple):
     Y: Labels | None
     names: list[str]
-    # What joins the tags, if the labels are one column of them; empty if they are written as lists.
-    separator: str | None = None
+    form: Literal["flags", "vectors", "tags"] = "flags"
+    columns: Sequence[TagCells] = ()
 
 
-def decode_labels(table: Table, columns: list[int], separator: str | None) -> TableLabels:
-    names = [table.names[j] for j in columns]
-    if all(cell in _UNKNOWN for j in columns for cell in table.columns[j]):
+def decode_labels(table: Table, columns: list[int], options: ReadOptions) -> TableLabels:
+    names, found = [table.names[j] for j in columns], [distinct(table.columns[j]) for j in columns]
+    # A few distinct cells tell flags from tags.
+    words = [list(map(as_text, cells[:50])) for cells, _ in found]
+    given = [[word for word in own if word not in _UNKNOWN] for own in words]
+    if not any(given):
         return TableLabels(None, names if len(names) > 1 else [])
     if len(columns) == 1:
-        given = [cell for cell in dict.fromkeys(table.columns[columns[0]]) if cell not in _UNKNOWN]
-        if separator is not None or decode_binary(given) is None:
-            return _decode_tags(table, columns[0], separator)
-    return TableLabels(np.column_stack([_decode_flags(table, j) for j in columns]), names)
+        is_told = options.tag_separator or options.one_tag_per_row
+        are_tags = is_told or not decode_binary(given[0])
+    else:  # tags spread over several columns, unless a count has merely taken in the wrong ones
+        is_related = len({re.sub(r"[\W\d_]+$", "", name) for name in names}) == 1
+        are_names = not any(own and (is_value(own[0]) or _are_ticks(own)) for own in given)
+        are_tags = are_names and (is_related or not isinstance(options.labels, int))
+    if are_tags:
+        cells = [
+            _read_cells(table, j, *own, options) for j, own in zip(columns, found, strict=True)
+        ]
+        return _decode_tags(table, columns, cells)
+    if len(columns) > 1 and all(_are_ticks(own) and "?" not in own for own in words):
+        words = [["1" if word else "0" for word in own] for own in words]
+    flags = zip(columns, words, found, strict=True)
+    return TableLabels(np.column_stack([_flags(table, j, w, f[1]) for j, w, f in flags]), names)
 
 
-def _decode_flags(table: Table, j: int) -> Labels:
-    cells = table.columns[j]
-    distinct = list(dict.fromkeys(cells))
-    if (states := decode_binary(distinct)) is None:
-        bad = next(
-            cell for i, cell in enumerate(distinct) if decode_binary(distinct[: i + 1]) is None
-        )
-        problem = (
-            "this label is empty. Write 0 if it is off, or move unlabelled rows to their own file."
-            if bad in _UNKNOWN
-            else f"a label must be binary ({SPELLINGS}), but up to here the column holds "
-            f"{quote_some(distinct[: distinct.index(bad) + 1])}. Correct the value, or choose "
-            "other columns with labels=."
-        )
-        raise table.error(cells.index(bad), j, problem)
-    state_of = dict(zip(distinct, states, strict=True))
-    return np.array([state_of[cell] for cell in cells], np.int32)
+def _are_ticks(words: list[str]) -> bool:
+    return all(word.lower() in ("", *_TICKS) for word in words)
 
 
-def _decode_tags(table: Table, j: int, separator: str | None) -> TableLabels:
-    cells = [unescape(cell) for cell in table.columns[j]]
+def _flags(table: Table, j: int, words: list[str], codes: Any) -> Labels:
+    if (states := decode_binary(words)) is not None:
+        return np.array(states, np.int32)[codes]
+    bad = next(i for i in range(len(words)) if decode_binary(words[: i + 1]) is None)
+    problem = (
+        "this label is empty. Write 0 if it is off, or move unlabelled rows to their own file."
+        if words[bad] in _UNKNOWN
+        else f"a label must be binary ({SPELLINGS}), but up to here the column holds "
+        f"{quote_some(words[: bad + 1])}. Correct the value, or choose other columns with labels=."
+    )
+    raise table.error(int((codes == bad).argmax()), j, problem)
+
+
+def _read_cells(
+    table: Table, j: int, cells: list[Any], codes: Any, options: ReadOptions
+) -> TagCells:
+    texts = [cell for cell in cells if isinstance(cell, str)]
     # A mark for nothing is a real tag if it also occurs beside others.
-    listed = {
-        tag.strip() for cell in cells if len(parts := re.split("[;|,]", cell)) > 1 for tag in parts
-    }
-    cells = ["" if cell.lower() in _NO_TAGS and cell not in listed else cell for cell in cells]
-    if separator is None and all(not cell or cell[0] + cell[-1] in _BRACKETS for cell in cells):
-        tags, separator = [_parse_list(table, row, j, cell) for row, cell in enumerate(cells)], ""
-        if set().union(*tags) <= {"0", "1"} and any(len(set(row)) < len(row) for row in tags):
-            problem = "these are 0/1 flags, not the names of tags. Give each label its own column."
-            raise table.error(0, j, problem)
-    else:
-        separator = separator or _find_separator(table, j, cells)
-        tags = [cell.split(separator) for cell in cells]
-    tags = [
-        [tag.strip().replace("\xa0", " ") for tag in row if tag.strip() not in _UNKNOWN]
-        for row in tags
-    ]
-    names = union(tags)
-    Y = encode_tags(tags, names)[0]
-    return TableLabels(Y if names else None, names, separator)
+    blanks = {cell for cell in texts if cell.lower() in _NO_TAGS or cell in _UNKNOWN}
+    if blanks:
+        split = (re.split("[;|,]", cell) for cell in texts)
+        blanks -= {tag.strip() for parts in split if len(parts) > 1 for tag in parts}
+    texts = [cell for cell in texts if cell not in blanks]
+    is_bracketed = not options.tag_separator and all(map(syntax.is_bracketed, texts))
+    lists = {cell for cell in texts if is_bracketed or syntax.is_structured(cell)}
+    separator = options.tag_separator or ""
+    if not (separator or lists or options.one_tag_per_row):
+        separator = _find_separator(table, j, cells, codes)
+    values: list[Any] = []
+    for cell in cells:
+        try:
+            if not isinstance(cell, str) or cell in lists:
+                syntax.tags_of(value := syntax.parse(cell) if isinstance(cell, str) else cell)
+            else:
+                value = [] if cell in blanks else cell.split(separator) if separator else [cell]
+        except (ValueError, RecursionError):
+            problem = (
+                f"{quote(str(cell))} is not a list of tags. Write a list of names, a list of "
+                'objects with a "name", or an object of true and false flags.'
+            )
+            raise table.error(int((codes == len(values)).argmax()), j, problem) from None
+        values.append(value)
+    are_lists = [isinstance(cell, list | dict) or cell in lists for cell in cells]
+    return TagCells(cells, values, are_lists, codes, separator)
 
 
-def free_separator(tags: Sequence[str]) -> str:
-    """A separator that no tag holds. It is empty if some tag holds one, so lists must be used."""
-    return "" if any(mark in tag for tag in tags for mark in _SEPARATORS) else _SEPARATORS[0]
-
-
-def _find_separator(table: Table, j: int, cells: list[str]) -> str:
-    firsts = {}
-    for mark in _SEPARATORS:
-        if (row := next((row for row, cell in enumerate(cells) if mark in cell), None)) is not None:
-            firsts[mark] = row
-    if len(firsts) > 1:
+def _find_separator(table: Table, j: int, cells: list[Any], codes: Any) -> str:
+    text = "".join(cell for cell in cells if isinstance(cell, str))
+    marks = [m for m in _SEPARATORS if m in text] or [m for m in _WIDE_SEPARATORS if m in text]
+    if len(marks) > 1:
+        last = max(next(i for i, c in enumerate(cells) if mark in as_text(c)) for mark in marks)
         problem = (
-            f"the tags hold {' and '.join(map(repr, firsts))}, and either could separate them. "
+            f"the tags hold {' and '.join(map(repr, marks))}, and either could separate them. "
             "Pass the right one as tag_separator=."
         )
-        raise table.error(max(firsts.values()), j, problem)
-    return next(iter(firsts), _SEPARATORS[0])
+        raise table.error(int((codes == last).argmax()), j, problem)
+    return (marks or _SEPARATORS)[0]
 
 
-def _parse_list(table: Table, row: int, j: int, cell: str) -> list[str]:
-    """Tags as Python, JSON and SQL write them: ['rock', 'pop'], [1, 2] or {rock,pop}."""
-    try:
-        if _ITEM.sub("", cell[1:-1]).strip():
-            raise ValueError(cell)
-        items = _ITEM.findall(cell[1:-1])
-        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
-    except (SyntaxError, ValueError):
-        problem = f"{quote(cell)} is not a list of tags. Correct it, or pass tag_separator=."
-        raise table.error(row, j, problem) from None
+def _decode_tags(table: Table, columns: list[int], cells: list[TagCells]) -> TableLabels:
+    tags = [[syntax.tags_of(value) for value in column.values] for column in cells]
+    if len(columns) == 1 and (flags := _as_vectors(table, columns[0], tags[0])) is not None:
+        names = [f"label_{j}" for j in range(flags.shape[1])]
+        return TableLabels(flags[cells[0].codes], names, "vectors", cells)
+    tags = [[[tag for tag in row if tag not in _UNKNOWN] for row in own] for own in tags]
+    names = union([row for own in tags for row in own])
+    parts = (encode_tags(own, names)[0][c.codes] for own, c in zip(tags, cells, strict=True))
+    Y = sparse.csr_array(sum(parts, start=next(parts)))
+    if all(len(row) < 2 for own in tags for row in own):
+        _warn_of_combinations(table, names)
+    return TableLabels(Y if names else None, names, "tags", cells)
+
+
+def _as_vectors(table: Table, j: int, rows: list[list[str]]) -> Labels | None:
+    """Lists of 0 and 1 are a flag for each label, unless they could be two labels' numbers."""
+    words = {tag for row in rows for tag in row}
+    states = dict(zip(words, decode_binary(list(words)) or (), strict=False))
+    has_repeats = any(len(set(row)) < len(row) for row in rows)
+    lengths = set(map(len, rows))
+    if not states or not (has_repeats or lengths == {2}) or not all(map(is_value, words)):
+        return None
+    if len(lengths) > 1:
+        problem = (
+            "these are 0/1 flags, but the rows differ in length. Give each a flag for every label."
+        )
+        raise table.error(0, j, problem)
+    return np.array([[states[tag] for tag in row] for row in rows], np.int32)
+
+
+def _warn_of_combinations(table: Table, names: list[str]) -> None:
+    for mark in _DOUBTFUL_SEPARATORS:
+        joined = [name for name in names if mark in name.strip(mark)]
+        parts = {part.strip() for name in names for part in name.split(mark)} - {""}
+        if 3 * len(joined) >= len(names) and len(parts) < len(names):
+            warnings.warn(
+                f"{table.path}: labels such as {quote(joined[0])} look like combinations of only "
+                f"{len(parts):,} tags. If they are, pass tag_separator={mark!r}.",
+                stacklevel=7,
+            )
+            return

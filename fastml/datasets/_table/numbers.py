@@ -1,13 +1,14 @@
 """Numbers as people write them."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from fastml._core.arrays import Floats
 from fastml.datasets._binary_values import decode_binary
+from fastml.datasets._options import ReadOptions
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\\n"])
 
@@ -29,7 +30,9 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_PLAIN = re.compile(r"[-+0-9.eE\n]*")
+_PLAIN = {
+    mark: re.compile(rf"[-+]?(?!0[0-9])[0-9]*[{mark}]?[0-9]+([eE][-+]?[0-9]+)?") for mark in ".,"
+}
 
 
 def parse_number(cell: str, decimal: str) -> float | None:
@@ -47,35 +50,74 @@ def parse_number(cell: str, decimal: str) -> float | None:
     return -value if match["sign"] + match["late_sign"] in ("-", "\u2212") else value
 
 
-def parse_plain(cells: Sequence[str], decimal: str) -> Floats | None:
-    """A column of bare numbers in one sweep, or None if it needs more care."""
-    if decimal == ",":
-        if any("." in cell for cell in cells):
-            return None
-        cells = [cell.replace(",", ".") for cell in cells]
-    if _PLAIN.fullmatch("\n".join(cells)):
-        with suppress(ValueError):
-            return np.array([float(cell or "nan") for cell in cells])
-    return None
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number, a yes or no, or missing: anything but a name."""
-    is_number = any(parse_number(cell, decimal) is not None for decimal in ".,")
-    return is_number or (len(cell) > 1 and decode_binary([cell]) is not None)
-
-
-def decimal_shown(cells: Sequence[str]) -> str | None:
-    """The decimal mark of the first cell that can be read in only one way."""
-    for cell in cells:
-        if "." in cell or "," in cell:
-            marks = [decimal for decimal in ".," if parse_number(cell, decimal) is not None]
-            if len(marks) == 1:
-                return marks[0]
-    return None
+def is_number(cell: str) -> bool:
+    return any(parse_number(cell, decimal) is not None for decimal in ".,")
 
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a cell, such as 1,234, has one value with each decimal mark."""
     point, comma = parse_number(cell, "."), parse_number(cell, ",")
     return point is not None and comma is not None and abs(point - comma) > 0
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a yes or no, or missing: anything but a name."""
+    return is_number(cell) or (len(cell) > 1 and decode_binary([cell]) is not None)
+
+
+def decimal_shown(cells: Iterable[Any]) -> str | None:
+    """The decimal mark of the first cell that can be read in only one way."""
+    for cell in cells:
+        if isinstance(cell, str) and ("." in cell or "," in cell):
+            marks = [decimal for decimal in ".," if parse_number(cell, decimal) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+def commonest_decimal(samples: Iterable[Iterable[Any]]) -> str | None:
+    votes = Counter(filter(None, map(decimal_shown, samples)))
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def choose_decimal(
+    name: str, cells: list[Any], delimiter: str | None, usual: str | None, options: ReadOptions
+) -> str | None:
+    """A column's mark, or None if nothing tells. `usual` is that of the file's other columns."""
+    if own := options.decimal or decimal_shown(cells):
+        return own
+    remembered = options.schema.formats.get(name) if options.schema else None
+    if delimiter in (",", None):  # where commas need quotes, a point is a point
+        is_open = any(isinstance(cell, str) and "," in cell for cell in cells)
+        return remembered or (usual if is_open else ".")
+    is_open = any(
+        isinstance(c, str) and ("," in c or ("." in c and delimiter == ";")) for c in cells
+    )
+    return usual or remembered or (None if is_open or delimiter == ";" else ".")
+
+
+def plain_columns(
+    names: list[str], samples: list[list[str]], delimiter: str, options: ReadOptions
+) -> tuple[str, list[int]]:
+    """The decimal mark for pandas, and the columns whose first rows show that it can parse them."""
+    usual = commonest_decimal(cells[:50] for cells in samples)
+    decimal = (
+        "." if delimiter == "," else options.decimal or usual or ("," if delimiter == ";" else ".")
+    )
+    # Names and tags may look like numbers, and must keep their spelling.
+    verbatim = {name.casefold() for name in options.verbatim_columns}
+    last = max((j for j, cells in enumerate(samples) if any(cells)), default=0)
+    lone = (
+        {1: (0, 1, 2), -1: (last,)}.get(options.labels, ())
+        if isinstance(options.labels, int)
+        else ()
+    )
+    plain = []
+    for j, (name, cells) in enumerate(zip(names, samples, strict=True)):
+        given, name = [c for c in cells if c.lower() not in MISSING], name or f"column_{j + 1}"
+        is_plain = given and all(map(_PLAIN[decimal].fullmatch, given))
+        if is_plain and name.casefold() not in verbatim and j not in lone:
+            mark = choose_decimal(name, given, delimiter, usual, options)
+            if mark == decimal or (mark is None and not any(decimal in cell for cell in given)):
+                plain.append(j)
+    return decimal, plain

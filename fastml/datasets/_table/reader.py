@@ -1,96 +1,207 @@
 """Decides what each column of a table is, and builds the data set."""
 
-from pathlib import Path
-from typing import Any
+import re
+import warnings
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fastml.datasets._align import take_columns, union
 from fastml.datasets._dataset import Dataset
+from fastml.datasets._errors import file_error, quote_some
 from fastml.datasets._label_columns import find_label_columns, require_columns
 from fastml.datasets._options import Reading, ReadOptions
-from fastml.datasets._table.cells import Table
+from fastml.datasets._schema import Schema
+from fastml.datasets._table import typed
 from fastml.datasets._table.delimited import read_delimited
-from fastml.datasets._table.escaping import unescape
-from fastml.datasets._table.excel import read_excel
 from fastml.datasets._table.features import decode_features
-from fastml.datasets._table.frames import FRAME, frame_table
 from fastml.datasets._table.labels import TableLabels, decode_labels
-from fastml.datasets._table.parquet import read_parquet
-from fastml.datasets._text import read_text
+from fastml.datasets._table.layout import refuse_stray_rows
+from fastml.datasets._table.table import Table, as_text, distinct
+from fastml.datasets._table.workbook import read_workbook
 
-_COLUMN_OPTIONS = ("labels", "id_column", "text_columns", "tag_separator", "decimal")
+_COLUMN_OPTIONS = (
+    *("labels", "true_labels", "id_column", "text_columns"),
+    *("tag_separator", "one_tag_per_row", "decimal", "date_order"),
+)
+_OWN_OPTIONS = {
+    "csv": ("header", "delimiter", "encoding"),
+    "xlsx": ("header", "sheet"),
+    **dict.fromkeys(("jsonl", "fasttext"), ("encoding",)),
+}
 
 
-def read_cells(path: Path, kind: str, options: ReadOptions, text: str | None = None) -> Table:
-    if kind == "xlsx":
-        options.allow_only(path, *_COLUMN_OPTIONS, "header", "sheet")
-        return read_excel(path, options)
-    if kind == "parquet":
-        options.allow_only(path, *_COLUMN_OPTIONS)
-        return read_parquet(path, options)
-    options.allow_only(path, *_COLUMN_OPTIONS, "header", "delimiter", "encoding")
-    return read_delimited(
-        path, read_text(path, options.encoding) if text is None else text, options
+class Roles(NamedTuple):
+    """The positions of the columns that are no features. The first of `ids` names the rows."""
+
+    ids: list[int]
+    labels: list[int]
+    truth: list[int]
+
+
+def read_table(
+    source: Any, kind: str, text: str, options: ReadOptions, as_written: bool = False
+) -> Table:
+    options.allow_only(
+        typed.FRAME if kind == "frame" else source, *_COLUMN_OPTIONS, *_OWN_OPTIONS.get(kind, ())
     )
+    table = {
+        "csv": lambda: read_delimited(source, text, options, as_written),
+        "xlsx": lambda: read_workbook(source, options),
+        "parquet": lambda: typed.read_parquet(source),
+        "jsonl": lambda: typed.read_json_lines(source, text),
+        "fasttext": lambda: typed.read_fasttext(source, text),
+        "frame": lambda: typed.read_frame(source, options.id_column is not False),
+    }[kind]()
+    table.respell(options)
+    if not table.is_typed:
+        refuse_stray_rows(table)
+    return table
 
 
-def read_frame(frame: Any, options: ReadOptions) -> Reading:
-    options.allow_only(FRAME, *_COLUMN_OPTIONS)
-    return decode_table(frame_table(frame, options), options)
+def find_roles(table: Table, kind: str, options: ReadOptions) -> Roles:
+    """A count of labels does not include the ids, nor the true labels."""
+    ids, schema = _find_ids(table, options), options.schema or Schema([])
+
+    def find(given: Any, remembered: list[str], taken: list[int]) -> list[int]:
+        others = [j for j in range(len(table.names)) if j not in taken]
+        names = [table.names[j] for j in others]
+        if given is None:
+            given = remembered if options.labels != 0 and set(remembered) <= set(names) else []
+        return [
+            others[k] for k in find_label_columns(table.path, names, given or 0, has_ids=bool(ids))
+        ]
+
+    truth = find(options.true_labels, schema.true_labels, ids)
+    labels = find(options.labels, ["tags"] if kind == "fasttext" else schema.labels, ids + truth)
+    return Roles(ids, labels, truth)
 
 
-def table_labels(table: Table, options: ReadOptions) -> tuple[list[int], TableLabels]:
-    """The positions of the label columns, and the labels. A count does not include the id."""
-    id_columns = _find_ids(table, options)
-    others = [j for j in range(len(table.names)) if j not in id_columns]
-    names = [table.names[j] for j in others]
-    chosen = find_label_columns(table.path, names, options.labels or 0, has_ids=bool(id_columns))
-    columns = [others[position] for position in chosen]
-    return columns, decode_labels(table, columns, options.tag_separator)
+def items_of_rows(table: Table, roles: Roles, options: ReadOptions) -> Any:
+    """Each row's example, numbered in order. In a long table, those are the ids."""
+    if not options.one_tag_per_row or not (roles.ids or roles.labels):
+        return np.arange(len(table.columns[0]))
+    if not roles.ids:
+        raise file_error(
+            table.path, "one_tag_per_row needs each row's item. Name it with id_column=."
+        )
+    if (blank := pd.isna(table.columns[roles.ids[0]])).any():
+        raise table.error(int(blank.argmax()), roles.ids[0], "this id is empty. Fill it in.")
+    return distinct(table.columns[roles.ids[0]])[1]
 
 
-def decode_table(table: Table, options: ReadOptions) -> Reading:
-    id_columns = _find_ids(table, options)
-    id_column = id_columns[0] if id_columns else None
-    label_columns, labels = table_labels(table, options)
-    taken = {*id_columns, *label_columns}
+def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
+    roles = find_roles(table, kind, options)
+    columns = _find_features(table, roles, options)
+    labels = decode_labels(table, roles.labels, options)
+    names, (Y, Y_true) = labels.names, (labels.Y, None)
+    if roles.truth:
+        names, Y, Y_true = _beside(table, labels, decode_labels(table, roles.truth, options))
+    ids = None
+    if roles.ids:
+        ids = [c if type(c) is str else as_text(c) for c in table.columns[roles.ids[0]].tolist()]
+    items = items_of_rows(table, roles, options)
+    firsts: Any = np.s_[:]
+    if options.one_tag_per_row and ids:
+        firsts = np.unique(items, return_index=True)[1]
+        columns, ids = _constant_within(table, columns, firsts[items]), [ids[i] for i in firsts]
+        members = sparse.csc_array((np.ones(len(items), bool), items, np.arange(len(items) + 1)))
+        Y, Y_true = (None if part is None else members @ part > 0 for part in (Y, Y_true))
+    elif ids and labels.form == "tags" and Y is not None and Y.nnz <= len(ids) > len(set(ids)):
+        warnings.warn(
+            f"{table.path}: ids repeat, and each row has one tag. If an item's tags are spread "
+            "over its rows, pass one_tag_per_row=True.",
+            stacklevel=5,
+        )
+    schema = Schema([])
+    schema.labels, schema.true_labels = ([table.names[j] for j in part] for part in roles[1:])
+    schema.id_column = table.names[roles.ids[0]] if roles.ids else options.id_column
+    schema.tag_separator, schema.one_tag_per_row = options.tag_separator, options.one_tag_per_row
+    data = Dataset(
+        decode_features(table, columns, options, schema)[firsts],
+        Y,
+        Y_true=Y_true,
+        feature_names=schema.features,
+        label_names=names,
+        ids=ids,
+        id_name=table.names[roles.ids[0]] if roles.ids else None,
+        tag_column=schema.labels[0] if len(labels.columns) == 1 else None,
+        schema=schema,
+    )
+    has_names = table.has_header or set(options.feature_names or ()) <= set(table.names)
+    return Reading(data, False, labels.form == "tags", has_names, labels.form == "vectors")
+
+
+def _find_features(table: Table, roles: Roles, options: ReadOptions) -> list[int]:
+    """Columns that nobody wants are not read, and so cannot be in error."""
+    require_columns(table.path, table.names, options.ignore or [], "ignore=")
+    taken = {*roles.ids, *roles.labels, *roles.truth, *map(table.names.index, options.ignore or ())}
     columns = [j for j in range(len(table.names)) if j not in taken]
     if options.feature_names is None:
         require_columns(table.path, table.names, options.text_columns or [], "text_columns=")
-        wanted = set(table.names)
-    else:
-        wanted = set(options.feature_names)
-    # Columns that nobody wants are not read, and so cannot be in error.
-    is_named = table.header is not None or wanted <= set(table.names)
-    columns = [j for j in columns if not is_named or table.names[j] in wanted]
-    data = Dataset(
-        decode_features(table, columns, options),
-        labels.Y,
-        feature_names=[table.names[j] for j in columns],
-        label_names=labels.names,
-        ids=None if id_column is None else [unescape(cell) for cell in table.columns[id_column]],
-        id_name=None if id_column is None else table.names[id_column],
-        tag_column=None if labels.separator is None else table.names[label_columns[0]],
-    )
-    return Reading(data, open_labels=labels.separator is not None, has_names=is_named)
+    elif table.has_header or set(options.feature_names) <= set(table.names):
+        wanted = {*options.feature_names, *(n.removesuffix("[0]") for n in options.feature_names)}
+        return [j for j in columns if table.names[j] in wanted]
+    return columns
+
+
+def _beside(table: Table, tags: TableLabels, truth: TableLabels) -> tuple[list[str], Any, Any]:
+    """The same labels for the tags and the truth. Flags match by name, or else by position."""
+    if tags.Y is None or truth.Y is None:
+        raise file_error(table.path, "true_labels= needs labels= too, and both filled in.")
+    own, theirs = tags.names, truth.names
+    if truth.form != "tags":
+        by_stem = dict(zip(own if tags.form == "tags" else _stems(own), own, strict=True))
+        if by_stem.keys() <= set(stems := _stems(theirs)):
+            theirs = [by_stem.get(stem, stem) for stem in stems]
+        elif tags.form != "tags" and len(own) == len(theirs):
+            theirs = own
+        else:
+            raise file_error(table.path, "true_labels= must give a column for each of the labels.")
+    names = union([own, theirs]) if tags.form == "tags" else [*dict.fromkeys([*own, *theirs])]
+    return names, take_columns(tags.Y, own, names), take_columns(truth.Y, theirs, names)
+
+
+def _stems(names: list[str]) -> list[str]:
+    """The names without a first word that they share, as in true_rock and true_pop."""
+    prefixes = {re.split(r"(?<=[_:. -])", name)[0] for name in names}
+    return [name.removeprefix(min(prefixes)) for name in names] if len(prefixes) == 1 else names
+
+
+def _constant_within(table: Table, columns: list[int], firsts: Any) -> list[int]:
+    """The columns that describe the item, and not one tagging of it."""
+    codes = {j: distinct(table.columns[j])[1] for j in columns}
+    if varying := [j for j in columns if (codes[j] != codes[j][firsts]).any()]:
+        names = quote_some([table.names[j] for j in varying])
+        warnings.warn(f"{table.path}: left out, as they vary within an id: {names}.", stacklevel=6)
+    return [j for j in columns if j not in varying]
 
 
 def _find_ids(table: Table, options: ReadOptions) -> list[int]:
-    """The id column first, then any index beside it. None of them is a feature."""
-    if options.id_column is False or (table.header is None and options.id_column is None):
+    """The id column first, then any index beside it."""
+    name = options.id_column
+    if name is None and options.schema and options.schema.id_column in (False, *table.names):
+        name = options.schema.id_column
+    if name is False or (not table.has_header and name is None):
         return []
     labels = options.labels if isinstance(options.labels, list) else [options.labels]
     claimed = {*labels, *(options.feature_names or ())}
-    free = [j for j, name in enumerate(table.names) if name not in claimed]
-    if isinstance(options.id_column, str):
-        require_columns(table.path, table.names, [options.id_column], "id_column=")
-        named = [table.names.index(options.id_column)]
-    else:
-        named = [j for j in free if table.names[j].lower() == "id"][:1]
-    return list(dict.fromkeys([*named, *(j for j in free if _is_index(table, j))]))
+    free = [j for j, own in enumerate(table.names) if own not in claimed]
+    if isinstance(name, str):
+        require_columns(table.path, table.names, [name], "id_column=")
+    named = (
+        [table.names.index(name)]
+        if isinstance(name, str)
+        else [j for j in free if table.names[j].lower() == "id"]
+    )
+    return list(dict.fromkeys([*named[:1], *(j for j in free if _is_index(table, j))]))
 
 
 def _is_index(table: Table, j: int) -> bool:
     """As pandas and R write one: a first column with no name, no repeats and no fractions."""
-    if j > 0 or table.header is None or table.header[0] not in ("", "Unnamed: 0"):
+    if j > 0 or not table.has_header or table.header[0] not in ("", "Unnamed: 0"):
         return j < table.n_index_columns
-    cells = table.columns[0]
+    cells = list(map(as_text, table.columns[0].tolist()))
     return len(set(cells)) == len(cells) and not any("." in cell or "," in cell for cell in cells)

@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Floats, Matrix
-from fastml.datasets._arff.header import Attribute
 from fastml.datasets._binary_values import SPELLINGS, decode_binary
 from fastml.datasets._dataset import Labels
 from fastml.datasets._errors import file_error, quote_some
+from fastml.datasets._formats.arff.header import Attribute
 
 
 def check_label_declaration(path: Path, attribute: Attribute, *, is_counted: bool) -> None:
     """Refuse a column that cannot be a label, or that a wrong count has probably taken in."""
-    if is_counted and not attribute.values:
+    if attribute.texts or (is_counted and not attribute.values):
         problem = (
             "the label count takes in this numeric column. Correct the count (n is the first "
             "n columns, -n the last n), or pass the names of the labels as labels=[...]."
@@ -41,10 +41,7 @@ def decode_labels(
         return None
     if len(missing):
         row, column = min(zip(cells.row[missing], cells.col[missing], strict=True))
-        problem = (
-            "this label is missing, but others in the file are given. Fill it in, or move the "
-            "unlabelled rows to a file in which every label is ?."
-        )
+        problem = "this label is missing, but others of its row are given. Fill it in."
         raise file_error(path, problem, line=line_numbers[row], column=attributes[column].name)
     columns, rows = cells.tocsc(), []
     for j, attribute in enumerate(attributes):

@@ -34,7 +34,9 @@ def read_libsvm(path: Path, text: str, options: ReadOptions) -> Reading:
         for n, line in enumerate(text.split("\n"), 1)
         if line.lstrip()[:1] != "#"
     ]
-    rows = [(number, line) for number, line in lines if line]
+    # A row with no labels and no features is written as one space.
+    spaces = {n for n, line in enumerate(text.split("\n"), 1) if line == " "}
+    rows = [(number, line) for number, line in lines if line or number in spaces]
     sizes = _SIZES.fullmatch(rows[0][1]) if rows else None
     if sizes:
         n_rows, n_features, n_labels = map(int, sizes.groups())

@@ -1,11 +1,10 @@
 """Writes CSV files that `load` reads back unchanged."""
 
-import codecs
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,11 @@ import numpy as np
 
 from fastml._atomic import PathLike, atomic_write, check_writable
 from fastml._core.arrays import to_dense
-from fastml._labels import check_labels
 from fastml._memory import row_blocks
 from fastml.datasets._dataset import Dataset
-from fastml.datasets._load import TABLE_FORMATS, detect_format
-from fastml.datasets._options import ReadOptions
 from fastml.datasets._table.escaping import escape
-from fastml.datasets._table.labels import free_separator
-from fastml.datasets._table.numbers import is_value
-from fastml.datasets._table.reader import read_cells, table_labels
+
+_NOT_PLAIN = r"[;|,\n\u3001\uff0c\uff1b\u060c]|\0([\[({<]|array\()"
 
 
 def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> None:
@@ -40,52 +35,6 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
     write_table(path, table_rows(data, tag_column))
 
 
-def save_corrected(source: PathLike, path: PathLike, corrected: Dataset, **options: Any) -> None:
-    """Copy the table `source` to a ``.csv`` or ``.tsv`` file, with the labels of `corrected`.
-
-    Every other cell, and the order of the columns, stays as it was; titles and empty rows are
-    dropped. A source that is not a table is written as by `save`.
-
-    Parameters
-    ----------
-    source, path : paths
-    corrected : Dataset
-        What `load` gave for `source`, with a changed `Y`.
-    **options
-        The options with which `source` was loaded.
-    """
-    source, settings = Path(source).expanduser(), ReadOptions(**options)
-    kind, text = detect_format(source, settings)
-    if kind not in TABLE_FORMATS:
-        return save(corrected, path)
-    table = read_cells(source, kind, settings, text)
-    columns, labels = table_labels(table, settings)
-    Y = check_labels(corrected.Y)
-    positions = {name.casefold(): j for j, name in enumerate(corrected.label_names)}
-    positions |= {name: j for j, name in enumerate(corrected.label_names)}
-    sources = [positions.get(name, positions.get(name.casefold())) for name in labels.names]
-    if len(Y) != len(table.lines) or (labels.separator is None and None in sources):
-        raise ValueError(f"corrected does not have the rows and labels of {source}. Load it again.")
-    if labels.separator is not None:
-        table.columns[columns[0]] = list(_join_tags(Y, corrected.label_names, labels.separator))
-    else:
-        assert labels.Y is not None
-        for position, j in enumerate(columns):
-            spelling = {0: "0", 1: "1"} | dict(
-                zip(labels.Y[:, position], table.columns[j], strict=True)
-            )
-            table.columns[j] = [spelling[int(state)] for state in Y[:, sources[position]]]
-    rows = chain([table.header] if table.header else [], zip(*table.columns, strict=True))
-    # A number is no formula, and a cell that starts with an apostrophe is safe already.
-    safe = (
-        [cell if cell[:1] == "'" or is_value(cell) else escape(cell) for cell in row]
-        for row in rows
-    )
-    with source.open("rb") as file:
-        is_for_excel = kind == "xlsx" or file.read(3) == codecs.BOM_UTF8
-    write_table(path, safe, ";" if table.delimiter == ";" else ",", is_for_excel)
-
-
 def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
     """The header and the rows of `data`, as escaped cells."""
     n_rows = data.X.shape[0]
@@ -93,7 +42,8 @@ def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
     labels: Iterable[list[str]] = ([] for _ in range(n_rows))
     if data.Y is not None and tag_column is not None:
         names.append(tag_column)
-        separator = free_separator(data.label_names)
+        # Where a name holds a separator or starts like a list, only lists can be read back.
+        separator = "" if re.search(_NOT_PLAIN, "\0".join(["", *data.label_names])) else ";"
         labels = ([tags] for tags in _join_tags(data.Y, data.label_names, separator))
     elif data.Y is not None:
         names += data.label_names

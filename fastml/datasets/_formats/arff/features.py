@@ -9,8 +9,9 @@ from scipy import sparse
 from fastml._core.arrays import Floats, Matrix, to_dense
 from fastml._memory import require_memory
 from fastml._validation import canonical_csr
-from fastml.datasets._arff.header import Attribute
 from fastml.datasets._binary_values import decode_binary
+from fastml.datasets._formats.arff.header import Attribute
+from fastml.datasets._limits import check_cells
 
 
 def decode_features(
@@ -29,6 +30,7 @@ def decode_features(
             continue
         for j in run:
             column = to_dense(codes[:, [j]]).ravel()
+            check_cells(path, 24 * np.isnan(column).sum() * len(attributes[j].values))
             block, block_names = _decode_nominal(column, attributes[j])
             blocks.append(block)
             names += block_names
@@ -42,6 +44,17 @@ def decode_features(
     )
     X = np.empty((len(codes), len(names)))
     return np.concatenate([to_dense(block) for block in blocks], axis=1, out=X), names
+
+
+def with_text(X: Matrix, names: list[str], attributes: list[Attribute]) -> Matrix:
+    """With its text in the place of each string column's codes."""
+    texts = {a.name: [text or np.nan for text in a.texts] for a in attributes if a.texts}
+    if texts:
+        require_memory(40 * X.shape[0] * X.shape[1], "Text beside these numbers", "Drop some.")
+        X = to_dense(X).astype(object)
+    for j in (j for j, name in enumerate(names) if name in texts):
+        X[:, j] = np.array(texts[names[j]], object)[X[:, j].astype(np.intp)]
+    return X
 
 
 def _decode_nominal(codes: Floats, attribute: Attribute) -> tuple[sparse.csc_array, list[str]]:

@@ -1,5 +1,6 @@
 """The variables of a MATLAB file: SciPy reads up to version 7, and h5py reads version 7.3."""
 
+import io
 import struct
 import zlib
 from inspect import signature
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.io import loadmat, whosmat
+from scipy.io.matlab import matfile_version, varmats_from_mat
 
 from fastml._extras import require
 from fastml.datasets._errors import damage_reported, file_error
@@ -28,12 +30,19 @@ def read_variables(path: Path) -> dict[str, Any]:
 
 def _read_v5(path: Path) -> dict[str, Any]:
     _measure_compressed(path)
-    listed = whosmat(path)
+    with path.open("rb") as file:
+        is_v5 = matfile_version(file)[0] == 1
+        # One at a time: SciPy cannot list a MATLAB string, date or table, and calls each "None".
+        parts = varmats_from_mat(file) if is_v5 else [("v4", io.BytesIO(path.read_bytes()))]
+    streams = [stream for name, stream in parts if name not in ("", "None")]
+    listed = [variable for stream in streams for variable in whosmat(stream)]
     check_cells(
         path, sum(prod(shape) for _, shape, kind in listed if kind not in ("sparse", "logical"))
     )
     # Cells and structs could hide any size, and hold nothing that is used.
-    plain = [name for name, _, kind in listed if kind not in ("cell", "struct", "object")]
+    plain = [
+        name for name, _, kind in listed if kind not in ("cell", "struct", "object", "function")
+    ]
     as_arrays = {"spmatrix": False} if "spmatrix" in signature(loadmat).parameters else {}
     variables = loadmat(path, variable_names=plain, **as_arrays)
     return {name: variables.get(name, np.empty((), object)) for name, *_ in listed}

@@ -7,7 +7,9 @@ QUOTED = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*\""""
 
 # Quotes and % count only where a value can start, so that bare it's and 5% stay values.
 _AT_START = r"(?<![^\s,{])"
-_COMMENT_OR_QUOTED = re.compile(rf"{_AT_START}(?:%|{QUOTED})")
+_COMMENT_OR_QUOTED = re.compile(
+    rf"{_AT_START}(?:%|{QUOTED})|(?<=[0-9'\"}}])%(?=[ A-Za-z]*[A-Za-z][^,}}]*$)"
+)
 _COMMA_OR_QUOTED = re.compile(rf",|{_AT_START}(?:{QUOTED})")
 _QUOTED = re.compile(QUOTED)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[nrt\\'\"%])")
@@ -31,6 +33,11 @@ def split_at_commas(text: str) -> list[str]:
     commas = [mark.start() for mark in _COMMA_OR_QUOTED.finditer(text) if mark[0] == ","]
     bounds = zip([-1, *commas], [*commas, len(text)], strict=True)
     return [text[comma + 1 : end] for comma, end in bounds]
+
+
+def split_values(text: str) -> list[str]:
+    """As Weka does: at commas and white space."""
+    return re.findall(rf"{QUOTED}|[^\s,]+", text)
 
 
 def unquote(token: str) -> str:

@@ -10,7 +10,7 @@ from fastml._core.arrays import Floats
 from fastml._memory import require_memory, row_blocks
 from fastml._validation import check_integer, check_real
 from fastml.datasets._dataset import Dataset
-from fastml.datasets._noise import add_label_noise
+from fastml.datasets._generators.noise import add_label_noise
 
 _MOST_FACTORS = 32
 # The weight of a score's non-linear term, beside a linear term of unit variance.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastml.datasets._arff.tokens import QUOTED, split_at_commas, unquote
 from fastml.datasets._errors import file_error, quote
+from fastml.datasets._formats.arff.tokens import QUOTED, split_at_commas, unquote
 
 _ATTRIBUTE = re.compile(rf"""({QUOTED}|[^\s{{'"][^\s{{]*(?=[\s{{]))\s*(\S.*)""")
 _NUMERIC = re.compile(r"(numeric|real|integer)(\s*[\[(].*[\])])?", re.IGNORECASE)
@@ -19,6 +19,8 @@ class Attribute:
     name: str
     values: tuple[str, ...]
     line: int
+    # The distinct cells of a column of text, in the order in which rows have them.
+    texts: dict[str, float] | None = None
 
 
 def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[Attribute]]:
@@ -51,7 +53,9 @@ def _parse_attribute(path: Path, line: int, text: str) -> Attribute:
     if match is None:
         problem = f"cannot read {quote(text)}. Write @attribute NAME TYPE, and close any quotes."
         raise file_error(path, problem, line=line)
-    name, kind = unquote(match[1]), match[2]
+    name, kind = unquote(match[1]), re.sub(r"(?<=\S)\s+\{[0-9.]+\}$", "", match[2])  # less a weight
+    if kind.lower() == "string":
+        return Attribute(name, (), line, {"": 0.0})
     if _NUMERIC.fullmatch(kind):
         return Attribute(name, (), line)
     if kind.startswith("{") and kind.endswith("}"):
@@ -62,7 +66,7 @@ def _parse_attribute(path: Path, line: int, text: str) -> Attribute:
         problem = f"{quote(kind)} has an empty or repeated value. List each value once."
     else:
         problem = (
-            f"the type {quote(kind)} is not supported. Declare the column as numeric or as "
+            f"the type {quote(kind)} is not supported. Declare the column as numeric, string or "
             "{a,b,...}, or remove it. A name with spaces needs quotes."
         )
     raise file_error(path, problem, line=line, column=name)

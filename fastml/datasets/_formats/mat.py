@@ -11,8 +11,8 @@ from fastml._memory import require_memory
 from fastml._validation import canonical_csr
 from fastml.datasets._dataset import Dataset, Labels
 from fastml.datasets._errors import file_error, quote_some
+from fastml.datasets._formats.mat_variables import read_variables
 from fastml.datasets._limits import check_columns
-from fastml.datasets._mat_variables import read_variables
 from fastml.datasets._options import Reading, ReadOptions
 from fastml.datasets._stack import stack
 

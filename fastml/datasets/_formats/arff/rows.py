@@ -9,15 +9,16 @@ import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Matrix
-from fastml.datasets._arff.header import Attribute
-from fastml.datasets._arff.tokens import split_at_commas, unquote
 from fastml.datasets._errors import file_error, quote, quote_some
+from fastml.datasets._formats.arff.header import Attribute
+from fastml.datasets._formats.arff.tokens import split_at_commas, split_values, unquote
 
 _ROW_WEIGHT = re.compile(r",\s*\{[^{},]*\}$")
 
@@ -73,12 +74,15 @@ class _RowParser:
         declarations = {attribute.values for attribute in attributes}
         nominal = {values: _NominalCodes(values).__getitem__ for values in declarations}
         self._converters: list[Callable[[str], float]] = [
-            nominal[attribute.values] if attribute.values else float for attribute in attributes
+            nominal[a.values] if a.values else partial(_text_code, a.texts) if a.texts else float
+            for a in attributes
         ]
 
     def dense_row(self, number: int, line: str) -> list[float]:
         self._refuse_weight(number, line)
-        tokens = split_at_commas(line)
+        if len(tokens := split_at_commas(line)) != len(self._attributes):
+            others = split_values(line)
+            tokens = others if len(others) == len(self._attributes) and ",," not in line else tokens
         if len(tokens) != len(self._attributes):
             problem = (
                 f"the row has {len(tokens)} values, but the header declares "
@@ -143,7 +147,8 @@ class _RowParser:
     def _convert_one(self, number: int, column: int, token: str) -> float:
         attribute = self._attributes[column]
         try:
-            return self._converters[column](token) if attribute.values else _parse_number(token)
+            convert = self._converters[column]
+            return _parse_number(token) if convert is float else convert(token)
         except (KeyError, ValueError):
             expected = f"one of {quote_some(attribute.values)}" if attribute.values else "a number"
             problem = (
@@ -158,3 +163,7 @@ def _parse_number(token: str) -> float:
     if "_" in text:
         raise ValueError(text)
     return np.nan if text == "?" else float(text)
+
+
+def _text_code(texts: dict[str, float], token: str) -> float:
+    return texts.setdefault("" if token.strip() == "?" else unquote(token), float(len(texts)))

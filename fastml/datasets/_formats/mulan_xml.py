@@ -5,15 +5,19 @@ from pathlib import Path
 from xml.parsers import expat
 
 from fastml.datasets._errors import file_error
-from fastml.datasets._text import read_text, unpacked_name
+from fastml.datasets._text import decode, unpacked_name
 
-_SPLIT_SUFFIX = re.compile(r"[-_.](train|test)$", re.IGNORECASE)
+_SPLIT_SUFFIX = re.compile(r"([-_.](train|test|sparse))+$", re.IGNORECASE)
 
 
 def find_xml_beside(path: Path) -> Path | None:
-    """Return NAME.xml for NAME.arff, NAME-train.arff or NAME-test.arff, if it exists."""
+    """Return NAME.xml for NAME.arff, also with -train, -test or -sparse, if it exists."""
     name = unpacked_name(path).stem
-    for stem in (name, _SPLIT_SUFFIX.sub("", name)):
+    for stem in (
+        name,
+        re.sub(r"[-_.][a-zA-Z]+$", "", name) if _SPLIT_SUFFIX.search(name) else name,
+        _SPLIT_SUFFIX.sub("", name),
+    ):
         for suffix in (".xml", ".XML"):
             if (candidate := path.with_name(stem + suffix)).is_file():
                 return candidate
@@ -43,7 +47,7 @@ def read_label_names(path: Path) -> list[str]:
     parser.StartElementHandler = collect
     parser.EntityDeclHandler = refuse_entity
     try:
-        parser.Parse(read_text(path), True)
+        parser.Parse(decode(path).text, True)
     except expat.ExpatError as error:
         problem = (
             f"the XML is broken at character {error.offset + 1}: {expat.ErrorString(error.code)}. "

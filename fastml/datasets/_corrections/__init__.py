@@ -1,0 +1,1 @@
+"""Copies of a table that differ from it only in their labels."""

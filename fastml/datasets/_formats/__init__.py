@@ -1,0 +1,1 @@
+"""The formats of benchmark files: ARFF, MATLAB and LIBSVM."""

@@ -1,0 +1,1 @@
+"""Data sets and noise that are made, not read."""
