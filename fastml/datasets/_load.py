@@ -154,7 +154,7 @@ def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
 def detect_format(path: Path, options: ReadOptions) -> tuple[str, Text]:
     """The file's format, and its text, which is empty unless it is a text format."""
     if path.suffix.lower() in _BINARY_FORMATS:
-        return _BINARY_FORMATS[path.suffix.lower()], Text("", "utf_8", False)
+        return _BINARY_FORMATS[path.suffix.lower()], Text("", "utf_8")
     suffix, schema = unpacked_name(path).suffix.lower(), options.schema or Schema([])
     if suffix not in _TEXT_FORMATS:
         problem = (
@@ -180,7 +180,7 @@ def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
 
 def _read(source: Any, options: ReadOptions) -> Reading:
     is_file = isinstance(source, Path)
-    kind, text = detect_format(source, options) if is_file else ("frame", Text("", "utf_8", False))
+    kind, text = detect_format(source, options) if is_file else ("frame", Text("", "utf_8"))
     if kind == "mat":
         reading = read_mat(source, options)
     elif kind in BENCHMARK_FORMATS:
@@ -190,7 +190,7 @@ def _read(source: Any, options: ReadOptions) -> Reading:
     else:
         from fastml.datasets._table.reader import decode_table, read_table  # it imports pandas
 
-        reading = decode_table(read_table(source, kind, text.text, options), kind, options)
+        reading = decode_table(read_table(source, kind, text, options), kind, options)
     if kind in BENCHMARK_FORMATS and options.ignore:
         reading = reading._replace(data=without_columns(reading.data, options.ignore))
     schema = reading.data.schema = reading.data.schema or Schema([])

@@ -26,7 +26,9 @@ class Text(NamedTuple):
     text: str
     # A codec that writes `text` back as it was, with the byte-order mark if there was one.
     encoding: str
-    has_mark: bool
+    has_mark: bool = False
+    # Whether the file holds just this, as UTF-8 and not packed.
+    is_plain_file: bool = False
 
 
 def unpacked_name(path: Path) -> Path:
@@ -53,7 +55,10 @@ def decode(path: Path, given: str | None = None, legacy: str | None = None) -> T
         warnings.warn(note, EncodingNote, stacklevel=4)
     if name in ("utf_16", "utf_32"):
         return Text(str(found[name]), name + ("_le" if content[0] == 0xFF else "_be"), True)
-    return Text(str(found[name]).lstrip("\ufeff"), name, found[name].bom)
+    is_plain = (
+        name == "utf_8" and len(content) == path.stat().st_size and unpacked_name(path) == path
+    )
+    return Text(str(found[name]).lstrip("\ufeff"), name, found[name].bom, is_plain)
 
 
 def plain_lines(text: str) -> str:

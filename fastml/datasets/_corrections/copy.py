@@ -52,7 +52,7 @@ def save_corrected(
         if kind in BENCHMARK_FORMATS:
             save(corrected, path)
             return 0
-        cells = reader.read_table(source, kind, text.text, settings, as_written=True)
+        cells = reader.read_table(source, kind, text, settings, as_written=True)
         roles = reader.find_roles(cells, kind, settings)
         old = labels.decode_labels(cells, roles.labels, settings)
     Y, items = (

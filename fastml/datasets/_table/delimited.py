@@ -19,7 +19,7 @@ from fastml.datasets._table.escaping import unescape
 from fastml.datasets._table.layout import HEAD_ROWS, count_named, find_header
 from fastml.datasets._table.records import Row, split_rows
 from fastml.datasets._table.table import Column, Table, objects
-from fastml.datasets._text import plain_lines
+from fastml.datasets._text import Text, plain_lines
 
 # On a tie the comma loses, because it may be a decimal mark.
 _DELIMITERS = "\t;|,"
@@ -46,8 +46,8 @@ def without_hint(text: str) -> tuple[str, str | None]:
     return (" " * hint.end() + text[hint.end() :], hint[1]) if hint else (text, None)
 
 
-def read_delimited(path: Path, text: str, options: ReadOptions, as_written: bool) -> Table:
-    text, hint = without_hint(text)
+def read_delimited(path: Path, source: Text, options: ReadOptions, as_written: bool) -> Table:
+    text, hint = without_hint(source.text)
     mark = options.delimiter or hint or max(_DELIMITERS, key=lambda m: _fit(path, text, m, options))
     head = split_rows(path, text, mark, HEAD_ROWS)
     header, skipped = find_header(path, [(row.line, row.cells) for row in head], options)
@@ -57,13 +57,20 @@ def read_delimited(path: Path, text: str, options: ReadOptions, as_written: bool
     samples = [[row.cells[j] for row in body if j < len(row.cells)] for j in range(width)]
     decimal, numeric = numbers.plain_columns(names, samples, mark, options)
     numeric = [] if as_written else numeric
-    columns = _parse(text, body[0].start, mark, width, decimal, numeric)
-    if columns is None:  # give pandas a regular copy, or find what is wrong
+    # Given a file's name, pandas can parse on several threads.
+    is_direct = source.is_plain_file and text is source.text and body[0].line == skipped + 1
+    stream, n_skipped = (path, skipped) if is_direct else (_Stream(text, body[0].start), 0)
+    columns = None
+    with suppress(pd.errors.ParserError, pd.errors.ParserWarning):
+        if mark.isascii() and mark != " ":
+            columns = _read(stream, n_skipped, mark, width, decimal, numeric)
+    if columns is None or not _is_regular(text, body[0].start, mark, columns):
+        # Give pandas a regular copy, or find what is wrong.
         body = _checked(path, split_rows(path, text, mark), skipped)
         width = max(len(row.cells) for row in body)
         writer = csv.writer(copy := io.StringIO(), delimiter="\t", quoting=csv.QUOTE_ALL)
         writer.writerows([*row.cells, *[""] * (width - len(row.cells))] for row in body)
-        columns = _read(copy.getvalue(), 0, "\t", width, decimal, numeric)
+        columns = _read(_Stream(copy.getvalue(), 0), 0, "\t", width, decimal, numeric)
 
     def lines() -> list[int]:
         return [row.line for row in split_rows(path, text, mark)[skipped:]]
@@ -89,39 +96,50 @@ def _checked(path: Path, rows: list[Row], skipped: int) -> list[Row]:
     return rows[skipped:]
 
 
-def _parse(text: str, start: int, mark: str, width: int, *types: Any) -> list[Column] | None:
-    """The columns, or None unless the text is regular: pandas would pass over a short row."""
-    ends = re.escape(mark) + r"\r\n"
-    quoted = re.compile(rf'(?:[^"]*+(?<![^{ends}])"[^"]*+(?:""[^"]*+)*+"(?![^{ends}]))*+[^"]*+')
-    if not mark.isascii() or mark == " " or not quoted.fullmatch(text, start):
-        return None
-    try:
-        columns = _read(text, start, mark, width, *types)
-    except (pd.errors.ParserError, pd.errors.ParserWarning):
-        return None
-    n_marks, is_empty = text.count(mark, start), np.ones(len(columns[0]), bool)
-    for cells in columns:
-        is_empty[is_empty] = pd.isna(cells[is_empty])
-        words = cells.tolist() if cells.dtype == object else ()
-        for cell in [cell for cell in words if type(cell) is str and mark in cell]:
-            n_marks -= cell.count(mark)
-            if "\n" in cell and (mark == "\t" or cell[0] == mark):
-                return None
-    is_regular = n_marks == len(is_empty) * (width - 1) and not is_empty.any()
-    return columns if is_regular else None
+def _is_regular(text: str, start: int, mark: str, columns: list[Column]) -> bool:
+    """Whether there is none of what pandas passes over: stray quotes, and short or empty rows."""
+    is_empty = np.ones(len(columns[0]), bool)
+    for cells in reversed(columns):
+        is_empty[is_empty] = _is_blank(cells[is_empty])
+    texts = []
+    if '"' in text:
+        ends = re.escape(mark) + r"\r\n"
+        field = rf'(?<![^{ends}])"[^"]*+(?:""[^"]*+)*+"(?![^{ends}])'
+        if not re.compile(rf'(?:[^"]*+{field})*+[^"]*+').fullmatch(text, start):
+            return False
+        texts = [_joined(cells) for cells in columns if cells.dtype == object]
+    if any("\n" in own and ("\t" if mark == "\t" else "\0" + mark) in own for own in texts):
+        return False
+    if not _is_blank(columns[-1]).any():
+        return True
+    n_marks = text.count(mark, start) - sum(own.count(mark) for own in texts)
+    return n_marks == len(is_empty) * (len(columns) - 1) and not is_empty.any()
 
 
-def _read(text: str, start: int, mark: str, width: int, decimal: str, numeric: list[int]) -> Any:
+def _joined(cells: Column) -> str:
+    is_text = pd.api.types.infer_dtype(cells, skipna=False) == "string"
+    return "\0".join(["", *(cells.tolist() if is_text else map(str, cells))])
+
+
+def _is_blank(cells: Column) -> Any:
+    return pd.isna(cells) | ~cells.astype(bool) if cells.dtype == object else pd.isna(cells)
+
+
+def _read(
+    source: Any, skipped: int, mark: str, width: int, decimal: str, numeric: list[int]
+) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # words among numbers are our job
         warnings.simplefilter("error", pd.errors.ParserWarning)
         frame = pd.read_csv(
-            _Stream(text, start),
+            source,
             sep=mark,
+            header=None,
+            skiprows=skipped,
             names=range(width),
             index_col=False,
             dtype=dict.fromkeys(set(range(width)) - set(numeric), object),
-            na_values=dict.fromkeys(range(width), ("",)) | dict.fromkeys(numeric, _MISSING),
+            na_values=dict.fromkeys(numeric, _MISSING),
             keep_default_na=False,
             skipinitialspace=True,
             decimal=decimal,
@@ -133,11 +151,15 @@ def _read(text: str, start: int, mark: str, width: int, decimal: str, numeric: l
 def _cleaned(cells: Column) -> Column:
     if cells.dtype != object:
         return cells
-    stripped = (cell.strip() or np.nan if type(cell) is str else cell for cell in cells.tolist())
-    return objects(
-        unescape(plain_lines(c)) if type(c) is str and (c[0] == "'" or "\r" in c) else c
-        for c in stripped
-    )
+    try:
+        texts = list(map(str.strip, cells.tolist()))
+    except TypeError:  # words among numbers
+        return objects(cell.strip() or np.nan if type(cell) is str else cell for cell in cells)
+    if "\r" in (joined := "\0".join(["", *texts])) or ("'" in joined and "\0'" in joined):
+        texts = [unescape(plain_lines(text)) for text in texts]
+    cells = objects(texts)
+    cells[~cells.astype(bool)] = np.nan
+    return cells
 
 
 def _fit(path: Path, text: str, delimiter: str, options: ReadOptions) -> tuple[float, ...]:

@@ -25,7 +25,7 @@ def decode_features(
 ) -> NDArray[Any]:
     """Floats, or objects if any column is text, with NaN for what is missing. Fills `schema`."""
     heads = (table.columns[j][:50].tolist() for j in columns if table.columns[j].ndim == 1)
-    usual = numbers.commonest_decimal(map(as_text, head) for head in heads)
+    usual = numbers.commonest_decimal(map(as_text, h) if table.delimiter else h for h in heads)
     # Whoever names the features and the text columns has said that the others are numbers.
     is_declared = options.feature_names is not None and options.text_columns is not None
     blocks = []

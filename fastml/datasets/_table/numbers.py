@@ -89,6 +89,8 @@ def choose_decimal(
     remembered = options.schema.formats.get(name) if options.schema else None
     if delimiter in (",", None):  # where commas need quotes, a point is a point
         is_open = any(isinstance(cell, str) and "," in cell for cell in cells)
+        if delimiter is None and any(not isinstance(cell, str) and cell == cell for cell in cells):
+            is_open = True  # among real numbers, text such as 1.500 did not pass for one
         return remembered or (usual if is_open else ".")
     is_open = any(
         isinstance(c, str) and ("," in c or ("." in c and delimiter == ";")) for c in cells

@@ -19,8 +19,9 @@ from fastml.datasets._table.delimited import read_delimited
 from fastml.datasets._table.features import decode_features
 from fastml.datasets._table.labels import TableLabels, decode_labels
 from fastml.datasets._table.layout import refuse_stray_rows
-from fastml.datasets._table.table import Table, as_text, distinct
+from fastml.datasets._table.table import Table, as_texts, distinct
 from fastml.datasets._table.workbook import read_workbook
+from fastml.datasets._text import Text
 
 _COLUMN_OPTIONS = (
     *("labels", "true_labels", "id_column", "text_columns"),
@@ -42,7 +43,7 @@ class Roles(NamedTuple):
 
 
 def read_table(
-    source: Any, kind: str, text: str, options: ReadOptions, as_written: bool = False
+    source: Any, kind: str, text: Text, options: ReadOptions, as_written: bool = False
 ) -> Table:
     options.allow_only(
         typed.FRAME if kind == "frame" else source, *_COLUMN_OPTIONS, *_OWN_OPTIONS.get(kind, ())
@@ -51,12 +52,12 @@ def read_table(
         "csv": lambda: read_delimited(source, text, options, as_written),
         "xlsx": lambda: read_workbook(source, options),
         "parquet": lambda: typed.read_parquet(source),
-        "jsonl": lambda: typed.read_json_lines(source, text),
-        "fasttext": lambda: typed.read_fasttext(source, text),
+        "jsonl": lambda: typed.read_json_lines(source, text.text),
+        "fasttext": lambda: typed.read_fasttext(source, text.text),
         "frame": lambda: typed.read_frame(source, options.id_column is not False),
     }[kind]()
     table.respell(options)
-    if not table.is_typed:
+    if kind in ("csv", "xlsx"):
         refuse_stray_rows(table)
     return table
 
@@ -101,7 +102,7 @@ def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
         names, Y, Y_true = _beside(table, labels, decode_labels(table, roles.truth, options))
     ids = None
     if roles.ids:
-        ids = [c if type(c) is str else as_text(c) for c in table.columns[roles.ids[0]].tolist()]
+        ids = as_texts(table.columns[roles.ids[0]])
     items = items_of_rows(table, roles, options)
     firsts: Any = np.s_[:]
     if options.one_tag_per_row and ids:
@@ -203,5 +204,5 @@ def _is_index(table: Table, j: int) -> bool:
     """As pandas and R write one: a first column with no name, no repeats and no fractions."""
     if j > 0 or not table.has_header or table.header[0] not in ("", "Unnamed: 0"):
         return j < table.n_index_columns
-    cells = list(map(as_text, table.columns[0].tolist()))
+    cells = as_texts(table.columns[0])
     return len(set(cells)) == len(cells) and not any("." in cell or "," in cell for cell in cells)

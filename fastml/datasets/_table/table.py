@@ -71,11 +71,16 @@ def as_text(cell: Any) -> str:
     )
 
 
+def as_texts(column: Column) -> list[str]:
+    is_simple = pd.api.types.infer_dtype(column, skipna=False) in ("string", "integer")
+    return list(map(str if is_simple else as_text, column.tolist()))
+
+
 def distinct(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
     """The distinct cells in order of appearance, and each row's number among them."""
-    cells = column.tolist()
     try:
         codes, _ = pd.factorize(column, use_na_sentinel=False)
     except (TypeError, ValueError):  # lists, objects and vectors
-        codes, _ = pd.factorize(objects(map(repr, cells)))
-    return [cells[row] for row in np.unique(codes, return_index=True)[1].tolist()], codes
+        codes, _ = pd.factorize(objects(map(repr, column.tolist())))
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return column[firsts].tolist(), codes

@@ -36,9 +36,9 @@ def read_json_lines(path: Path, text: str) -> Table:
             raise file_error(path, problem, line=number) from None
     check_cells(path, len(records) * len(set().union(*records)))
     frame = pd.DataFrame(records, dtype=object)
-    return _table(
-        path, {name: _cells(frame[name]) for name in frame}.items(), 0, [n for n, _ in lines]
-    )
+    table = _table(path, [(name, _cells(frame[name])) for name in frame], 0, [n for n, _ in lines])
+    table.is_typed = False  # many programs write their numbers in quotes
+    return table
 
 
 def read_fasttext(path: Path, text: str) -> Table:
@@ -93,15 +93,18 @@ def read_parquet(path: Path) -> Table:
         columns = [
             (n, _from_arrow(c)) for n, c in zip(table.column_names, table.columns, strict=True)
         ]
+        n_rows, names = len(table), table.column_names
         stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
         index = [column for column in columns if column[0] in stored]
         for own in (own for own in stored if isinstance(own, dict)):  # pandas stores a range so
-            values = np.arange(own["start"], own["start"] + own["step"] * len(table), own["step"])
-            if own["name"] not in (None, *table.column_names) or (own["start"], own["step"]) != (
+            values = np.arange(own["start"], own["start"] + own["step"] * n_rows, own["step"])
+            if own["name"] not in (None, *names) or (own["start"], own["step"]) != (
                 0,
                 1,
             ):
                 index.append((own["name"] or "index", values))
+        del table
+        require("pyarrow", "files", "Parquet").default_memory_pool().release_unused()
         return _table(path, [*index, *(c for c in columns if c[0] not in stored)], len(index))
 
 
