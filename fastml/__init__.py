@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fastml import datasets, metrics, model_selection, neighbors, plot, preprocessing
+    from fastml import auditing, datasets, metrics, model_selection, neighbors, plot, preprocessing
     from fastml._config import config_context, get_config
     from fastml.multilabel import (
         BPMLL,
@@ -75,6 +75,7 @@ __all__ = [
     "SparsePLS",
     "Thresholded",
     "UncertainRateWarning",
+    "auditing",
     "config_context",
     "datasets",
     "get_config",
@@ -89,7 +90,15 @@ __all__ = [
 ]
 
 # Names load on first use, so that the command line starts without importing scikit-learn.
-_SUBMODULES = ("datasets", "metrics", "model_selection", "neighbors", "plot", "preprocessing")
+_SUBMODULES = (
+    "auditing",
+    "datasets",
+    "metrics",
+    "model_selection",
+    "neighbors",
+    "plot",
+    "preprocessing",
+)
 _HOMES = ("_config", "multilabel", "partial", "persistence")
 
 

@@ -50,9 +50,14 @@ class _Axis:
             return self.positions.get(key)
         source = "its name in the index" if self.kind == "row" else "its column name"
         raise ValueError(
-            f"There is no {self.kind} {key!r} for a verdict. Give a {self.kind}'s position below "
+            f"There is no {self.kind} {key!r}. Give a {self.kind}'s position below "
             f"{self.size}, or {source} of y, as a string."
         )
+
+
+def find_labels(keys: Any, n_labels: int, names: Any) -> list[Any]:
+    """The position of each label that is given by position or by name."""
+    return list(map(_Axis(n_labels, None if names is None else list(names), "label").find, keys))
 
 
 def check_verdicts(

@@ -213,7 +213,7 @@ def test_an_audit_always_ranks_and_names_a_giveaway(run, songs):
     songs.assign(tags=joined(DATA.Y_true), serial=range(500)).to_csv("clean.csv", index=False)
     out, err = run("audit clean.csv --labels tags --id-column song")
     assert "cannot be known without checking" in out
-    assert len(out.split("The tags to check first:")[1].splitlines()) > 30
+    assert len(out.split("The tags to check first:")[1].splitlines()) > 14
     assert "column 'serial' looks like a row number" in err
 
 
@@ -223,3 +223,24 @@ def test_a_model_saved_for_prediction_predicts_the_same(run):
     run(f"{FIT} --for-prediction")
     assert run("predict model.fastml new.csv --scores").out == expected
     assert not hasattr(fastml.load_model("model.fastml")[-1], "label_confidence_")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_filled_in_batch_teaches_audit_and_fit(run, suffix):
+    table = "songs.csv --labels tags --id-column song"
+    run(f"audit {table} -o batch.{suffix} --batch 60 --report report.html")
+    assert "may hold verdicts" in run(f"audit {table} -o batch.{suffix}", status=1).err
+    read, write = (f"{verb}_{'csv' if suffix == 'csv' else 'excel'}" for verb in ("read", "to"))
+    batch = getattr(pd, read)(f"batch.{suffix}", dtype=str)
+    rows = [int(name.lstrip("'+")) for name in batch["id"]]
+    filled = batch.assign(true_tags=[f" {tags}" for tags in joined(DATA.Y_true[rows])], checked="x")
+    getattr(filled, write)(f"batch.{suffix}", index=False)
+    table += f" --verdicts batch.{suffix}"
+    out, err = run(f"audit {table} --cleaned clean.csv --worst 5")
+    assert "95% interval" in out
+    n_removed = 5 + np.sum(DATA.Y[rows] > DATA.Y_true[rows])
+    assert f"{n_removed} tags removed and 0 added" in err
+    assert datasets.load("clean.csv", labels="tags").Y.sum() == DATA.Y[:400].sum() - n_removed
+    run(f"fit {table} -o model.fastml")
+    assert (fastml.load_model("model.fastml")[-1].label_proba_[rows] == DATA.Y_true[rows]).all()
+    assert "Only NoiseAware" in run(f"fit {table} -o m --method PLS", status=1).err

@@ -53,14 +53,16 @@ def make_ridge(
         return ExactRidge(*fit_kernel(X, choice, sigma, row_weights), weights)
     chances = None if np.ptp(weights) == 0 else weights / weights.sum()
     landmarks = np.sort(random.choice(X.shape[0], rank, replace=False, p=chances))
-    return LowRankRidge(X, *fit_kernel(X[landmarks], choice, sigma), weights)
+    return LowRankRidge(X, *fit_kernel(X[landmarks], choice, sigma), weights, landmarks)
 
 
 class LowRankRidge:
     """Ridge regression on the Nystroem kernel. It holds rank x rank matrices, never n x rank."""
 
-    def __init__(self, X: Matrix, kernel: Kernel, gram: Floats, row_weights: Floats) -> None:
-        self.X = X
+    def __init__(
+        self, X: Matrix, kernel: Kernel, gram: Floats, row_weights: Floats, landmarks: Indices
+    ) -> None:
+        self.X, self.landmarks = X, landmarks
         self.row_weights, self.total_weight = row_weights, row_weights.sum()
         self.kernel = kernel
         self.gram = gram

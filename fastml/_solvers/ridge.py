@@ -9,7 +9,7 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from fastml import _core
-from fastml._core.arrays import Floats, column_means
+from fastml._core.arrays import Floats, Indices, column_means
 from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.groups import Holdout, members_by_size
@@ -43,6 +43,8 @@ class HeldOut(NamedTuple):
 
 class Ridge(Protocol):
     kernel: Kernel
+    # The rows that are the kernel's points.
+    landmarks: Indices
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
         """A function that fits any targets. After this call, `held_out` may not be used."""
@@ -66,7 +68,7 @@ class ExactRidge:
     def __init__(self, kernel: Kernel, gram: Floats, row_weights: Floats) -> None:
         self.kernel = kernel
         self.row_weights = row_weights
-        self.gram = gram
+        self.gram, self.landmarks = gram, np.arange(len(gram))
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
         gram = self.gram

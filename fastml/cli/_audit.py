@@ -1,87 +1,142 @@
 """``fastml audit``."""
 
 from argparse import Namespace
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastml import NoiseAwareClassifier, datasets
-from fastml._core.arrays import to_dense
-from fastml._text_table import format_table
+from fastml import datasets
+from fastml._text_table import format_table, printable
 from fastml._validation import check_real
-from fastml.cli._data import check_output, load_for_fitting, read_options, row_names
-from fastml.cli._models import fit_pipeline
+from fastml.auditing import Finding, Report
+from fastml.auditing._fitting import some_of
+from fastml.cli._data import check_output, load_for_fitting, read_options
+from fastml.cli._models import audit_table
 from fastml.cli._output import note, show, show_json
-from fastml.datasets._align import without_columns
 from fastml.datasets._corrections.copy import check_corrected_path
-from fastml.partial import SuspectLabel
 
-_ROWS_FOR_PEOPLE = 30
+_ROWS_FOR_PEOPLE, _MISSING_FOR_PEOPLE, _TEXT_WIDTH = 12, 5, 48
 
 
 def run(arguments: Namespace) -> None:
+    _check_arguments(arguments)
+    report = audit_table(arguments, load_for_fitting(arguments, arguments.files))
+    if arguments.cleaned:
+        _write_cleaned(arguments, report)
+    if arguments.output:
+        report.save_batch(arguments.output, arguments.batch)
+        note(
+            arguments,
+            f"Wrote the rows to check next to {arguments.output}. Correct each one's true_tags, "
+            "put x under checked, and give the file back with --verdicts.",
+        )
+    if arguments.report:
+        report.save_html(arguments.report)
+        note(arguments, f"Wrote {arguments.report}.")
+    suspects = report.false_tags(None, max_confidence=arguments.max_confidence, evidence=False)
+    if arguments.json:
+        show_json(_summary(report, suspects, arguments.limit))
+    else:
+        _show_report(report, len(suspects), arguments.limit)
+
+
+def _check_arguments(arguments: Namespace) -> None:
     check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
     if arguments.cleaned:
         if len(arguments.files) > 1:
             raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
         check_corrected_path(arguments.files[0], arguments.cleaned)
-        check_output(arguments.cleaned, arguments.files)
-    observed = load_for_fitting(arguments, arguments.files)
-    data = datasets.merge_case_variants(observed)
-    features, groups = without_columns(data, [arguments.groups] if arguments.groups else []), None
-    if arguments.groups:
-        groups = to_dense(data.X[:, [data.feature_names.index(arguments.groups)]])[:, 0]
-    model = fit_pipeline(arguments, NoiseAwareClassifier, features, groups=groups)[-1]
-    names = {"row_names": row_names(data), "label_names": data.label_names}
-    suspects = model.suspect_labels(max_confidence=arguments.max_confidence, **names)
-    n_shown = _ROWS_FOR_PEOPLE if arguments.limit is None else arguments.limit
-    if arguments.cleaned:
-        Y = model.cleaned_labels(max_confidence=arguments.max_confidence)
-        source, options = arguments.files[0], read_options(arguments)
-        corrected, options["verbatim"] = replace(data, Y=Y), arguments.verbatim
-        n_escaped = datasets.save_corrected(source, arguments.cleaned, corrected, **options)
-        note(arguments, f"Wrote {arguments.cleaned} without the {len(suspects):,} suspect tags.")
-        if n_escaped:
-            note(
-                arguments,
-                f"{n_escaped:,} cells that a spreadsheet would run as formulas now start with an "
-                "apostrophe. --verbatim leaves them as they are.",
-            )
-    report = {
-        "false_candidate_rate": np.asarray(model.false_candidate_rate_).tolist(),
-        "n_tags": int(np.count_nonzero(model.label_confidence_)),
-        "n_suspects": len(suspects),
-        "case_variants": datasets.find_case_variants(observed),
-        "unjudged_labels": [data.label_names[j] for j in model.unjudged_labels_],
-        "suspects": _records(suspects[: arguments.limit]),
-        "least_confident": _records(model.suspect_labels(max_confidence=1, limit=n_shown, **names)),
-        "false_share": model.noise_model_.false_share,
-        "basis": model.noise_model_.basis,
+    elif arguments.add_missing or arguments.worst is not None:
+        raise ValueError("--add-missing and --worst change what --cleaned writes. Give that too.")
+    if arguments.output and Path(arguments.output).suffix.lower() not in (".csv", ".xlsx"):
+        raise ValueError(f"Cannot write {arguments.output}. End it in .csv or .xlsx.")
+    if arguments.output and Path(arguments.output).exists():
+        raise ValueError(f"{arguments.output} exists, and may hold verdicts. Give a new name.")
+    taken = [*arguments.files, *arguments.verdicts]
+    for path in filter(None, (arguments.cleaned, arguments.output, arguments.report)):
+        check_output(path, taken)
+        taken.append(path)
+
+
+def _write_cleaned(arguments: Namespace, report: Report) -> None:
+    choices = {
+        name: getattr(arguments, name) for name in ("max_confidence", "add_missing", "worst")
     }
-    if arguments.json:
-        show_json(report)
-    else:
-        _show_report(report, str(model.noise_model_))
+    data, options = report.cleaned(**choices), read_options(arguments)
+    options["verbatim"] = arguments.verbatim
+    n_escaped = datasets.save_corrected(arguments.files[0], arguments.cleaned, data, **options)
+    change = np.subtract(data.Y, report.data.Y)  # type: ignore[arg-type]
+    note(
+        arguments,
+        f"Wrote {arguments.cleaned}: {np.sum(change < 0):,} tags removed and "
+        f"{np.sum(change > 0):,} added, in {change.any(axis=1).sum():,} rows.",
+    )
+    if n_escaped:
+        note(
+            arguments,
+            f"{n_escaped:,} cells that a spreadsheet would run as formulas now start with an "
+            "apostrophe. --verbatim leaves them as they are.",
+        )
 
 
-def _records(suspects: list[SuspectLabel]) -> list[dict[str, Any]]:
-    return [
-        {"row": s.row + 1, "id": s.row_name, "label": s.label_name, "confidence": s.confidence}
-        for s in suspects
-    ]
+def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict[str, Any]:
+    def records(found: list[Finding]) -> list[dict[str, Any]]:
+        return [
+            {"row": f.row + 1, "id": f.id, "label": f.label, "confidence": f.probability}
+            | {"content": f.content}
+            for f in found
+        ]
+
+    noise, labels, n_ranked = report.noise_model, report.by_label(), 30 if limit is None else limit
+    shares = (f"{kind}_share{part}" for kind in ("false", "missing") for part in ("", "_interval"))
+    return {
+        "false_candidate_rate": np.asarray(report.model[-1].false_candidate_rate_).tolist(),
+        "n_tags": sum(label["n_tags"] for label in labels),
+        "n_suspects": len(suspects),
+        **{name: getattr(noise, name) for name in ("basis", *shares)},
+        "case_variants": report.case_variants,
+        "unjudged_labels": [label["label"] for label in labels if not label["is_judged"]],
+        "suspects": records(suspects[:limit]),
+        "least_confident": records(report.false_tags(n_ranked, evidence=False)),
+        "likeliest_missing": records(report.missing_tags(n_ranked, evidence=False)),
+        "by_label": labels,
+        "unapplied_verdicts": report.problems,
+    }
 
 
-def _show_report(report: dict[str, Any], shares: str) -> None:
-    show(f"{report['n_suspects']:,} of {report['n_tags']:,} tags are suspect.")
-    show(shares)
-    if rows := [list(suspect.values()) for suspect in report["least_confident"]]:
-        show("\nThe tags to check first:")
-        show(format_table(["row", "id", "tag", "chance it is true"], rows, n_left=3))
-    if report["n_suspects"] > len(rows):
-        show(f"... and {report['n_suspects'] - len(rows):,} more; raise --limit to see them.")
-    if variants := report["case_variants"]:
-        merges = [[kept, ", ".join(others)] for kept, *others in variants]
-        show("\n" + format_table(["audited as", "tags that differ only in case"], merges, n_left=2))
-    if unjudged := report["unjudged_labels"]:
-        show("\n" + format_table(["too few examples to judge"], [[name] for name in unjudged]))
+def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
+    is_blind = report.noise_model.basis == "lower bound" and not report.noise_model.has_learnt
+    chance = "true, at most" if is_blind else "true"
+
+    def show_findings(title: str, found: list[Finding]) -> None:
+        texts = (" | ".join(filter(None, f.content.values()))[:_TEXT_WIDTH] for f in found)
+        rows = [
+            [f.row + 1, f.id, f.label, t, f"{f.probability:.0%}"]
+            for f, t in zip(found, texts, strict=True)
+        ]
+        if rows:
+            show(f"\n{title}\n" + format_table(["row", "id", "tag", "content", chance], rows, 4))
+
+    labels, limit = report.by_label(), _ROWS_FOR_PEOPLE if limit is None else limit
+    show(f"{n_suspects:,} of {sum(label['n_tags'] for label in labels):,} tags are suspect so far.")
+    show(str(report.noise_model))
+    show_findings("The tags to check first:", report.false_tags(limit, evidence=False))
+    if n_suspects > limit:
+        show(f"... and {n_suspects - limit:,} more; raise --limit to see them.")
+    missing = report.missing_tags(
+        min(limit, _MISSING_FOR_PEOPLE), min_confidence=0.5, evidence=False
+    )
+    show_findings("Probably missing:", missing)
+    show("")
+    for title, names in {
+        "Audited as one, since they differ only in case": map(" = ".join, report.case_variants),
+        "Spelt alike": map(" ~ ".join, report.tags_spelt_alike()),
+        "Too few examples to judge": (one["label"] for one in labels if not one["is_judged"]),
+    }.items():
+        if listed := list(names):
+            show(printable(f"{title}: {some_of(listed)}."))
+    if copies := report.conflicting_copies():
+        show(f"{len(copies):,} sets of copies are tagged differently; --report lists them.")
+    if report.noise_model.basis == "lower bound":
+        show("To check a sample, run `fastml review`, or write one to fill in with -o batch.xlsx.")

@@ -2,13 +2,18 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from fastml import datasets, metrics
+from fastml import auditing, datasets, metrics
+from fastml._extras import require
 from fastml._text_table import format_table
+from fastml.cli._review import serve
 from fastml.multilabel import SWIM
 from fastml.partial import PMLLD, NoiseAwareClassifier
 
@@ -16,12 +21,15 @@ _METRICS = ("average_precision", "ranking_loss", "one_error", "hamming_loss", "m
 _FALSE_CANDIDATE_RATE = 0.2
 
 
-def run(_: Namespace) -> None:
+def run(arguments: Namespace) -> None:
     train, test = datasets.make_digit_mosaics(random_state=0)
     assert train.Y is not None
     candidates = datasets.add_label_noise(
         train.Y, false_candidate_rate=_FALSE_CANDIDATE_RATE, random_state=0
     )
+    if arguments.review:
+        _review(replace(train, Y=candidates))
+        return
     print(
         f"Which digits are in each image? {len(candidates):,} training images hold "
         f"{train.Y.sum(axis=1).mean():.1f} handwritten digits each,\nbut are tagged with "
@@ -55,3 +63,22 @@ def run(_: Namespace) -> None:
         f"\nThe audit flags {len(suspects):,} training tags. {n_right:,} of them are indeed false, "
         f"out of {(candidates > train.Y).sum():,} false tags in all."
     )
+    print("To check such tags yourself in the browser: fastml demo --review", file=sys.stderr)
+
+
+def _review(data: datasets.Dataset) -> None:
+    """Its verdicts go to a temporary folder."""
+    require("flask", "review", "The review page")
+    pillow = require("PIL.Image", "review", "The demo's images")
+    report = auditing.audit(data)
+    report._rows._shown = []  # the image says more than its pixels' values
+    with TemporaryDirectory() as folder:
+
+        def image_of(row: int) -> Path:
+            if not (path := Path(folder, f"{row}.png")).exists():
+                pixels = (255 - 255 * data.X[row].reshape(8, 24)).astype(np.uint8)
+                pillow.fromarray(pixels).resize((480, 160), pillow.BICUBIC).save(path)
+            return path
+
+        review = auditing.Review(report, Path(folder, "verdicts.csv"))
+        serve(review, 0, title="Which digits are in the image?", image_of=image_of)

@@ -10,7 +10,7 @@ from fastml.cli._output import format_values, note, show, show_json
 
 def run(arguments: Namespace) -> None:
     method = find_method(arguments.method)
-    check_output(arguments.output, arguments.files)
+    check_output(arguments.output, [*arguments.files, *arguments.verdicts])
     data = load_for_fitting(arguments, arguments.files)
     for spellings in datasets.find_case_variants(data):
         note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")

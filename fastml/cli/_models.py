@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -12,14 +13,15 @@ from sklearn.utils import all_estimators
 
 import fastml
 from fastml._wrapping import final_step, with_seed
+from fastml.auditing import Report, audit
+from fastml.auditing._fitting import fit_table, table_pipeline
+from fastml.auditing._report import match_verdicts
+from fastml.auditing._rows import Rows
 from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset, Schema, load
+from fastml.datasets._align import without_columns
 from fastml.datasets._load import load_labelled
-from fastml.partial._giveaways import describe_giveaways
-from fastml.preprocessing import TablePreprocessor
-
-_NAMES_SHOWN = 12
 
 
 def find_method(name: str) -> Any:
@@ -38,55 +40,43 @@ def _base_model(name: str) -> Any:
 
 
 def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text: bool) -> Pipeline:
-    # NoiseAwareClassifier chooses a scaling itself, but cannot weigh numbers against text.
-    scales_itself = method is fastml.NoiseAwareClassifier and not has_text
-    preprocessor, classifier = (
-        TablePreprocessor(standardize=False if scales_itself else "auto"),
-        method(),
-    )
+    preprocessor, classifier = pipeline = table_pipeline(method(), has_text)
     for name, value in parameters:
         owner = preprocessor if name in ("categorical", "text", "standardize") else classifier
         if "__" in name and name not in owner.get_params():
             raise ValueError(f"There is no parameter {name!r}. Give -p estimator=NAME before it.")
         is_model = name == "estimator" and isinstance(value, str)
         owner.set_params(**{name: _base_model(value) if is_model else value})
-    return Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
-
-
-def fit_pipeline(arguments: Namespace, method: Any, data: Dataset, **fit_options: Any) -> Pipeline:
-    pipeline = with_seed(
-        build_pipeline(method, arguments.param, bool(data.text_columns)), arguments.random_state
-    )
-    preprocessor = pipeline[0].set_params(feature_names=data.feature_names)
-    classifier = pipeline[1].set_params(verbose=shows_progress(arguments))
-    features = preprocessor.fit_transform(data.X)
-    schema = data.schema or Schema([])
-    kinds: dict[str, list[Any]] = {
-        "the id": [data.id_name] * bool(data.id_name),
-        "labels": schema.labels,
-        "true labels": schema.true_labels,
-    }
-    for kind in "numeric", "date", "categorical", "text":
-        pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
-        kinds[kind] = [name for name, own_kind in pairs if own_kind == kind]
-    for kind, names in kinds.items():
-        if names:
-            more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-            note(arguments, f"Read as {kind}: {', '.join(map(str, names[:_NAMES_SHOWN]))}{more}.")
-    note_missing(arguments, data)
-    note(arguments, f"Fitting {method.__name__} to {data}...")
-    show = warnings.showwarning
-
-    def show_with_names(warning: Any, *place: Any) -> None:
-        if isinstance(warning, fastml.GiveawayWarning):
-            names = preprocessor.get_feature_names_out()
-            warning = describe_giveaways(warning.columns, names, data.label_names)
-        show(warning, *place)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_with_names  # type: ignore[assignment]
-        classifier.fit(features, data.Y, **fit_options).set_params(verbose=False)
     return pipeline
+
+
+def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
+    extras = {}
+    if arguments.verdicts:
+        if method is not fastml.NoiseAwareClassifier:
+            raise ValueError(
+                "Only NoiseAwareClassifier learns from --verdicts. Leave out --method."
+            )
+        matched = match_verdicts(Rows(data), arguments.verdicts)
+        extras = {"verified": matched.verified, "random_rows": matched.random_rows}
+    pipeline = _unfitted(arguments, method, data)
+    fit_table(pipeline, data, partial(note, arguments), **extras)
+    pipeline[-1].set_params(verbose=False)
+    return pipeline
+
+
+def audit_table(arguments: Namespace, data: Dataset, hidden: Sequence[str] = ()) -> Report:
+    features = without_columns(data, [*hidden, *filter(None, [arguments.groups])])
+    model = _unfitted(arguments, fastml.NoiseAwareClassifier, features)
+    options = {"groups": arguments.groups, "hidden": hidden, "log": partial(note, arguments)}
+    return audit(data, arguments.verdicts, model=model, **options)
+
+
+def _unfitted(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
+    note_missing(arguments, data)
+    pipeline = build_pipeline(method, arguments.param, bool(data.text_columns))
+    pipeline[-1].set_params(verbose=shows_progress(arguments))
+    return with_seed(pipeline, arguments.random_state)
 
 
 def schema_metadata(arguments: Namespace, data: Dataset) -> dict[str, Any]:

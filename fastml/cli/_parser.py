@@ -43,10 +43,11 @@ def build_parser() -> argparse.ArgumentParser:
             add(subparser)
         return subparser
 
-    command("demo", "learn from over-tagged images of handwritten digits")
+    demo = command("demo", "learn from over-tagged images of handwritten digits")
+    demo.add_argument("--review", action="store_true", help="check their tags in the browser")
     command("describe", "summarise a data set", _add_data)
 
-    fit = command("fit", "fit a model and save it", _add_data, _add_fitting)
+    fit = command("fit", "fit a model and save it", _add_data, _add_fitting, _add_verdicts)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument("--method", default="NoiseAwareClassifier", help="default: %(default)s")
     fit.add_argument(
@@ -62,8 +63,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
 
-    audit = command("audit", "list the tags that are probably false", _add_data, _add_fitting)
+    checking = _add_data, _add_fitting, _add_verdicts
+    audit = command("audit", "list the tags that are probably false or missing", *checking)
+    audit.add_argument("-o", "--output", metavar="FILE", help="write rows to check: .csv or .xlsx")
+    audit.add_argument("--batch", type=_count, default=100, metavar="N", help="how many (100)")
+    audit.add_argument("--report", metavar="FILE", help="write an HTML page with the evidence")
     audit.add_argument("--cleaned", metavar="FILE", help="write a copy of the table without them")
+    audit.add_argument("--add-missing", action="store_true", help="add likely tags to that copy")
+    audit.add_argument("--worst", type=_count, metavar="N", help="remove only the worst N from it")
     audit.add_argument("--verbatim", action="store_true", help="escape no formulas in that copy")
     audit.add_argument(
         "--max-confidence",
@@ -73,9 +80,14 @@ def build_parser() -> argparse.ArgumentParser:
         help="suspect a tag whose chance of being true is lower (default: %(default)s)",
     )
     audit.add_argument(
-        "--limit", type=_count, metavar="N", help="list at most N (default: 30; all with --json)"
+        "--limit", type=_count, metavar="N", help="list at most N (default: 12; all with --json)"
     )
-    audit.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
+    review = command("review", "check the tags in a browser, row by row", *checking)
+    review.add_argument("--images", metavar="FOLDER", help="where the rows' images are")
+    review.add_argument("--image-column", metavar="COLUMN", help="the column that names them")
+    review.add_argument("--port", type=_port, default=0, help="by default, any that is free")
+    for one in audit, review:
+        one.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
     command(
         "compare",
         "cross-validate methods; each file is one data set",
@@ -110,6 +122,22 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     add("--results-dir", metavar="FOLDER", help="keep finished cells here, to resume from")
     add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for one on each core")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _add_verdicts(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--verdicts",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a person's verdicts, from review or audit -o; may be repeated, except in review",
+    )
+
+
+def _port(text: str) -> int:
+    if _count(text) > 65535:
+        raise argparse.ArgumentTypeError(f"expected a port up to 65535, not {text}")
+    return int(text)
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:

@@ -2,6 +2,7 @@
 
 from fastml.partial._audit import SuspectLabel
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
+from fastml.partial._explanation import Explanation
 from fastml.partial._fpml import FPML
 from fastml.partial._giveaways import GiveawayWarning
 from fastml.partial._label_enhancer import LabelEnhancer
@@ -17,6 +18,7 @@ __all__ = [
     "PMLLC",
     "PMLLD",
     "PMLLRS",
+    "Explanation",
     "GiveawayWarning",
     "LabelEnhancer",
     "NoiseAwareClassifier",

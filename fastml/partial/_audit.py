@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
 from fastml._classifier import PartialLabelClassifier
-from fastml._core.arrays import Bools, Floats
+from fastml._core.arrays import Bools, Floats, Indices
 from fastml._validation import check_integer, check_real
 from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
 
@@ -25,6 +25,17 @@ class SuspectLabel(NamedTuple):
     confidence: float
     row_name: str
     label_name: str
+
+
+def rank_cells(
+    proba: Floats, listed: Bools, likeliest_first: bool, limit: int | None
+) -> tuple[Indices, Indices]:
+    """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
+    limit = None if limit is None else check_integer(limit, "limit", low=0)
+    rows, labels = np.nonzero(listed & (proba > 0) & (proba < 1))
+    values = proba[rows, labels]
+    order = np.argsort(-values if likeliest_first else values, kind="stable")[:limit]
+    return rows[order], labels[order]
 
 
 class AuditingClassifier(PartialLabelClassifier):
@@ -130,16 +141,12 @@ class AuditingClassifier(PartialLabelClassifier):
         row_names: Sequence[Any] | None,
         label_names: Sequence[Any] | None,
     ) -> list[SuspectLabel]:
-        """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
-        limit = None if limit is None else check_integer(limit, "limit", low=0)
         row_names = self._names(row_names, len(proba), "row_names")
         label_names = self._names(label_names, self.n_labels_, "label_names")
-        rows, labels = np.nonzero(listed & (proba > 0) & (proba < 1))
-        values = proba[rows, labels]
-        order = np.argsort(-values if likeliest_first else values, kind="stable")[:limit]
+        rows, labels = rank_cells(proba, listed, likeliest_first, limit)
         return [
             SuspectLabel(i, j, float(proba[i, j]), str(row_names[i]), str(label_names[j]))
-            for i, j in zip(rows[order].tolist(), labels[order].tolist(), strict=True)
+            for i, j in zip(rows.tolist(), labels.tolist(), strict=True)
         ]
 
     def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:

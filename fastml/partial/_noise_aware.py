@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from fastml import _fields as f
 from fastml._base import unequal_to_repeats
@@ -16,7 +17,7 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Matrix, column_means
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
 from fastml._parameters import (
     COUNT,
     ESTIMATOR,
@@ -28,14 +29,16 @@ from fastml._parameters import (
 )
 from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration, Signals
 from fastml._solvers.groups import MIN_EXAMPLES
-from fastml._solvers.kernels import kernel_field
+from fastml._solvers.kernels import Kernel, kernel_field
 from fastml._solvers.noise.posterior import Table
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
 from fastml._solvers.nystroem import plan_rank
 from fastml._training import TrainingData
-from fastml._validation import check_rates, take_rows
+from fastml._validation import check_integer, check_rates, take_rows
+from fastml._verdicts import find_labels
 from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
 from fastml.partial._audit import AuditingClassifier
+from fastml.partial._explanation import Explanation, feature_effects, similarities, strongest
 from fastml.partial._giveaways import describe_giveaways, find_giveaways
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
@@ -143,6 +146,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "_kernel": f.optional(kernel_field),
         "_weights": f.optional(f.floats("points", "labels")),
         "_intercept": f.optional(f.floats("labels")),
+        "_point_rows": f.diagnostic(f.integers("points")),
         "kernel_": f.optional(f.text),
         "scaling_": f.optional(f.text),
         "sigma_": f.optional(f.number()),
@@ -152,6 +156,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     }
 
     _calibration: Calibration
+    _kernel: Kernel
+    _weights: Floats
+    _point_rows: Indices
 
     def __init__(
         self,
@@ -213,6 +220,60 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         extras = {"groups": groups, "verified": verified, "random_rows": random_rows}
         return self._fit_to(X, y, sample_weight=sample_weight, **extras)
 
+    @available_if(lambda self: self.estimator is None)
+    def explain(
+        self, X: Any, labels: Any = None, *, X_train: Any = None, n: int = 5
+    ) -> list[Explanation]:
+        """The evidence for one label of each row: similar training rows, and features that count.
+
+        A feature's effect is the fall in the log odds when it is set to 0, or a dense one to its
+        mean. That describes the model, and is no proof of a cause.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
+        labels : int or str, or one for each row, optional
+            A label's position or name. By default each row's best.
+        X_train : array, DataFrame or sparse matrix, optional
+            The rows given to `fit`. Without them, a low-rank model finds similar rows only among
+            its landmarks.
+        n : int, default=5
+            The length of each list.
+
+        Returns
+        -------
+        list of named tuples (similar_with, similar_without, features)
+            Each is a list of (position, similarity or effect), the strongest first.
+        """
+        self._require_audit("_point_rows")
+        labels = self.predict_top_k(X, 1).indices[:, 0] if labels is None else labels
+        X, tags, n = (
+            self._check_rows(X),
+            self.noise_model_._table.tags,
+            check_integer(n, "n", low=1),
+        )
+        wanted = np.broadcast_to(np.array(labels, object), X.shape[0])
+        positions = find_labels(wanted, self.n_labels_, getattr(self, "label_names_", None))
+        if X_train is None:
+            rows, near = self._point_rows, self._kernel(X)
+        else:
+            rows, near = (
+                np.arange(len(tags)),
+                similarities(self._kernel, X, self._check_rows(X_train)),
+            )
+        if near.shape[1] != len(rows):
+            raise ValueError(f"X_train must be the {len(tags):,} rows that were given to fit.")
+        mixing, slopes = self._calibration.mixing, self._calibration.link.slopes
+        weights = (self._weights if mixing is None else self._weights @ mixing) * slopes
+        explanations = []
+        for i, j in enumerate(positions):
+            columns, effects = feature_effects(self._kernel, X[i : i + 1], weights[:, j])
+            lists = [strongest(rows, near[i], tags[rows, j] == has, n) for has in (True, False)]
+            explanations.append(
+                Explanation(lists[0], lists[1], strongest(columns, effects, effects != 0, n))
+            )
+        return explanations
+
     @property
     def expected_failed_checks(self) -> dict[str, str]:  # type: ignore[override]
         """Checks of scikit-learn that a given `rank` rules out."""
@@ -224,6 +285,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         f.require(
             has_kernel == {not hasattr(self, "estimator_")}, "it needs one model of the labels"
         )
+        if hasattr(self, "_point_rows"):
+            f.require(self._point_rows.max() < sizes.get("rows", 0), "_point_rows is out of range")
         f.require(hasattr(self, "estimator_") or not self._passes_input, "a kernel needs numbers")
 
     def _fit_all(self, data: TrainingData) -> None:

@@ -111,14 +111,14 @@ class NoiseModel:
     ) -> Self:
         self = cls()
         self._table, self._trusted, self._true_labels_per_row = table, trusted, per_row
-        proba, self.has_learnt = posterior(table)
         cells, sample = Cells(np.arange(0), np.arange(0), np.zeros(0, bool)), np.arange(0)
         if verdicts is not None and len(verdicts.rows):
-            cells, sample = Cells(*verdicts[:3]), _random_sample(table, proba, verdicts)
-            is_tagged, is_sampled = table.tags[cells[:2]], np.isin(cells.rows, sample)
-            usable = without_one_sided(cells.is_true, is_tagged, is_sampled)
-            usable &= table.weights[cells.rows] > 0
-            proba, self.has_learnt = posterior(table, cells.take(usable))
+            cells, sample = Cells(*verdicts[:3]), _random_sample(table, verdicts)
+        is_tagged, is_sampled = table.tags[cells[:2]], np.isin(cells.rows, sample)
+        usable = without_one_sided(cells.is_true, is_tagged, is_sampled)
+        proba, self.has_learnt = posterior(
+            table, cells.take(usable & (table.weights[cells.rows] > 0))
+        )
         self.n_verdicts = len(cells.rows)
         self.n_random_rows = len(sample) if len(sample) >= _MIN_SAMPLE else 0
         predicted = proba[sample]
@@ -163,11 +163,12 @@ class NoiseModel:
                 setattr(self, f"{kind}_share{suffix}", result)
 
 
-def _random_sample(table: Table, proba: Floats, verdicts: Verdicts) -> Indices:
+def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
     """The rows that are said to be random; or else those checked whole, unless they look chosen."""
     counted = table.weights > 0
     if verdicts.random_rows is not None:
         return verdicts.random_rows[counted[verdicts.random_rows]]
+    proba = posterior(table)[0]
     is_whole = np.bincount(verdicts.rows, minlength=len(proba)) == proba.shape[1]
     statistics = [
         np.min(proba, axis=1, where=table.tags, initial=1),

@@ -81,9 +81,11 @@ class KernelScorer:
         return principal_coordinates(X, self.data.X, self.choice)
 
     def attributes(self) -> dict[str, Any]:
-        kernel = self.ridge.kernel
+        kernel, kept = self.ridge.kernel, self.data.kept
+        places = np.arange(len(self.data.Y)) if kept is None else np.flatnonzero(kept)
         return {
             **{"_kernel": kernel, "_weights": self.weights, "_intercept": self.intercept},
+            "_point_rows": places[self.ridge.landmarks],
             **{"kernel_": self.choice.kind, "scaling_": self.choice.scaling, "rank_": self.rank},
             **{"sigma_": kernel.sigma, "alpha_": self.penalty},
         }

@@ -264,3 +264,23 @@ def test_a_rate_that_a_label_is_too_rare_for_is_named():
 def test_a_column_that_gives_the_tags_away_is_named(layout, column, message):
     with pytest.warns(GiveawayWarning, match=message):
         fit(layout(np.column_stack([X, column])), FRAME)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("rank", ["full", 200])
+def test_explain_gives_similar_rows_and_the_effect_of_each_feature(layout, rank):
+    model = NoiseAwareClassifier(rank=rank, random_state=0).fit(layout(X), FRAME)
+    query = np.array([[0.1, 0.2, 2.0, 0.1, -0.3, 0.2]])
+    (found,) = model.explain(layout(query), "c", X_train=layout(X))
+    column, effect = found.features[0]
+    blanked = np.where(np.arange(6) == 2, model._kernel.scaler.centre, query)
+    assert column == 2
+    assert effect == pytest.approx(
+        np.ptp(model.decision_function(np.vstack([query, blanked]))[:, 2])
+    )
+    distances = np.linalg.norm(X - query, axis=1)
+    for similar, has_tag in (found.similar_with, True), (found.similar_without, False):
+        rows = [row for row, _ in similar]
+        assert (Y[rows, 2] == has_tag).all()
+        assert distances[rows[0]] < np.quantile(distances[Y[:, 2] == has_tag], 0.05)
+    assert all(Y[row, 2] for row, _ in model.explain(layout(query))[0].similar_with)

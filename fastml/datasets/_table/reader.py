@@ -110,7 +110,7 @@ def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
         columns, ids = _constant_within(table, columns, firsts[items]), [ids[i] for i in firsts]
         members = sparse.csc_array((np.ones(len(items), bool), items, np.arange(len(items) + 1)))
         Y, Y_true = (None if part is None else members @ part > 0 for part in (Y, Y_true))
-    elif ids and labels.form == "tags" and Y is not None and Y.nnz <= len(ids) > len(set(ids)):
+    elif ids and sparse.issparse(Y) and Y.sum(axis=1).max() == 1 and len(set(ids)) < len(ids):  # type: ignore[union-attr]
         warnings.warn(
             f"{table.path}: ids repeat, and each row has one tag. If an item's tags are spread "
             "over its rows, pass one_tag_per_row=True.",

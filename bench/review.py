@@ -1,0 +1,182 @@
+"""The review, with a reviewer simulated from each table's true tags."""
+
+import json
+import multiprocessing
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from bench import data
+from bench.real_noise import OVER_TAGGED
+from bench.report import Report, run
+from fastml import auditing, datasets
+
+COUNTS, N_DRAWS = (100, 300, 1000), 3
+
+
+def load(name: str, n_rows: int | None, draw: int = 0) -> datasets.Dataset:
+    """Each `draw` has other ids, and so another random sample."""
+    table = pd.read_csv(data.FOLDER / f"checked/{name}.csv.gz", keep_default_na=False, nrows=n_rows)
+    table["id"] = [f"{draw}-{i}" for i in table["id"]]
+    return datasets.load(table, labels="tags", true_labels="true_tags")
+
+
+def truth_of(table: Any, row: int) -> list[str]:
+    return [table.label_names[j] for j in np.flatnonzero(table.Y_true[row])]
+
+
+def wrong_cells(audit: auditing.Report) -> int:
+    return int(np.sum(audit.cleaned(add_missing=True).Y != audit.data.Y_true))
+
+
+def by_our_order(audit: auditing.Report) -> list[tuple[int, float]]:
+    """Wrong cells and their estimate at each count. It relearns after every 20 rows, then 50."""
+    rows, verdicts, results = {name: i for i, name in enumerate(audit.data.ids or ())}, [], []
+    while len(verdicts) < COUNTS[-1]:
+        for one in audit.next_batch(20 if len(verdicts) < COUNTS[0] else 50):
+            verdicts.append(
+                replace(one, true_tags=truth_of(audit.data, rows[one.id]), checked="all")
+            )
+        audit = audit.with_verdicts(verdicts)
+        if len(verdicts) in COUNTS:
+            results.append((wrong_cells(audit), sum(one["remaining"] for one in audit.by_label())))
+    return results
+
+
+def by_order(audit: auditing.Report, order: Any, is_random: bool) -> list[int]:
+    ids = audit.data.ids or []
+    verdicts = [
+        auditing.Verdict(ids[i], truth_of(audit.data, i), is_random=is_random) for i in order
+    ]
+    return [wrong_cells(audit.with_verdicts(verdicts[:n])) for n in COUNTS]
+
+
+def cleanlab_order(audit: auditing.Report) -> Any:
+    from cleanlab.multilabel_classification.rank import get_label_quality_scores
+
+    X, Y = audit.model[0].transform(audit.data.X), np.asarray(audit.data.Y)
+    models = (OneVsRestClassifier(LogisticRegression(C=C, solver="liblinear")) for C in (1, 3, 10))
+    chances = max(
+        (cross_val_predict(model, X, Y, method="predict_proba") for model in models),
+        key=lambda proba: np.log(np.where(Y, proba, 1 - proba) + 1e-12).sum(),
+    )
+    return np.argsort(get_label_quality_scores([np.flatnonzero(r).tolist() for r in Y], chances))
+
+
+def order(report: Report) -> None:
+    """Every order's verdicts teach our noise model, which then cleans the other rows."""
+    report.table(
+        "data (wrong cells)",
+        "rows checked",
+        "left",
+        "its estimate",
+        "at random",
+        "cleanlab's order",
+    )
+    wins = []
+    for name in OVER_TAGGED:
+        audits = [auditing.audit(load(name, 3000, draw)) for draw in range(N_DRAWS)]
+        ours = np.mean(list(map(by_our_order, audits)), axis=0)
+        shuffles = (
+            np.random.default_rng(seed).permutation(len(audits[0].data.X))
+            for seed in range(N_DRAWS)
+        )
+        random = np.mean([by_order(audits[0], rows, True) for rows in shuffles], axis=0)
+        peer = by_order(audits[0], cleanlab_order(audits[0]), False)
+        title = f"{name} ({np.sum(audits[0].data.Y != audits[0].data.Y_true):,})"
+        for k, count in enumerate(COUNTS):
+            report.row(
+                title * (k == 0), count, *(f"{n:,.0f}" for n in (*ours[k], random[k], peer[k]))
+            )
+            wins.append(ours[k][0] < min(random[k], peer[k]))
+    report.target(f"fewest left in {sum(wins)} of {len(wins)}", all(wins))
+
+
+class QuietHandler(WSGIRequestHandler):
+    def log(self, *_: Any) -> None:
+        pass
+
+
+def server_for(review: auditing.Review) -> Any:
+    app = auditing.make_app(review, "token")
+    return make_server("127.0.0.1", 0, app, threaded=True, request_handler=QuietHandler)
+
+
+def answer(port: int, table: Any, shown: dict[str, Any] | None) -> Any:
+    """Give the true tags of the row `shown`, if any, and return the next."""
+    body = {"skipped": []} | (shown or {}) | {"tags": truth_of(table, shown["row"] if shown else 0)}
+    address = f"http://127.0.0.1:{port}/token/{'verdict' if shown else 'next'}"
+    request = Request(address, json.dumps(body).encode(), {"Content-Type": "application/json"})
+    with urlopen(request, timeout=10) as response:
+        return json.load(response)["row"]
+
+
+def latency(report: Report) -> None:
+    """Verdicts come without a pause, so relearning never stops."""
+    table, times = load("photos", None), []
+    with tempfile.TemporaryDirectory() as folder:
+        review = auditing.Review(auditing.audit(table), Path(folder, "verdicts.csv"))
+        server = server_for(review)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        shown = answer(server.server_port, table, None)
+        for _ in range(COUNTS[-1]):
+            start = time.perf_counter()
+            shown = answer(server.server_port, table, shown)
+            times.append(1000 * (time.perf_counter() - start))
+        server.shutdown()
+        audit, verdicts = review.wait(), auditing.read_verdicts(review.path)
+    start = time.perf_counter()
+    audit.with_verdicts(verdicts)
+    seconds, slow = time.perf_counter() - start, np.quantile(times, 0.99)
+    report.target(
+        f"the next row of {len(table.X):,} takes {np.median(times):.0f} ms, {slow:.0f} at the 99th "
+        f"percentile and {max(times):.0f} at most",
+        max(times) <= 100,
+    )
+    report.target(f"relearning from 1,000 rows takes {seconds:.2f} s, at most 2", seconds <= 2)
+
+
+def kills(report: Report) -> None:
+    table, fork = load("relations", 4000), multiprocessing.get_context("fork")
+    audit, random, acknowledged, n_lost = auditing.audit(table), np.random.default_rng(0), set(), 0
+
+    def serve(path: Path, pipe: Any) -> None:
+        server = server_for(auditing.Review(audit, path))
+        pipe.send(server.server_port)
+        server.serve_forever()
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "verdicts.csv")
+        for _ in range(200):
+            ours, theirs = fork.Pipe()
+            (process := fork.Process(target=serve, args=(path, theirs))).start()
+            shown = answer(port := ours.recv(), table, None)
+            threading.Timer(random.uniform(0.02, 0.15), process.kill).start()
+            with suppress(OSError, ValueError, HTTPException):
+                while True:
+                    name, shown = shown["id"], answer(port, table, shown)
+                    acknowledged.add(name)
+            process.join()
+            kept = auditing.read_verdicts(path) if path.exists() else []
+            n_lost += len(acknowledged - {verdict.id for verdict in kept})
+    report.target(
+        f"200 kills lose {n_lost} of {len(acknowledged):,} acknowledged verdicts",
+        n_lost == 0 < len(acknowledged),
+    )
+
+
+if __name__ == "__main__":
+    run(__doc__, order, latency, kills)

@@ -1,0 +1,51 @@
+"""Fits a preprocessor and a classifier to a table, and says how its columns were read."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from fastml.datasets import Dataset, Schema
+from fastml.partial import GiveawayWarning, NoiseAwareClassifier
+from fastml.partial._giveaways import describe_giveaways
+from fastml.preprocessing import TablePreprocessor
+
+_NAMES_SHOWN = 12
+
+
+def table_pipeline(classifier: Any, has_text: bool) -> Pipeline:
+    # NoiseAwareClassifier chooses a scaling itself, but cannot weigh numbers against text.
+    scales_itself = isinstance(classifier, NoiseAwareClassifier) and not has_text
+    preprocessor = TablePreprocessor(standardize=False if scales_itself else "auto")
+    return Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
+
+
+def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **extras: Any) -> Any:
+    """Fit `pipeline` in place, and return the classifier's features."""
+    preprocessor, classifier = pipeline
+    features = preprocessor.set_params(feature_names=data.feature_names).fit_transform(data.X)
+    schema = data.schema or Schema([])
+    kinds = {"the id": [data.id_name] if data.id_name else [], "labels": schema.labels}
+    kinds["true labels"] = schema.true_labels
+    for kind in "numeric", "date", "categorical", "text":
+        pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
+        kinds[kind] = [name for name, own_kind in pairs if own_kind == kind]
+    for kind, names in kinds.items():
+        if names:
+            log(f"Read as {kind}: {some_of(names)}.")
+    log(f"Fitting {type(classifier).__name__} to {data}...")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", GiveawayWarning)
+        classifier.fit(features, data.Y, **extras)
+    for warning in (one.message for one in caught):
+        if isinstance(warning, GiveawayWarning):  # the classifier knows only positions
+            names = preprocessor.get_feature_names_out()
+            warning = describe_giveaways(warning.columns, names, data.label_names)
+        warnings.warn(warning, stacklevel=3)
+    return features
+
+
+def some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -1,0 +1,61 @@
+"""``fastml review``."""
+
+import logging
+import secrets
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from fastml import datasets
+from fastml._extras import require
+from fastml.auditing import Review, make_app
+from fastml.auditing._review import check_review_path
+from fastml.auditing._server import image_under
+from fastml.cli._data import check_output, load_for_fitting, read_options
+from fastml.cli._models import audit_table
+from fastml.cli._output import note
+from fastml.datasets._text import unpacked_name
+
+
+def run(arguments: Namespace) -> None:
+    require("flask", "review", "The review page")
+    if len(arguments.files) > 1 or len(arguments.verdicts) > 1:
+        raise ValueError("A review has one table and one verdicts file. Give one of each.")
+    if bool(arguments.images) != bool(arguments.image_column):
+        raise ValueError("Give both --images, a folder, and --image-column, which names its files.")
+    if arguments.images and not Path(arguments.images).expanduser().is_dir():
+        raise ValueError(f"--images must be a folder, but {arguments.images} is none.")
+    source = Path(arguments.files[0])
+    plain = unpacked_name(source)
+    path = check_review_path((arguments.verdicts or [f"{plain.with_suffix('')}.verdicts.csv"])[0])
+    check_output(str(path), arguments.files)
+    data, column = load_for_fitting(arguments, arguments.files), arguments.image_column
+    arguments.verdicts = [path] * path.exists()
+    review = Review(audit_table(arguments, data, [column] if column else []), path)
+    suffix = ".csv" if plain.suffix.lower() in (".arff", ".mat", ".svm") else plain.suffix
+    stamp = source.stat().st_mtime_ns
+
+    def save(cleaned: datasets.Dataset, target: Path) -> None:
+        if source.stat().st_mtime_ns != stamp:
+            raise ValueError(f"{source} has changed. Start the review again; no verdict is lost.")
+        datasets.save_corrected(source, target, cleaned, **read_options(arguments))
+
+    options: dict[str, Any] = {
+        "save_cleaned": save,
+        "cleaned_name": f"{plain.stem}.cleaned{suffix}",
+    }
+    if column:
+        names, folder = data.X[:, data.feature_names.index(column)], Path(arguments.images)
+        options["image_of"] = lambda row: image_under(folder.expanduser(), names[row])
+    note(arguments, f"Verdicts are kept in {path}.")
+    serve(review, arguments.port, title=source.name, **options)
+
+
+def serve(review: Review, port: int, **options: Any) -> None:
+    from werkzeug.serving import make_server
+
+    token = secrets.token_urlsafe(16)
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold the token
+    server = make_server("127.0.0.1", port, make_app(review, token, **options), threaded=True)
+    print(f"Open http://127.0.0.1:{server.server_port}/{token}/ and stop with Ctrl-C.", flush=True)
+    server.serve_forever()
