@@ -52,7 +52,9 @@ def by_our_order(audit: auditing.Report) -> list[tuple[int, float]]:
             )
         audit = audit.with_verdicts(verdicts)
         if len(verdicts) in COUNTS:
-            results.append((wrong_cells(audit), sum(one["remaining"] for one in audit.by_label())))
+            results.append(
+                (wrong_cells(audit), sum(one["remaining"] or 0 for one in audit.by_label()))
+            )
     return results
 
 

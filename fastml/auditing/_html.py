@@ -45,7 +45,7 @@ def render(report: Any) -> str:
             (
                 [
                     *(one.id, row_text(one.row), one.label, f"{one.probability:.0%}"),
-                    "\n".join(f"{effect:+.1f} {name}" for name, effect in one.features),
+                    "\n".join(f"{effect:+.2f} {name}" for name, effect in one.features),
                     *(
                         "\n".join(f"\u2022 {row_text(row)[:120]}" for row in rows)
                         for rows in (one.similar_with, one.similar_without)
@@ -120,7 +120,7 @@ def _bars(labels: list[dict[str, Any]]) -> str:
     for k, label in enumerate(labels):
         y, share = 22 * k, label["false_share"]
         parts.append(
-            f'<text x="194" y="{y + 14}" text-anchor="end">{_cell(label["label"][:28])}</text>'
+            f'<text x="194" y="{y + 14}" text-anchor="end">{_cell(label["label"][:24])}</text>'
             f'<rect x="200" y="{y + 2}" width="400" height="16" fill="#eef0f4"/>'
             f'<rect x="200" y="{y + 2}" width="{400 * share:.1f}" height="16" fill="#e08a7e"/>'
             f'<text x="606" y="{y + 14}">{share:.0%}</text>'

@@ -23,7 +23,7 @@ def suspect_order(tags: Bools, proba: Floats) -> Indices:
     return np.argsort(-doubts.sum(axis=1), kind="stable")
 
 
-def random_sample(shuffled: Indices, drawn: list[int], checked: Set[int]) -> list[int]:
+def random_sample(shuffled: Indices, drawn: Set[int], checked: Set[int]) -> list[int]:
     """The `drawn` rows, and chosen ones whose turn in the shuffle has come since."""
     reached = next((k for k, row in enumerate(shuffled) if row not in checked), len(shuffled))
     return sorted({*drawn, *shuffled[:reached].tolist()})

@@ -26,7 +26,7 @@ from fastml.datasets._align import without_columns
 from fastml.partial import NoiseAwareClassifier, NoiseModel
 from fastml.partial._audit import rank_cells
 
-_N_SIMILAR, _N_FEATURES = 2, 5
+_N_SIMILAR, _N_FEATURES, _LEAST_EFFECT = 2, 5, 0.05
 
 
 @dataclass
@@ -123,9 +123,6 @@ class Report:
         self, rows: Rows, model: Pipeline, X: Any, matched: Matched, case_variants: list[list[str]]
     ) -> None:
         self._rows, self._X, self._matched = rows, X, matched
-        self._shuffled = _queue.random_order(
-            [*map(str.__add__, rows.ids if rows.has_ids else [""] * len(rows), rows.fingerprints)]
-        )
         self.data, self.model, self.case_variants = rows.data, model, case_variants
         self.noise_model: NoiseModel = model[-1].noise_model_
         self.problems = matched.problems
@@ -133,8 +130,9 @@ class Report:
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """A report with these verdicts in place of any others. It is quick: `model` stays."""
         report, matched = copy(self), self._rows.match(verdicts)
-        sample = _queue.random_sample(self._shuffled, matched.random_rows, matched.whole_rows)
-        report.noise_model = self.noise_model.update(matched.verified, random_rows=sample)
+        report.noise_model = self.noise_model.update(
+            matched.verified, random_rows=matched.random_rows
+        )
         report._matched, report.problems = matched, matched.problems
         vars(report).pop("_suspects", None)
         return report
@@ -163,7 +161,7 @@ class Report:
         """For each label: its tags, the shares with any intervals, and what remains.
 
         `remaining` is the number of wrong cells that `cleaned(add_missing=True)` is expected to
-        hold. It is None without a random sample, since errors may then be unseen.
+        hold. It is None for an unjudged label, and without a random sample.
         """
         noise, unjudged = self.noise_model, set(self.model[-1].unjudged_labels_.tolist())
         remaining = np.minimum(noise.proba, 1 - noise.proba).sum(axis=0)
@@ -172,7 +170,10 @@ class Report:
             "label": self.data.label_names,
             "n_tags": self._rows.tags.sum(axis=0).tolist(),
             "is_judged": [j not in unjudged for j in range(len(remaining))],
-            "remaining": remaining.tolist() if noise.n_random_rows else unknown,
+            "remaining": [
+                count if noise.n_random_rows and j not in unjudged else None
+                for j, count in enumerate(remaining.tolist())
+            ],
         }
         for kind in "false", "missing":
             intervals = getattr(noise, f"{kind}_share_intervals")
@@ -204,7 +205,7 @@ class Report:
         """What to check next: a random sample first, then mostly suspects. They await verdicts."""
         rows, done = self._rows, self._matched.whole_rows
         turns = _queue.queue(
-            self._shuffled, self._suspects, done, len(done), len(self._matched.random_rows)
+            rows.shuffled, self._suspects, done, len(done), len(self._matched.random_rows)
         )
         return [
             Verdict(
@@ -250,10 +251,21 @@ class Report:
         ]
         if found and with_evidence and hasattr(classifier := self.model[-1], "explain"):
             terms = self.model[0].get_feature_names_out()
-            explanations = classifier.explain(self._X[cells[0]], cells[1], X_train=self._X, n=100)
+            explanations = classifier.explain(self._X[cells[0]], cells[1], X_train=self._X, n=300)
             for finding, (with_tag, without, effects) in zip(found, explanations, strict=True):
                 finding.similar_with = [i for i, _ in with_tag if i != finding.row][:_N_SIMILAR]
                 finding.similar_without = [i for i, _ in without if i != finding.row][:_N_SIMILAR]
-                words = ((terms[j], effect) for j, effect in effects if ":~" not in terms[j])
-                finding.features = list(islice(words, _N_FEATURES))
+                finding.features = _by_word({terms[j]: effect for j, effect in effects})
         return found
+
+
+def _by_word(effects: dict[str, float]) -> list[tuple[str, float]]:
+    """The strongest, where a word also gets the effects of its character n-grams."""
+    parts = [(*name.rsplit(":~", 1), effect) for name, effect in effects.items() if ":~" in name]
+    words = {name: effect for name, effect in effects.items() if ":~" not in name}
+    for column, gram, effect in parts:
+        own = (name for name in words if name.startswith(f"{column}:"))
+        for name in (owners := [n for n in own if gram in f" {n[len(column) + 1 :]} "]):
+            words[name] += effect / len(owners)
+    strong = (pair for pair in words.items() if abs(pair[1]) >= _LEAST_EFFECT)
+    return sorted(strong, key=lambda pair: -abs(pair[1]))[:_N_FEATURES]

@@ -47,7 +47,7 @@ class Review:
             self._reload()
             report, checked = self.report, dict(self._checked)
         n_random, done = sum(one.is_random for one in checked.values()), {*checked, *skipped}
-        turns = _queue.queue(report._shuffled, report._suspects, done, len(checked), n_random)
+        turns = _queue.queue(self._rows.shuffled, report._suspects, done, len(checked), n_random)
         return None if (turn := next(turns, None)) is None else self.show(*turn)
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class Review:
                 "shares": str(noise),
                 "problems": [*report.problems, *filter(None, [self._failure])],
             },
-            "remaining": [(one["label"], one["remaining"]) for one in labels]
+            "remaining": [(one["label"], one["remaining"]) for one in labels if one["is_judged"]]
             if noise.n_random_rows
             else None,
         }

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from fastml._core.arrays import to_dense
 from fastml._labels import check_labels
+from fastml.auditing._queue import random_order, random_sample
 from fastml.auditing._verdict_file import Verdict
 from fastml.datasets import Dataset
 from fastml.preprocessing._columns import as_text
@@ -42,6 +43,7 @@ class Rows:
             self._key(*pair): i
             for i, pair in enumerate(zip(self.ids, self.fingerprints, strict=True))
         }
+        self.shuffled = random_order(["".join(key) for key in self._by_key])
         self._by_id = {name: row for row, name in enumerate(self.ids)} if self.has_ids else {}
         texts, names = set(data.text_columns), data.feature_names
         shown = [j for j, name in enumerate(names) if name not in hidden]
@@ -94,7 +96,8 @@ class Rows:
                     own = dict.fromkeys(true, True) | dict.fromkeys(false, False)
                     cells[row] = cells.get(row, {}) | own
         flat = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
-        return Matched({**wholes, **flat}, sorted(random), set(wholes), problems)
+        sample = random_sample(self.shuffled, random, wholes.keys())
+        return Matched({**wholes, **flat}, sample, set(wholes), problems)
 
     def _spelling(self, row: int, name: str, variants: list[int]) -> list[int]:
         """Of labels that differ only in case: those that the row has, or else the one named."""

@@ -2,9 +2,9 @@
 
 import json
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from fastml._atomic import PathLike, atomic_write
@@ -53,8 +53,7 @@ def read_verdicts(path: PathLike) -> list[Verdict]:
     from fastml.datasets._table.table import as_texts
 
     path, options = Path(path).expanduser(), ReadOptions(id_column="id")
-    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-        kind, text = detect_format(path, options)
+    kind, text = detect_format(path, options)
     if kind == "csv" and "\n" not in text.text.strip() and "true_tags" in text.text:
         return []  # a header alone
     table = read_table(path, kind, text, options, as_written=True)
@@ -108,13 +107,18 @@ def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
     if Path(path).suffix.lower() == ".xlsx":
         _write_workbook(rows, path)
     else:
-        write_table(path, ([*map(escape, row)] for row in rows), with_mark=True)
+        write_table(path, map(_escaped, map(tuple, rows)), with_mark=True)
     if os.name == "posix":  # the new name must reach the disk too
         folder = os.open(Path(path).expanduser().resolve().parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@lru_cache(2**16)  # a review writes the same lines after every verdict
+def _escaped(row: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(escape, row))
 
 
 def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
@@ -132,7 +136,7 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
 
 
 def _join(tags: list[str]) -> str:
-    is_plain = not any(";" in tag or tag.startswith('["') for tag in tags)
+    is_plain = ";" not in (text := "".join(tags)) and '["' not in text
     return "; ".join(tags) if is_plain else json.dumps(tags, ensure_ascii=False)
 
 
