@@ -15,11 +15,13 @@ import pandas as pd
 from numpy.testing import assert_array_equal
 from pyarrow import parquet
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 from bench import data
 from bench.measure import side_by_side, time_and_memory
 from bench.report import Report, run
-from fastml import datasets
+from fastml import NoiseAwareClassifier, datasets, metrics
+from fastml.preprocessing import TablePreprocessor
 
 # By file: its labels, which come last, and the form in which liac-arff reads it fastest.
 FILES = {"yeast": (14, arff.DENSE), "bibtex-train": (159, arff.COO)}
@@ -136,6 +138,15 @@ def embeddings(report: Report) -> None:
     )
 
 
+def hindi(report: Report) -> None:
+    """Text in a script whose vowel signs are not letters."""
+    files = [data.FOLDER / f"text/hindi_{part}.csv" for part in ("train", "test")]
+    train, test = (datasets.load(file, labels=-6) for file in files)
+    model = make_pipeline(TablePreprocessor(), NoiseAwareClassifier(random_state=0))
+    f1 = metrics.micro_f1(test.Y, model.fit(train.X, train.Y).predict(test.X))
+    report.target(f"micro-F1 {f1:.3f} on Hindi, at least 0.71", f1 >= 0.71)
+
+
 def start_up(report: Report) -> None:
     commands = (
         [Path(sys.executable).with_name("fastml"), "--help"],
@@ -153,4 +164,4 @@ def start_up(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, reading, tables, embeddings, start_up)
+    run(__doc__, reading, tables, embeddings, hindi, start_up)

@@ -148,7 +148,7 @@ def related_noise(Y: Any, n_false: float, seed: int) -> Any:
 
 
 def unseen(report: Report) -> None:
-    """Data and noise that played no part in choosing the defaults. There is no target."""
+    """Uniform noise, and noise that follows the other labels. There is no target."""
     report.table(
         *("data", "noise", "precision", "PMLLD's", "Hamming loss", "PMLLD's"),
         *("predicting nothing", "true rate", "estimated"),

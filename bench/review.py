@@ -17,12 +17,12 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
-from werkzeug.serving import WSGIRequestHandler, make_server
 
 from bench import data
 from bench.real_noise import OVER_TAGGED
 from bench.report import Report, run
 from fastml import auditing, datasets
+from fastml.auditing._server import listen
 
 COUNTS, N_DRAWS = (100, 300, 1000), 3
 
@@ -107,14 +107,8 @@ def order(report: Report) -> None:
     report.target(f"fewest left in {sum(wins)} of {len(wins)}", all(wins))
 
 
-class QuietHandler(WSGIRequestHandler):
-    def log(self, *_: Any) -> None:
-        pass
-
-
 def server_for(review: auditing.Review) -> Any:
-    app = auditing.make_app(review, "token")
-    return make_server("127.0.0.1", 0, app, threaded=True, request_handler=QuietHandler)
+    return listen(auditing.make_app(review, "token"), 0)
 
 
 def answer(port: int, table: Any, shown: dict[str, Any] | None) -> Any:

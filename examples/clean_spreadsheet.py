@@ -20,7 +20,7 @@ data = datasets.load(source, labels="tags")
 features = TablePreprocessor().fit_transform(data.X)  # text, categories and gaps become numbers
 model = NoiseAwareClassifier(random_state=0).fit(features, data.Y)
 
-print(f"A tag that does not apply was added {model.false_candidate_rate_:.0%} of the time.")
+print(model.noise_model_)
 for suspect in model.suspect_labels(limit=5, label_names=data.label_names):
     print(
         f"row {suspect.row + 1}: {suspect.label_name} is true with chance {suspect.confidence:.4f}"

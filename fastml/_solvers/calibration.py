@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from fastml import _fields as f
 from fastml._core.arrays import Bools, Floats, column_means
+from fastml._memory import row_blocks
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import LINK_FIELD, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
@@ -67,7 +68,7 @@ CALIBRATION_FIELD = f.record(
 
 
 class Signals:
-    """Held-out scores less their `centre`, in the unit of the targets that they predict."""
+    """Held-out scores less their `centre`, in the unit of the targets. It overwrites them."""
 
     def __init__(
         self, scores: Floats, centre: Floats, targets: NDArray[Any], weights: Floats
@@ -78,7 +79,7 @@ class Signals:
         strength = np.einsum("i,ij,ij->", weights, scores, scores)
         agreement = np.einsum("i,ij,ij->", weights, scores, residuals)
         self.unit = max(0.0, agreement / strength) if strength > 1e-20 else 0.0
-        self.values = self.unit * scores
+        self.values = np.multiply(scores, self.unit, out=scores)
         self.mixing = _reliable_part(self.values, residuals, weights) if self.unit else None
 
     def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
@@ -91,9 +92,11 @@ class Signals:
         return np.where(is_noisy, estimate.rate, 0.0), estimate
 
     def calibrate(self, rates: Floats | None = None) -> tuple[Calibration, Floats]:
-        """The calibration under these rates of noise, or none; and the held-out log odds."""
+        """The calibration under these rates of noise, or none; and the held-out log odds. Once."""
         rates = np.zeros(len(self.centre)) if rates is None else rates
-        values = self.values if self.mixing is None else matmul(self.values, self.mixing)
+        values = self.__dict__.pop("values")
+        for rows in row_blocks(len(values), 8 * len(rates)) if self.mixing is not None else ():
+            values[rows] = matmul(values[rows], self.mixing)  # type: ignore[arg-type]
         link = fit_link(values, self.targets, self.weights, rates).link
         scaled = Link(self.unit * link.slopes, link.offsets)
         return Calibration(self.centre, self.mixing, scaled), link(values)

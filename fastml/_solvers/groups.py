@@ -30,13 +30,15 @@ class Holdout(NamedTuple):
             np.unique(self.groups[rows], return_inverse=True)[1], self.fractions[rows]
         )
 
-    def means(self, targets: NDArray[Any], weights: Floats) -> Floats:
-        """For each row, the weighted mean of the targets that are not left out."""
+    def centre(self, scores: Floats, targets: NDArray[Any], weights: Floats) -> Floats:
+        """From each row of `scores`, in place, take the mean of the targets that stay in."""
         held = weights * self.fractions
-        rest = column_sums(targets, weights) - group_sums(targets, self.groups, held)
-        sizes = weights.sum() - np.bincount(self.groups, held)
-        rest /= np.maximum(sizes, 1e-15 * weights.sum())[:, None]
-        return rest[self.groups]
+        total, sums = column_sums(targets, weights), group_sums(targets, self.groups, held)
+        sizes = np.maximum(weights.sum() - np.bincount(self.groups, held), 1e-15 * weights.sum())
+        for rows in row_blocks(len(scores), 32 * scores.shape[1]):
+            groups = self.groups[rows]
+            scores[rows] -= (total - sums[groups]) / sizes[groups, None]
+        return scores
 
     def count_examples(self, tags: Bools) -> Floats:
         """For each label, the examples of it that are held out apart from each other."""

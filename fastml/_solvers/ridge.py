@@ -93,7 +93,7 @@ class ExactRidge:
             tried[penalty] = self.smoother(holdout, penalty)(targets)
             return baseline - error(tried[penalty].scores)
 
-        baseline = error(holdout.means(targets, self.row_weights))
+        baseline = error(-holdout.centre(np.zeros(targets.shape), targets, self.row_weights))
         start = start or self._guess_start(targets, holdout)
         return tried[choose_penalty(gain, start, penalty_unit(self.row_weights))]
 

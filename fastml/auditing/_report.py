@@ -65,7 +65,7 @@ def audit(
     model: Pipeline | None = None,
     groups: str | None = None,
     hidden: Sequence[str] = (),
-    log: Callable[[str], Any] = lambda _: None,
+    log: Callable[[str], Any] | None = None,
 ) -> "Report":
     """Find a table's false and missing tags. Tags that differ only in case count as one.
 
@@ -91,7 +91,7 @@ def audit(
     extras = {"verified": matched.verified, "random_rows": matched.random_rows}
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
-    X = fit_table(model := clone(model), features, log, **extras)
+    X = fit_table(model := clone(model), features, log or (lambda _: None), **extras)
     return Report(rows, model, X, matched, find_case_variants(dataset))
 
 
@@ -261,9 +261,9 @@ class Report:
 
 def _by_word(effects: dict[str, float]) -> list[tuple[str, float]]:
     """The strongest, where a word also gets the effects of its character n-grams."""
-    parts = [(*name.rsplit(":~", 1), effect) for name, effect in effects.items() if ":~" in name]
+    parts = [(name.rpartition(":~"), effect) for name, effect in effects.items() if ":~" in name]
     words = {name: effect for name, effect in effects.items() if ":~" not in name}
-    for column, gram, effect in parts:
+    for (column, _, gram), effect in parts:
         own = (name for name in words if name.startswith(f"{column}:"))
         for name in (owners := [n for n in own if gram in f" {n[len(column) + 1 :]} "]):
             words[name] += effect / len(owners)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastml._atomic import PathLike, check_writable
+from fastml._core import threads
 from fastml.auditing import _queue
 from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
@@ -149,7 +150,8 @@ class Review:
                     return
                 verdicts, self._is_stale = self._verdicts, False
             try:
-                report = self.report.with_verdicts(verdicts)
+                with threads.limit_blas(1):  # a core stays free for the page
+                    report = self.report.with_verdicts(verdicts)
                 _ = report._suspects  # now, and not when the next row is asked for
                 self.report, self._failure = report, None
             except Exception as error:  # the verdicts are safe, so the review goes on

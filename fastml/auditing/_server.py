@@ -2,6 +2,8 @@
 
 import hmac
 import io
+import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -122,6 +124,16 @@ def make_app(
 
     app.register_blueprint(page, url_prefix=f"/{token}")
     return app
+
+
+def listen(app: Any, port: int) -> Any:
+    """A server on the loopback, for a process that does nothing else."""
+    from werkzeug.serving import make_server
+
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold the token
+    # A request waits this long for the relearning thread at each of its system calls.
+    sys.setswitchinterval(0.0005)
+    return make_server("127.0.0.1", port, app, threaded=True)
 
 
 def image_under(folder: Path, name: Any) -> Path | None:

@@ -1,6 +1,5 @@
 """``fastml review``."""
 
-import logging
 import secrets
 from argparse import Namespace
 from pathlib import Path
@@ -10,7 +9,7 @@ from fastml import datasets
 from fastml._extras import require
 from fastml.auditing import Review, make_app
 from fastml.auditing._review import check_review_path
-from fastml.auditing._server import image_under
+from fastml.auditing._server import image_under, listen
 from fastml.cli._data import check_output, load_for_fitting, read_options
 from fastml.cli._models import audit_table
 from fastml.cli._output import note
@@ -52,10 +51,7 @@ def run(arguments: Namespace) -> None:
 
 
 def serve(review: Review, port: int, **options: Any) -> None:
-    from werkzeug.serving import make_server
-
     token = secrets.token_urlsafe(16)
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold the token
-    server = make_server("127.0.0.1", port, make_app(review, token, **options), threaded=True)
+    server = listen(make_app(review, token, **options), port)
     print(f"Open http://127.0.0.1:{server.server_port}/{token}/ and stop with Ctrl-C.", flush=True)
     server.serve_forever()

@@ -127,7 +127,7 @@ class NoiseModel:
             proba = _with_true_labels_per_row(proba, table, per_row)
         self._measure_shares(proba, cells, sample, proba[sample] - predicted)
         if per_row != 1:
-            proba[:, trusted] = np.maximum(proba[:, trusted], table.tags[:, trusted])
+            proba[table.tags & trusted] = 1
             proba[cells[:2]] = cells.is_true
         self.proba = proba
         return self

@@ -211,9 +211,9 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
     def _choose_threshold(
         self, data: TrainingData, targets: Floats, scores: Floats, holdout: Holdout
     ) -> None:
-        scores = scores - holdout.means(targets, data.weights)
+        scores = holdout.centre(scores, targets, data.weights)
         centre = column_means(targets, data.sample_weight)
-        signals = Signals(scores, centre, data.Y, data.weights)
+        signals = Signals(scores.copy(), centre, data.Y, data.weights)
         rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
         self.false_candidate_rate_ = estimate.rate
         self.threshold_ = best_cut(

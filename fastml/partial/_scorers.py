@@ -93,7 +93,7 @@ class KernelScorer:
     def _adopt(self, model: HeldOut, targets: NDArray[Any]) -> Signals:
         self.weights, self.intercept, _, scores = model
         weights = self.data.weights
-        scores -= self.holdout.means(targets, weights)
+        self.holdout.centre(scores, targets, weights)
         return Signals(scores, column_means(targets, weights), targets, weights)
 
 

@@ -86,8 +86,8 @@ class Table:
         return self.rates * (1 - p) / (p + exceptions)
 
     def uniform_posterior(self) -> Floats:
-        frequencies = column_means(expit(self.logits), self.weights)
-        proba = np.empty(self.tags.shape)
+        proba = expit(self.logits)
+        frequencies = column_means(proba, self.weights)
         for rows in row_blocks(len(proba), 32 * len(self.rates)):
             proba[rows] = self.tags[rows] / (1 + self.uniform_odds(rows, frequencies))
         return proba
