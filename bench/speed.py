@@ -17,7 +17,7 @@ from bench.report import Report, run
 from bench.suite import WORKLOADS, inputs
 from bench.suite.kernels import KERNELS, THREADED_KERNELS
 from bench.suite.tasks import TASKS, over_tagged
-from bench.suite.workload import CONTENDERS, assert_agree, on_threads
+from bench.suite.workload import CONTENDERS, on_threads
 
 THREADS = (1, 2)
 REPEATS = 1 if IS_TOY else 5
@@ -55,11 +55,12 @@ def first_call(name: str, contender: str, n_threads: int) -> Cold:
 
 def race(name: str, n_threads: int) -> tuple[dict[str, Cold], dict[str, float]]:
     """Each contender's first call in a process of its own, then its warm time in this one."""
-    contenders = WORKLOADS[name]().contenders()
+    workload = WORKLOADS[name]()
+    contenders = workload.contenders()
     start = first_call if IS_TOY else partial(in_new_process, first_call)
     cold = {contender: start(name, contender, n_threads) for contender in contenders}
     for other in cold.values():
-        assert_agree(cold["compiled"].answer, other.answer)
+        workload.assert_agree(cold["compiled"].answer, other.answer)
     warm = {contender: first.seconds for contender, first in cold.items()}
     quick = [c for c in warm if c == "compiled" or warm[c] < _MAX_REPEATED_SECONDS]
     with on_threads(n_threads):
@@ -126,7 +127,7 @@ def kernels(report: Report) -> None:
         one, two = side_by_side(*(partial(held_to, n, ours) for n in THREADS), repeats=REPEATS)
         reference = held_to(2, partial(once, twin))
         for result in one.result, two.result:
-            assert_agree(workload.answer(result), workload.answer(reference.result))
+            workload.assert_agree(workload.answer(result), workload.answer(reference.result))
         least = [held_to(n, partial(limits.least_seconds, workload.cost)) for n in THREADS]
         gains[name] = one.seconds / two.seconds
         report.row(

@@ -5,7 +5,7 @@ from functools import lru_cache
 import pytest
 
 from bench.suite import WORKLOADS
-from bench.suite.workload import CONTENDERS, Workload, assert_agree
+from bench.suite.workload import CONTENDERS, Workload
 
 pytestmark = pytest.mark.filterwarnings("default")
 
@@ -24,4 +24,4 @@ def test_workload(benchmark, name, contender):
         pytest.skip("no other library does this")
     benchmark.group = name
     result = benchmark(workload.contenders()[contender])
-    assert_agree(answer, workload.answer_of(contender, result))
+    workload.assert_agree(answer, workload.answer_of(contender, result))

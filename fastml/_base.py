@@ -54,6 +54,7 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
     }
     #: Checks of scikit-learn that the method itself rules out, for `check_estimator`.
     expected_failed_checks: ClassVar[dict[str, str]] = {}
+    _takes_probabilities: ClassVar[bool] = False
     n_jobs: int | None
     verbose: bool | int
 
@@ -74,7 +75,7 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
         with self._new_fit() as draft:
             features = draft._learn_input(X)
             validate_data(draft, features if isinstance(X, list) else X, y, skip_check_array=True)
-            target = check_target(y)
+            target = check_target(y, self._takes_probabilities)
             data = check_training_data(features, target, find_row_names(y, X), **extras)
             draft._learn_target(target)
             with draft._running():

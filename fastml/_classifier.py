@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
@@ -16,19 +17,21 @@ from sklearn.utils.validation import check_is_fitted
 from fastml import _fields as f
 from fastml import metrics
 from fastml._base import MultilabelEstimator, WeightedEstimator
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
 from fastml._extras import require
 from fastml._memory import require_memory, row_blocks
-from fastml._solvers.label_sets import top_k
+from fastml._solvers import label_sets
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import MAX_LOGIT
-from fastml._validation import check_integer, count_rows, in_label_order, take_rows
+from fastml._validation import check_integer, check_real, count_rows, in_label_order, take_rows
 from fastml.metrics._scorers import score_with
 
 Table: TypeAlias = Literal["array", "pandas", "polars"]
 
 # The least score that a label can have and still be predicted.
 _MARGIN = 1e-12
+# Rows that a tree searches at a time.
+_SEARCHED_ROWS = 20_000
 
 
 class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
@@ -52,27 +55,54 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
             scores = self._finish(self._decision_function(rows))
         return self._as_table(scores[:, 0] if self._is_binary else scores, X, output)
 
-    def predict(self, X: Any, *, output: Table | Literal["names", "sparse"] = "array") -> Any:
-        """Predict the label set of each row.
+    def predict(
+        self,
+        X: Any,
+        *,
+        output: Table | Literal["names", "ranked", "sparse"] = "array",
+        top_k: int | None = None,
+        threshold: float | None = None,
+    ) -> Any:
+        """Predict the label set of each row. A `Pipeline` passes the options on.
 
         Parameters
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-        output : {"array", "names", "sparse", "pandas", "polars"}, default="array"
+        output : {"array", "names", "ranked", "sparse", "pandas", "polars"}, default="array"
             "names" gives a list of `label_names_` for each row, or of positions if there are no
-            names. A `Pipeline` passes this on.
+            names. "ranked" gives pairs of a name and its probability, or else its score, best
+            first. Those two and "sparse" never hold a value for every row and label.
+        top_k : int, optional
+            Give each row its `top_k` best labels; with `threshold`, at most so many.
+        threshold : float, optional
+            Predict the labels whose probability is higher; without `predict_proba`, whose score is.
 
         Returns
         -------
         ndarray of shape (n_samples, n_labels), 0/1 in the dtype of `y`; classes if it was a vector
         """
-        chosen = self._label_sets(X)
-        if output == "names" and not self._is_binary:
-            names = getattr(self, "label_names_", np.arange(self.n_labels_))
-            return [names[row].tolist() for row in chosen]
-        if output == "sparse" and not self._is_binary:
-            return sparse.csr_array(self._like_y(chosen))
-        return self._as_table(self._like_y(chosen), X, output)
+        is_listed = output in ("names", "ranked", "sparse") and not getattr(self, "_is_binary", 0)
+        rows = self._check_rows(X) if is_listed else self._check_queries(X)
+        k = None if top_k is None else min(check_integer(top_k, "top_k", low=1), self.n_labels_)
+        cut = None if threshold is None else self._as_score(threshold)
+        with self._running():
+            parts = [self._choose(*block, k, cut) for block in self._blocks(rows, k or 1)]
+        sizes, labels, scores = map(np.concatenate, zip(*parts, strict=True))
+        starts = np.append(0, np.cumsum(sizes))
+        if output == "sparse" and is_listed:
+            ones = np.ones(len(labels), self._label_dtype)
+            return sparse.csr_array((ones, labels, starts), (len(sizes), self.n_labels_))
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        if not is_listed:
+            chosen = np.zeros((len(sizes), self.n_labels_), bool)
+            chosen[owners, labels] = True
+            return self._as_table(self._like_y(chosen), X, output)
+        order = np.lexsort((-scores, owners)) if output == "ranked" else np.s_[:]
+        items = getattr(self, "label_names_", np.arange(self.n_labels_))[labels[order]].tolist()
+        if output == "ranked":
+            values = expit(scores) if hasattr(self, "predict_proba") else scores
+            items = list(zip(items, values[order].tolist(), strict=True))
+        return [items[start:stop] for start, stop in pairwise(starts.tolist())]
 
     def predict_top_k(self, X: Any, k: int) -> metrics.TopK:
         """Each row's `k` best labels, without holding a score for every row and label.
@@ -88,7 +118,7 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         k = min(check_integer(k, "k", low=1), self.n_labels_)
         require_memory(32 * k * count_rows(X), f"Listing {k:,} labels for each row", "Lower k.")
         with self._running():
-            parts = [top_k(self._finish(scores), k) for scores in self._score_blocks(X)]
+            parts = [self._best(*block, k) for block in self._blocks(X, k)]
         return metrics.TopK(*map(np.vstack, zip(*parts, strict=True)))
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -110,20 +140,76 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
             return iter([self._decision_function(X)])
         return (self._decision_function(take_rows(X, rows)) for rows in blocks)
 
-    def _finish(self, scores: Floats) -> Floats:
-        """Keep the labels that were constant in training so."""
-        if len(self._never_on):
-            scores[:, self._never_on] = np.minimum(scores[:, self._never_on], -_MARGIN)
-        if len(self._always_on):
-            scores[:, self._always_on] = np.maximum(scores[:, self._always_on], _MARGIN)
+    def _searches(self) -> bool:
+        """Whether a row has scores only for the labels that `_search` finds."""
+        return False
+
+    def _search(self, X: Matrix) -> Matrix:
+        """Canonical CSR with some scores in each row, all above `-MAX_LOGIT`."""
+        raise NotImplementedError
+
+    def _searched_scores(self, X: Matrix) -> Floats:
+        """`_decision_function` of a model that searches."""
+        found, scores = self._search(X).tocoo(), np.full((X.shape[0], self.n_labels_), -MAX_LOGIT)
+        scores[found.row, found.col] = found.data
         return scores
 
-    def _label_sets(self, X: Any) -> Bools:
-        return self.decision_function(X) > 0
+    def _blocks(self, X: Matrix, k: int) -> Iterator[tuple[Floats, Indices | None]]:
+        """Scores of at least `k` labels for consecutive rows; and which labels, if not all."""
+        if not self._searches():
+            yield from ((scores, None) for scores in self._score_blocks(X))
+            return
+        for start in range(0, X.shape[0], _SEARCHED_ROWS):
+            found = self._search(part := X[start : start + _SEARCHED_ROWS])
+            if np.diff(found.indptr).min() >= k:
+                yield label_sets.padded_rows(found)
+            else:
+                yield from ((scores, None) for scores in self._score_blocks(part))
 
-    def _like_y(self, chosen: Bools) -> NDArray[Any]:
+    def _best(self, scores: Floats, labels: Indices | None, k: int) -> tuple[Indices, Floats]:
+        places, best = label_sets.top_k(self._finish(scores, labels), k)
+        return places if labels is None else np.take_along_axis(labels, places, axis=1), best
+
+    def _choose(
+        self, scores: Floats, labels: Indices | None, k: int | None, cut: float | None
+    ) -> tuple[Indices, Indices, Floats]:
+        """How many labels each row of a block gets; and those labels and their scores, in order."""
+        if k is None and cut is None:
+            scores, chosen = self._label_sets(scores, labels)
+        else:
+            scores = self._finish(scores, labels)
+            chosen = scores > (-np.inf if cut is None else cut)
+            if k is not None:
+                chosen &= label_sets.in_top_k(scores, k)
+        if labels is not None:
+            chosen &= labels >= 0
+        found = np.nonzero(chosen)[1] if labels is None else labels[chosen]
+        return chosen.sum(axis=1), found, scores[chosen]
+
+    def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
+        """A block's finished scores, and the estimator's own choice among them."""
+        scores = self._finish(scores, labels)
+        return scores, scores > 0
+
+    def _as_score(self, threshold: float) -> float:
+        if hasattr(self, "predict_proba"):
+            return float(logit(check_real(threshold, "threshold", low=0, high=1)))
+        return check_real(threshold, "threshold", low=-np.inf)
+
+    def _finish(self, scores: Floats, labels: Indices | None = None) -> Floats:
+        """Keep the labels that were constant in training so."""
+        for constant, limit, sign in (
+            (self._never_on, np.minimum, -1),
+            (self._always_on, np.maximum, 1),
+        ):
+            if len(constant):
+                cells = np.s_[:, constant] if labels is None else np.isin(labels, constant)
+                scores[cells] = limit(scores[cells], sign * _MARGIN)
+        return scores
+
+    def _like_y(self, chosen: Matrix) -> Matrix:
         if self._is_binary:
-            return self.classes_[chosen.ravel().astype(np.intp)]
+            return self.classes_[to_dense(chosen).ravel().astype(np.intp)]
         return chosen.astype(self._label_dtype)
 
     def _as_table(self, values: NDArray[Any], X: Any, output: str) -> Any:
@@ -133,8 +219,8 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
             raise ValueError("y was a vector of classes, so output must be 'array'.")
         if output not in ("pandas", "polars"):
             raise ValueError(
-                "output must be 'array', 'pandas' or 'polars', or for predict also 'names' or "
-                f"'sparse', not {output!r}."
+                "output must be 'array', 'pandas' or 'polars', or for predict also 'names', "
+                f"'ranked' or 'sparse', not {output!r}."
             )
         names = list(getattr(self, "label_names_", range(self.n_labels_)))
         frame = require(output, output, "A DataFrame").DataFrame
@@ -174,8 +260,8 @@ class ProbabilisticClassifier(MultilabelClassifier):
         logits = np.column_stack([-logits, logits]) if self._is_binary else logits
         return self._as_table(expit(logits), X, output)
 
-    def _finish(self, scores: Floats) -> Floats:
-        return np.clip(super()._finish(scores), -MAX_LOGIT, MAX_LOGIT)
+    def _finish(self, scores: Floats, labels: Indices | None = None) -> Floats:
+        return np.clip(super()._finish(scores, labels), -MAX_LOGIT, MAX_LOGIT)
 
 
 class LinearClassifier(MultilabelClassifier, WeightedEstimator):

@@ -53,9 +53,15 @@ def require(condition: Any, problem: str) -> None:
         raise FieldError(problem)
 
 
-def floats(*axes: Axis, low: float = -np.inf, high: float = np.inf, finite: bool = True) -> Check:
+def floats(
+    *axes: Axis,
+    low: float = -np.inf,
+    high: float = np.inf,
+    finite: bool = True,
+    dtype: type = np.float64,
+) -> Check:
     def check(value: Any, sizes: Sizes) -> None:
-        _check_array(value, (np.float64,), axes, sizes)
+        _check_array(value, (dtype,), axes, sizes)
         _check_range(value, low, high, finite)
 
     return check
@@ -63,6 +69,19 @@ def floats(*axes: Axis, low: float = -np.inf, high: float = np.inf, finite: bool
 
 def probabilities(*axes: Axis) -> Check:
     return floats(*axes, low=0, high=1)
+
+
+def probability_matrix(*axes: Axis) -> Check:
+    """Dense, or CSR."""
+
+    def check(value: Any, sizes: Sizes) -> None:
+        if sparse.issparse(value):
+            feature_rows(*axes)(value, sizes)
+            _check_range(value.data, 0, 1)
+        else:
+            probabilities(*axes)(value, sizes)
+
+    return check
 
 
 def integers(*axes: Axis, low: int = 0, below: Axis | None = None) -> Check:

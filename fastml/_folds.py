@@ -22,12 +22,13 @@ def make_folds(
     """`cv` folds that split no group, or else the splits that `cv` lists or makes."""
     if not groups.any():
         raise ValueError("Out-of-fold scores need at least 2 rows, but X has 1 sample. Add rows.")
-    if isinstance(cv, Integral):
+    labels = None if isinstance(cv, Integral) else data.Y
+    if labels is None:
         n_folds = min(int(cv), groups.max() + 1)
         cv = sklearn.model_selection.GroupKFold(n_folds, shuffle=True, random_state=random)
     if hasattr(cv, "split"):
         takes_groups = "Group" in type(cv).__name__  # scikit-learn's other splitters warn of them
-        folds = list(cv.split(data.X, data.Y, groups if takes_groups else None))
+        folds = list(cv.split(data.X, labels, groups if takes_groups else None))
     else:  # they number the caller's rows, of which some may have been dropped
         places = data.restore(np.arange(len(groups)), fill=-1)
         folds = [(places[train], places[test]) for train, test in cv]

@@ -10,10 +10,25 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastml._core.arrays import Bools, Floats, Indices, to_dense
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    compress_if_sparse,
+    map_values,
+    to_dense,
+)
 from fastml._labels import LabelMatrix, check_label_matrix, encode_tags, read_tag_lists
 from fastml._memory import require_memory
-from fastml._validation import as_numbers, check_groups, check_weights, count_rows, take_rows
+from fastml._validation import (
+    as_numbers,
+    canonical_csr,
+    check_groups,
+    check_weights,
+    count_rows,
+    take_rows,
+)
 from fastml._verdicts import Verdicts, check_verdicts
 
 # What the least demanding method holds for each cell of a dense label matrix.
@@ -28,6 +43,8 @@ class Target(NamedTuple):
     dtype: str
     # The two classes, if it was a vector.
     classes: NDArray[Any] | None = None
+    # As CSR, if it held probabilities. `labels` are then those of at least a half.
+    soft: Matrix | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class TrainingData:
     row_names: list[str] | None = None
     # Which of the caller's rows these are, if not all.
     kept: Bools | None = None
+    soft: Matrix | None = None
 
     @cached_property
     def Y(self) -> Bools:
@@ -59,10 +77,17 @@ class TrainingData:
     def weights(self) -> Floats:
         return np.ones(self.labels.shape[0]) if self.sample_weight is None else self.sample_weight
 
+    @property
+    def targets(self) -> Matrix:
+        """The labels, or their probabilities, as float32 CSR with a line for each label."""
+        by_row = compress_if_sparse(self.labels, 1.0) if self.soft is None else self.soft
+        return by_row.T.tocsr().astype(np.float32)
+
     def take(self, rows: Indices) -> Self:
         """These rows' features, labels and weights."""
         weights = None if self.sample_weight is None else self.sample_weight[rows]
-        return type(self)(take_rows(self.X, rows), self.labels[rows], weights)
+        soft = None if self.soft is None else self.soft[rows]
+        return type(self)(take_rows(self.X, rows), self.labels[rows], weights, soft=soft)
 
     def keep(self, wanted: Bools) -> Self:
         """The `wanted` rows, without verdicts. `restore` puts results back in their places."""
@@ -106,10 +131,11 @@ def check_training_data(
         check_groups(groups, n_rows),
         check_verdicts(verified, random_rows, target.labels.shape, row_names, target.names),
         row_names,
+        soft=target.soft,
     )
 
 
-def check_target(y: Any) -> Target:
+def check_target(y: Any, takes_probabilities: bool = False) -> Target:
     rows = read_tag_lists(y)
     if rows is not None and not _is_column_of_two_classes(y, rows):
         return Target(*encode_tags(rows), np.dtype(np.int64).str)
@@ -119,6 +145,15 @@ def check_target(y: Any) -> Target:
     if y.ndim == 1 and not sparse.issparse(y):
         classes = _two_classes(y)
         return Target((y == classes[1])[:, None], names, y.dtype.str, classes)
+    if takes_probabilities and y.dtype.kind == "f" and y.ndim == 2 and y.size:
+        soft = canonical_csr(y, "y") if sparse.issparse(y) else compress_if_sparse(y, 1.0)
+        if np.all((soft.data >= 0) & (soft.data <= 1)) and np.any(soft.data % 1):
+            return Target(
+                soft >= 0.5,
+                names,
+                y.dtype.str,
+                soft=map_values(soft, lambda p: p.astype(np.float32)),
+            )
     return Target(check_label_matrix(y, "y"), names, y.dtype.str)
 
 

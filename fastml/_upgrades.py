@@ -14,7 +14,7 @@ State: TypeAlias = dict[str, Any]
 
 def _from_1(state: State, classes: set[str]) -> None:
     if "TablePreprocessor" in classes and "_encoders" in state:
-        state["_max_dense_terms"] = 200
+        state["_max_dense_terms"], state["_embedding_size"] = 200, 0
         for encoder in state["_encoders"]:
             encoder.tokenizer = "words-1"
     if "n_labels_" not in state:
@@ -22,9 +22,12 @@ def _from_1(state: State, classes: set[str]) -> None:
     state["_passes_input"] = False
     if state["n_labels_"] == 1 and not state["_is_binary"]:
         state["classes_"] = np.array([[0, 1]])
-    if "NoiseAwareClassifier" in classes and "estimator_" in state:
-        for left_by_an_earlier_fit in "_kernel", "_weights", "_intercept":
-            state.pop(left_by_an_earlier_fit, None)
+    if "NoiseAwareClassifier" in classes:
+        state["scorer_"] = "estimator" if "estimator_" in state else "kernel"
+        state["thresholds_"] = np.full(np.size(state["_calibration"].centre), 0.5)
+        if "estimator_" in state:
+            for left_by_an_earlier_fit in "_kernel", "_weights", "_intercept":
+                state.pop(left_by_an_earlier_fit, None)
 
 
 _STEPS: list[Callable[[State, set[str]], None]] = [_from_1]

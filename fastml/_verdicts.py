@@ -15,11 +15,13 @@ from fastml._validation import as_numbers, in_label_order, is_missing
 
 
 class Verdicts(NamedTuple):
-    """The cells that were checked, and whether each label is true of its row."""
+    """Cells that were checked, and whether each label is true of its row."""
 
     rows: Indices
     labels: Indices
     is_true: Bools
+    # The rows that were checked whole. Their cells that are not listed above are false.
+    whole_rows: Indices
     # The rows that were drawn at random and checked whole. None if the caller has not said.
     random_rows: Indices | None = None
 
@@ -76,17 +78,19 @@ def check_verdicts(
         verdicts = _from_keys(verified, rows, labels)
     else:
         verdicts = _from_table(verified, rows, labels, row_names, label_names)
+    is_whole = np.bincount(verdicts.rows, minlength=shape[0]) == shape[1]
+    is_whole[verdicts.whole_rows] = True
+    verdicts = verdicts._replace(whole_rows=np.flatnonzero(is_whole))
     if random_rows is None:
         return verdicts
     if np.asarray(random_rows).dtype == bool and np.shape(random_rows) == shape[:1]:
         sample = np.flatnonzero(random_rows)
     else:
         sample = np.array(sorted({*map(rows.find, random_rows)} - {None}), np.intp)  # type: ignore[type-var]
-    is_whole = np.bincount(verdicts.rows, minlength=shape[0])[sample] == shape[1]
-    if not is_whole.all():
+    if not is_whole[sample].all():
         raise ValueError(
-            f"Row {sample[~is_whole][0]} is in random_rows, but verified lacks some of its labels. "
-            "Give a verdict on every label of a sampled row."
+            f"Row {sample[~is_whole[sample]][0]} is in random_rows, but verified lacks some of its "
+            "labels. Give a verdict on every label of a sampled row."
         )
     return verdicts._replace(random_rows=sample)
 
@@ -108,17 +112,16 @@ def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdi
                 f"verified has the entry {key!r}: {value!r}. Entries are (row, label): True or "
                 "False, or row: a list of all its true labels."
             )
-    places = np.add.outer(np.array(list(whole), np.intp) * labels.size, np.arange(labels.size))
-    places = np.append(np.array(list(cells), np.intp), places)
-    is_true = np.concatenate([np.array(list(cells.values()), bool), *whole.values()])
-    places, first = np.unique(places, return_index=True)  # a cell's own verdict beats its row's
-    return Verdicts(places // labels.size, places % labels.size, is_true[first])
+    true = {row * labels.size + label: True for row, own in whole.items() for label in own}
+    cells = true | cells  # a cell's own verdict beats its row's
+    places, is_true = np.array(list(cells), np.intp), np.array(list(cells.values()), bool)
+    return Verdicts(*np.divmod(places, labels.size), is_true, np.array(list(whole), np.intp))
 
 
-def _true_labels(keys: Any, labels: _Axis) -> Bools:
+def _true_labels(keys: Any, labels: _Axis) -> list[Any]:
     if len(set(keys)) < len(keys) or any(isinstance(key, bool | np.bool_) for key in keys):
         raise ValueError(f"verified lists a row's true labels, each once, not flags: {keys!r}.")
-    return np.isin(np.arange(labels.size), np.array([labels.find(key) for key in keys]))
+    return [labels.find(key) for key in keys]
 
 
 def _from_table(
@@ -130,13 +133,12 @@ def _from_table(
 ) -> Verdicts:
     places = _places_by_name(verified, rows, row_names)
     if (lists := read_tag_lists(verified, "verified")) is not None:
-        cells = zip(list(verified), lists, strict=True)
-        unchecked = np.full(labels.size, np.nan)
-        verified = [
-            unchecked if not hasattr(cell, "__len__") else _true_labels(tags, labels)
-            for cell, tags in cells
-        ]
-    elif hasattr(verified, "columns"):
+        if len(lists) != len(places):
+            raise ValueError(f"verified must have a list, or None, for each of {rows.size} rows.")
+        cells = zip(places.tolist(), list(verified), lists, strict=True)
+        whole = {row: tags for row, cell, tags in cells if row >= 0 and hasattr(cell, "__len__")}
+        return _from_keys(whole, _Axis(rows.size, None, "place"), labels)
+    if hasattr(verified, "columns"):
         verified = in_label_order(verified, label_names, "verified")
     values = as_numbers(verified, "verified")
     values = values[:, None] if values.ndim == 1 else values
@@ -148,7 +150,7 @@ def _from_table(
         )
     checked[places < 0] = False
     i, j = np.nonzero(checked)
-    return Verdicts(places[i], j, values[checked] == 1)
+    return Verdicts(places[i], j, values[checked] == 1, np.arange(0))
 
 
 def _places_by_name(verified: Any, rows: _Axis, row_names: list[str] | None) -> Indices:

@@ -244,3 +244,17 @@ def test_a_filled_in_batch_teaches_audit_and_fit(run, suffix):
     run(f"fit {table} -o model.fastml")
     assert (fastml.load_model("model.fastml")[-1].label_proba_[rows] == DATA.Y_true[rows]).all()
     assert "Only NoiseAware" in run(f"fit {table} -o m --method PLS", status=1).err
+
+
+def test_ranked_tags_and_figures_by_label(run, songs):
+    run(FIT + " -p threshold=f1")
+    rows = json.loads(run("predict model.fastml new.csv --json --scores").out)
+    run("predict model.fastml new.csv --ranked --top-k 2 --threshold 0.3 -o ranked.csv")
+    ranked = pd.read_csv("ranked.csv", dtype=str).dropna()
+    best = (sorted(row["probability"].items(), key=lambda pair: -pair[1])[:2] for row in rows)
+    expected = [(tag, f"{p:.4f}") for pairs in best for tag, p in pairs if p > 0.3]
+    assert list(zip(ranked.tag.str.lstrip("'"), ranked.probability, strict=True)) == expected
+    assert "'=calm" in set(ranked.tag)
+    labels = json.loads(run("evaluate model.fastml test.csv --by-label --json").out)["by_label"]
+    assert [label["support"] for label in labels] == DATA.Y_true[400:].sum(axis=0).tolist()
+    assert f"{labels[0]['auc']:.4f}" in run("evaluate model.fastml test.csv --by-label").out

@@ -64,6 +64,22 @@ def sparse_rows(n_rows: int, n_features: int, density: float) -> Any:
     return sparse.csr_array((rng.random(n_entries), (rows, columns)), (n_rows, n_features))
 
 
+def generated_text(n_rows: int, n_labels: int, n_words: int) -> tuple[Any, Any]:
+    """Three labels a row, from one topic of 100. Each gives five of its words, among 15 others."""
+    rng = np.random.default_rng(0)
+    own_words = rng.integers(n_words, size=(n_labels, 8))
+    topics = rng.integers(max(1, n_labels // 100), size=(n_rows, 1))
+    tags = 100 * topics + (min(100, n_labels) * rng.random((n_rows, 3)) ** 2).astype(int)
+    words = own_words[tags.repeat(5, axis=1), rng.integers(8, size=(n_rows, 15))]
+    words = np.hstack([words, (n_words * rng.random((n_rows, 15)) ** 3).astype(int)])
+
+    def present(columns: Any, width: int) -> Any:
+        cells = np.arange(n_rows).repeat(columns.shape[1]), columns.ravel()
+        return sparse.csr_array((np.ones(columns.size, bool), cells), (n_rows, width))
+
+    return present(words, n_words).astype(np.float32), present(tags, n_labels)
+
+
 def dense_rows(n_rows: int, n_features: int, seed: int = 0) -> Any:
     return np.random.default_rng(seed).normal(size=(n_rows, n_features))
 

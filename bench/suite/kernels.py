@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.suite.inputs import dense_rows, labels, size, sparse_rows
+from bench.suite.inputs import dense_rows, generated_text, labels, size, sparse_rows
 from bench.suite.workload import Cost, Workload
 from fastml import _core
 from fastml._core.arrays import column_means, to_dense
+from fastml._solvers.one_vs_rest import OneVsRest, Settings
 
 
 def dense() -> Any:
@@ -163,6 +164,18 @@ def stratification() -> Workload:
     )
 
 
+def descent(loss: str, n_passes: int = 3) -> Workload:
+    X, Y = generated_text(size(5000), n_labels=100, n_words=size(10_000))
+    X, settings = X / np.float32(30**0.5), Settings(loss, 0.5, 0.0, n_passes, 0.0)
+    targets, weights = Y.T.tocsr().astype(np.float32), np.ones(X.shape[0])
+    return Workload(
+        lambda: OneVsRest.fit(X, targets, weights, settings)[0],
+        lambda model: model(X[:100]),
+        cost=Cost("float32", 4 * X.nnz * Y.shape[1], n_passes),
+        atol=1e-3,
+    )
+
+
 THREADED_KERNELS: dict[str, Callable[[], Workload]] = {
     "nipals/dense": partial(nipals, dense),
     "nipals/sparse": partial(nipals, text),
@@ -170,6 +183,8 @@ THREADED_KERNELS: dict[str, Callable[[], Workload]] = {
     "inductive/sparse": partial(inductive, text),
     "nearest/dense": partial(nearest, dense),
     "nearest/sparse": partial(nearest, text),
+    "descent/hinge": partial(descent, "squared_hinge"),
+    "descent/logistic": partial(descent, "logistic"),
     "manhattan": manhattan,
     "sparse-products": products,
     "ranking-counts": ranking,

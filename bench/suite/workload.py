@@ -33,6 +33,8 @@ class Workload:
     # A yardstick does like work for another model, so its answer cannot be compared.
     peer_is_yardstick: bool = False
     cost: Cost | None = None
+    # How far answers may differ.
+    atol: float = 1e-5
 
     def contenders(self) -> dict[str, Callable[[], Any]]:
         every = dict(zip(CONTENDERS, (self.run, self._on_twins, self.peer), strict=True))
@@ -41,14 +43,13 @@ class Workload:
     def answer_of(self, contender: str, result: Any) -> Any:
         return None if contender == "peer" and self.peer_is_yardstick else self.answer(result)
 
+    def assert_agree(self, ours: Any, theirs: Any) -> None:
+        if theirs is not None:
+            assert_allclose(ours, theirs, rtol=1e-6, atol=self.atol, equal_nan=False)
+
     def _on_twins(self) -> Any:
         with config_context(backend="reference"):
             return self.run()
-
-
-def assert_agree(ours: Any, theirs: Any) -> None:
-    if theirs is not None:
-        assert_allclose(ours, theirs, rtol=1e-6, atol=1e-5, equal_nan=False)
 
 
 @contextmanager

@@ -12,10 +12,13 @@ from fastml._config import get_config
 
 if TYPE_CHECKING:
     from fastml._core.reference._boosting import *  # noqa: F403
+    from fastml._core.reference._clustering import *  # noqa: F403
+    from fastml._core.reference._descent import *  # noqa: F403
     from fastml._core.reference._distances import *  # noqa: F403
     from fastml._core.reference._inductive import *  # noqa: F403
     from fastml._core.reference._irwls import *  # noqa: F403
     from fastml._core.reference._knn import *  # noqa: F403
+    from fastml._core.reference._lanes import *  # noqa: F403
     from fastml._core.reference._network import *  # noqa: F403
     from fastml._core.reference._nipals import *  # noqa: F403
     from fastml._core.reference._pairs import *  # noqa: F403
@@ -24,10 +27,13 @@ if TYPE_CHECKING:
 
 KERNELS = {
     "_boosting": ("stump_costs",),
+    "_clustering": ("balanced_k_means",),
+    "_descent": ("fit_blocks",),
     "_distances": ("manhattan_distances", "sparse_products"),
     "_inductive": ("inductive_weights",),
     "_irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
     "_knn": ("nearest_neighbors",),
+    "_lanes": ("child_scores",),
     "_nipals": ("DeflatedRows", "nipals_component"),
     "_network": ("backpropagate",),
     "_pairs": ("pair_confidences", "pair_loss"),

@@ -8,3 +8,20 @@
 #else
 #define FASTML_SIMD
 #endif
+
+/* Eight floats that take the usual operators, or one where the compiler has no vector types. */
+#ifdef __GNUC__
+typedef float fastml_vector __attribute__((vector_size(32), aligned(4), may_alias));
+typedef int fastml_mask __attribute__((vector_size(32)));
+#define FASTML_PARTS 2
+#define FASTML_ZEROS ((fastml_vector){0})
+#define FASTML_IF_POSITIVE(test, v) ((fastml_vector)(((test) > 0) & (fastml_mask)(v)))
+#define FASTML_PREFETCH(address) __builtin_prefetch(address)
+#else
+typedef float fastml_vector;
+#define FASTML_PARTS 16
+#define FASTML_ZEROS 0.0f
+#define FASTML_IF_POSITIVE(test, v) ((test) > 0 ? (v) : 0.0f)
+#define FASTML_PREFETCH(address)
+#endif
+#define FASTML_POSITIVE(v) FASTML_IF_POSITIVE(v, v)

@@ -1,6 +1,13 @@
 cdef extern from "_simd.h":
     # The return type of a void function whose loops use the widest SIMD that the CPU has.
     ctypedef void simd_void "FASTML_SIMD void"
+    void prefetch "FASTML_PREFETCH"(const void* address) noexcept nogil
+    # PARTS vectors hold LANES floats. A float in an expression is broadcast; a double is refused.
+    ctypedef float Vector "fastml_vector"
+    enum: PARTS "FASTML_PARTS"
+    const Vector ZEROS "FASTML_ZEROS"
+    Vector positive "FASTML_POSITIVE"(Vector value) noexcept nogil
+    Vector if_positive "FASTML_IF_POSITIVE"(Vector test, Vector value) noexcept nogil
 
 # Sums are kept in this many independent parts, which lets the compiler vectorise them
 # without being allowed to reorder floating-point arithmetic.

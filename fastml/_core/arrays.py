@@ -1,5 +1,6 @@
 """The array layouts that the kernels share."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -101,3 +102,17 @@ def squared_row_norms(X: Matrix) -> Floats:
         squares = np.square(X.data, dtype=np.float64)
         return sparse.csr_array((squares, X.indices, X.indptr), shape=X.shape).sum(axis=1)
     return np.einsum("ij,ij->i", X, X, dtype=np.float64)
+
+
+def pick(X: Matrix, rows: Indices, columns: Indices) -> NDArray[Any]:
+    """``X[rows, columns]`` as a vector, which SciPy gives only if there is a cell to pick."""
+    return to_dense(X[rows, columns]) if np.size(rows) else np.zeros(np.shape(rows), X.dtype)
+
+
+def map_values(X: Matrix, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Matrix:
+    """Apply an elementwise `function` that keeps 0 at 0, so that a sparse matrix stays sparse."""
+    if not sparse.issparse(X):
+        return function(X)
+    out = sparse.csr_array((function(X.data), X.indices, X.indptr), X.shape, copy=True)
+    out.eliminate_zeros()
+    return out

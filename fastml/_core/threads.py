@@ -61,8 +61,16 @@ def map_row_blocks(kernel: Callable[[slice], T], n_rows: int, work_per_row: floa
     return list(map_jobs(kernel, blocks, n_threads))
 
 
-def map_jobs(work: Callable[[Any], T], jobs: Iterable[Any], n_threads: int) -> Iterator[T]:
-    """Yield `work(job)` in order, from threads that inherit the settings and share the budget."""
+def map_jobs(
+    work: Callable[[Any], T],
+    jobs: Iterable[Any],
+    n_threads: int,
+    cancel: Callable[[], None] = lambda: None,
+) -> Iterator[T]:
+    """Yield `work(job)` in order, from threads that inherit the settings and share the budget.
+
+    After an error or Ctrl-C, `cancel` may tell the jobs that are running to stop.
+    """
     if n_threads == 1:
         yield from map(work, jobs)
         return
@@ -73,6 +81,7 @@ def map_jobs(work: Callable[[Any], T], jobs: Iterable[Any], n_threads: int) -> I
     try:
         yield from pool.map(lambda job: context.copy().run(work, job), jobs)
     finally:
+        cancel()
         pool.shutdown(cancel_futures=True)
 
 

@@ -1,6 +1,6 @@
 """From any model's held-out scores to the probabilities of the true labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from fastml import _fields as f
-from fastml._core.arrays import Bools, Floats, column_means
+from fastml._core.arrays import Bools, Floats, column_means, column_sums
 from fastml._memory import row_blocks
+from fastml._solvers.layout import Grid, Layout
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import LINK_FIELD, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
@@ -30,18 +31,24 @@ class Calibration:
     link: Link
     # How much a label loses for each unit of log odds by which it trails the row's best.
     competition: float = 0.0
+    # If it is not 0, scores further than this from the centre are compressed, as by a logarithm.
+    width: float = 0.0
 
-    def __call__(self, scores: Floats) -> Floats:
-        signals = scores - self.centre
-        logits = self.link(signals if self.mixing is None else matmul(signals, self.mixing))
-        if self.competition:
-            logits += self.competition * (logits - logits.max(axis=1, keepdims=True))
-        return logits
+    def __call__(self, scores: Floats, layout: Layout | None = None) -> Floats:
+        layout = layout or Grid((len(scores), len(self.centre)))
+        signals = scores - layout.of_labels(self.centre)
+        if self.width:
+            signals = np.arcsinh(signals / self.width)
+        link = Link(layout.of_labels(self.link.slopes), layout.of_labels(self.link.offsets))
+        logits = link(signals if self.mixing is None else matmul(signals, self.mixing))
+        return _compete(logits, self.competition) if self.competition else logits
 
-    def with_competition(self, logits: Floats, targets: Floats, weights: Floats) -> "Calibration":
-        """Refitted to its held-out `logits`, so that a row's labels may crowd each other out."""
-        rows = np.s_[:: 1 + logits.size // _MAX_COMPETING_CELLS]
-        logits, targets, weights = logits[rows], targets[rows], weights[rows, None]
+    def with_competition(
+        self, held_out: Floats, targets: Floats, weights: Floats
+    ) -> tuple["Calibration", Floats]:
+        """Refitted so that a row's labels may crowd each other out, and its new held-out logits."""
+        rows = np.s_[:: 1 + held_out.size // _MAX_COMPETING_CELLS]
+        logits, targets, weights = held_out[rows], targets[rows], weights[rows, None]
         inputs = np.array(
             [logits, logits - logits.max(axis=1, keepdims=True), np.ones(logits.shape)]
         )
@@ -55,7 +62,13 @@ class Calibration:
         bounds = (0.1, 10), (0, 10), (None, None)
         slope, trailing, offset = minimize(loss, start, jac=True, bounds=bounds).x
         link = Link(slope * self.link.slopes, slope * self.link.offsets + offset)
-        return Calibration(self.centre, self.mixing, link, float(trailing / slope))
+        refitted = replace(self, link=link, competition=float(trailing / slope))
+        return refitted, _compete(slope * held_out + offset, refitted.competition)
+
+
+def _compete(logits: Floats, competition: float) -> Floats:
+    logits += competition * (logits - logits.max(axis=1, keepdims=True))
+    return logits
 
 
 CALIBRATION_FIELD = f.record(
@@ -64,6 +77,7 @@ CALIBRATION_FIELD = f.record(
     mixing=f.nullable(f.floats("labels", "labels")),
     link=LINK_FIELD,
     competition=f.optional(f.number(0, 100)),
+    width=f.optional(f.number(0, 100)),
 )
 
 
@@ -74,13 +88,12 @@ class Signals:
         self, scores: Floats, centre: Floats, targets: NDArray[Any], weights: Floats
     ) -> None:
         self.centre, self.targets, self.weights = centre, targets, weights
-        residuals = targets - column_means(targets, weights)
         # Scores come in any unit; the link's priors are for that of a probability.
         strength = np.einsum("i,ij,ij->", weights, scores, scores)
-        agreement = np.einsum("i,ij,ij->", weights, scores, residuals)
+        agreement = np.einsum("i,ij,ij->", weights, scores, targets)
+        agreement -= column_sums(scores, weights) @ column_means(targets, weights)
         self.unit = max(0.0, agreement / strength) if strength > 1e-20 else 0.0
         self.values = np.multiply(scores, self.unit, out=scores)
-        self.mixing = _reliable_part(self.values, residuals, weights) if self.unit else None
 
     def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
         """The common rate of uniform noise, and each label's: 0 if it is unjudged or too rare."""
@@ -95,20 +108,23 @@ class Signals:
         """The calibration under these rates of noise, or none; and the held-out log odds. Once."""
         rates = np.zeros(len(self.centre)) if rates is None else rates
         values = self.__dict__.pop("values")
-        for rows in row_blocks(len(values), 8 * len(rates)) if self.mixing is not None else ():
-            values[rows] = matmul(values[rows], self.mixing)  # type: ignore[arg-type]
+        mixing = _reliable_part(values, self.targets, self.weights) if self.unit else None
+        if mixing is not None:
+            for rows in row_blocks(len(values), 8 * len(rates)):
+                values[rows] = matmul(values[rows], mixing)
         link = fit_link(values, self.targets, self.weights, rates).link
         scaled = Link(self.unit * link.slopes, link.offsets)
-        return Calibration(self.centre, self.mixing, scaled), link(values)
+        return Calibration(self.centre, mixing, scaled), link(values)
 
 
-def _reliable_part(signals: Floats, residuals: Floats, weights: Floats) -> Floats | None:
+def _reliable_part(signals: Floats, targets: NDArray[Any], weights: Floats) -> Floats | None:
     """Shrink each principal direction of the signals by how well it predicts the labels.
 
     Labels that go together then share their evidence, and chance differences between them fade.
     """
     if signals.shape[1] > _MAX_MIXED_LABELS:
         return None
+    residuals = targets - column_means(targets, weights)
     if (weights != 1).any():
         signals, residuals = (part * np.sqrt(weights)[:, None] for part in (signals, residuals))
     energies, directions = eigh(matmul(signals.T, signals))

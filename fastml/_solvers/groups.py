@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums, entries_per_row
+from fastml._core.arrays import Floats, Indices, Matrix, column_sums, entries_per_row
 from fastml._memory import row_blocks
 
 # A label on fewer examples than this cannot be told from noise.
@@ -40,9 +40,10 @@ class Holdout(NamedTuple):
             scores[rows] -= (total - sums[groups]) / sizes[groups, None]
         return scores
 
-    def count_examples(self, tags: Bools) -> Floats:
+    def count_examples(self, tags: Matrix) -> Floats:
         """For each label, the examples of it that are held out apart from each other."""
         is_present = group_sums(tags, self.groups, self.fractions) > 0
+        is_present = is_present.tocsr() if sparse.issparse(tags) else is_present
         sizes = np.bincount(self.groups, 1 / self.fractions) / np.bincount(self.groups)
         return column_sums(is_present, sizes).round(6)
 
@@ -62,7 +63,9 @@ def plan_holdout(X: Matrix, given: Indices | None = None, weights: Floats | None
     fractions = np.ones(n_rows)
     if weights is not None and given is None:
         fractions[is_category] = 1 / np.maximum(weights[is_category], 1)
-    return Holdout(groups, fractions).take(np.s_[:])
+    # Numbered in the order of the rows, so that folds do not depend on the features' unit.
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return Holdout(firsts[groups], fractions).take(np.s_[:])
 
 
 def is_categorical(X: Matrix) -> bool:
@@ -80,7 +83,7 @@ def members_by_size(groups: Indices, max_rows: int) -> Iterator[Indices]:
             yield members[start : start + step]
 
 
-def group_sums(values: NDArray[Any], groups: Indices, weights: Floats) -> Floats:
+def group_sums(values: Matrix, groups: Indices, weights: Floats) -> Matrix:
     """The weighted sum of the rows of `values` in each group."""
     return sparse.csc_array((weights, groups, np.arange(len(groups) + 1))) @ values
 

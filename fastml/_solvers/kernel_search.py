@@ -18,9 +18,12 @@ _FOR_MEASUREMENTS = [KernelChoice("laplacian", "standard", 0.5), *_GAUSSIANS]
 _FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
 
 
+def is_mostly_zeros(X: Matrix, weights: Floats) -> bool:
+    return bool(nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum())
+
+
 def usual_kernels(X: Matrix, weights: Floats) -> list[KernelChoice]:
-    is_mostly_zeros = nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum()
-    return _FOR_COUNTS if is_mostly_zeros else _FOR_MEASUREMENTS
+    return _FOR_COUNTS if is_mostly_zeros(X, weights) else _FOR_MEASUREMENTS
 
 
 def choose_kernel(

@@ -1,8 +1,11 @@
 """Between scores and label sets."""
 
-import numpy as np
+from typing import Any
 
-from fastml._core.arrays import Bools, Floats, Indices, nonzeros_by_column
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, nonzeros_by_column
 
 _TIE_MARGIN = 1e-7
 
@@ -29,11 +32,28 @@ def top_labels(scores: Floats, sizes: Indices | int) -> Bools:
     return places < np.reshape(sizes, (-1, 1))
 
 
+def in_top_k(scores: Floats, k: int) -> Bools:
+    """`top_labels` for one size, without sorting."""
+    cuts = np.partition(scores, -k, axis=1)[:, [-k]]
+    chosen = scores >= cuts
+    if len(rows := np.flatnonzero(chosen.sum(axis=1) > k)):
+        above, tied = scores[rows] > cuts[rows], scores[rows] == cuts[rows]
+        chosen[rows] = above | (tied & (tied.cumsum(axis=1) <= k - above.sum(axis=1)[:, None]))
+    return chosen
+
+
+def padded_rows(X: Matrix) -> tuple[Floats, Indices]:
+    """The values and columns of each row of a CSR matrix, padded with -inf and -1."""
+    sizes = np.diff(X.indptr)
+    is_filled = np.arange(sizes.max()) < sizes[:, None]
+    values, columns = np.full(is_filled.shape, -np.inf), np.full(is_filled.shape, -1)
+    values[is_filled], columns[is_filled] = X.data, X.indices
+    return values, columns
+
+
 def top_k(scores: Floats, k: int) -> tuple[Indices, Floats]:
     """The positions and values of each row's `k` highest scores, ordered as `top_labels` does."""
-    cuts = np.partition(scores, -k, axis=1)[:, [-k]]
-    above, tied = scores > cuts, scores == cuts
-    chosen = above | (tied & (tied.cumsum(axis=1) <= k - above.sum(axis=1, keepdims=True)))
+    chosen = in_top_k(scores, k)
     positions, values = np.nonzero(chosen)[1].reshape(-1, k), scores[chosen].reshape(-1, k)
     order = np.argsort(-values, axis=1, kind="stable")
     return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
@@ -80,12 +100,30 @@ def cardinality_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
     return float(cuts_between(ranked)[last + (wanted > 0)])
 
 
-def best_f1_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
-    order = np.argsort(-scores, kind="stable")
-    ranked, hits = scores[order], np.cumsum((weights * truth)[order])
-    f1 = 2 * hits / (hits[-1] + np.cumsum(weights[order]))
+def best_f1_cut(scores: Floats, truth: NDArray[Any], weights: Floats, missed: float = 0) -> float:
+    """`truth` may be probabilities. `missed` is the weight of true cells that are not given."""
+    ranked, hits, counts = _running_hits(scores, truth, weights)
+    f1 = 2 * hits / (hits[-1] + missed + counts)
     f1[:-1][ranked[:-1] == ranked[1:]] = 0  # no cut falls between equal scores
     return float(cuts_between(ranked)[np.append(0, f1).argmax()])
+
+
+def precision_cut(scores: Floats, truth: NDArray[Any], weights: Floats, precision: float) -> float:
+    """The lowest cut above which at least this share is true, or inf if there is none.
+
+    The share must be exceeded by a standard error, since the lowest such cut is a lucky one.
+    """
+    ranked, hits, counts = _running_hits(scores, truth, weights)
+    needed = precision * counts + np.sqrt(precision * (1 - precision) * counts)
+    is_met = (hits >= needed) & np.append(ranked[:-1] > ranked[1:], True)
+    return float(cuts_between(ranked)[1 + np.flatnonzero(is_met)[-1]]) if is_met.any() else np.inf
+
+
+def _running_hits(
+    scores: Floats, truth: NDArray[Any], weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    order = np.argsort(-scores, kind="stable")
+    return scores[order], np.cumsum((weights * truth)[order]), np.cumsum(weights[order])
 
 
 def count_log_odds(counts: Indices, Y: Bools, max_count: int, smoothing: float) -> Floats:

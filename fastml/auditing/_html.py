@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-_MAX_LABELS_PLOTTED, _MAX_LISTED, _MAX_TEXT = 30, 50, 300
+from fastml._core.arrays import pick
+
+_MAX_LABELS_PLOTTED, _MAX_LABELS_LISTED, _MAX_LISTED, _MAX_TEXT = 30, 2000, 50, 300
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1d2433 }
 body { max-width: 80rem; margin: 2rem auto; padding: 0 1rem }
@@ -67,7 +69,7 @@ def render(report: Any) -> str:
             share(one, "false") if one["is_judged"] else "too few to judge",
             share(one, "missing"),
         ]
-        for one in labels
+        for one in labels[:_MAX_LABELS_LISTED]
     )
     confused = ([a, b, f"{count:.0f}"] for a, b, count in report.confused_tags())
     batch = report.next_batch(20)
@@ -77,7 +79,7 @@ def render(report: Any) -> str:
             labels[:_MAX_LABELS_PLOTTED]
         ),
         "Tags by their chance of being true": _histogram(
-            report.noise_model.proba[report._rows.tags]
+            pick(report.noise_model.proba, *report._rows.tags.nonzero())
         ),
         "Tags likeliest to be false": findings(report.false_tags(_MAX_LISTED)),
         "Tags likeliest to be missing": findings(report.missing_tags(_MAX_LISTED)),

@@ -2,25 +2,25 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from difflib import get_close_matches
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats
-from fastml._solvers.linalg import matmul
+from fastml._core.arrays import Matrix, to_dense
 
 _MIN_CONFUSIONS, _MIN_LIFT = 5, 2
 _MAX_COMPARED_NAMES = 2000
 
 
-def confused_labels(tags: Bools, proba: Floats, limit: int = 20) -> list[tuple[int, int, float]]:
+def confused_labels(tags: Matrix, proba: Matrix, limit: int = 20) -> list[tuple[int, int, float]]:
     """(a tag, a label, in how many rows that tag is probably false and that label true).
 
     Only pairs that are at least twice as frequent as they would be by chance.
     """
     common = np.argsort(-tags.sum(axis=0))[:_MAX_COMPARED_NAMES]
-    false, true = (tags * (1 - proba))[:, common], proba[:, common]
-    counts = matmul(false.T, true)
+    false, true = (tags - tags * proba)[:, common], proba[:, common]
+    counts = to_dense(false.T @ true)
     np.fill_diagonal(counts, 0)
     by_chance = np.outer(false.sum(axis=0), true.mean(axis=0))
     i, j = np.nonzero((counts >= _MIN_CONFUSIONS) & (counts >= _MIN_LIFT * by_chance))
@@ -45,10 +45,14 @@ def names_spelt_alike(names: list[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def conflicting_copies(contents: list[bytes], tags: Bools) -> list[list[int]]:
+def conflicting_copies(
+    contents: list[bytes], tags_of: Callable[[int], list[int]]
+) -> list[list[int]]:
     """Sets of rows with the same features but other tags, the smallest sets first."""
     groups = defaultdict(list)
     for row, content in enumerate(contents):
         groups[content].append(row)
     copies = (rows for rows in groups.values() if len(rows) > 1)
-    return sorted((rows for rows in copies if (tags[rows] != tags[rows[0]]).any()), key=len)
+    return sorted(
+        (rows for rows in copies if len({tuple(tags_of(row)) for row in rows}) > 1), key=len
+    )

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, Indices
+from fastml._core.arrays import Indices, Matrix, map_values
 
 # The worst suspects teach the least, so this many random rows come first, and then one in four.
 FIRST_SAMPLE, _RANDOM_EVERY = 40, 4
@@ -18,9 +18,14 @@ def random_order(keys: list[str]) -> Indices:
     return np.argsort([blake2b(key.encode(), digest_size=8).hexdigest() for key in keys])
 
 
-def suspect_order(tags: Bools, proba: Floats) -> Indices:
-    doubts = np.minimum(proba, 1 - proba) + _WEIGHT_OF_ERRORS * np.abs(tags - proba)
-    return np.argsort(-doubts.sum(axis=1), kind="stable")
+def doubts(proba: Matrix) -> Matrix:
+    """The chance that each cell is still wrong after cleaning."""
+    return map_values(proba, lambda p: np.minimum(p, 1 - p))
+
+
+def suspect_order(tags: Matrix, proba: Matrix) -> Indices:
+    errors = doubts(proba) + _WEIGHT_OF_ERRORS * abs(tags - proba)
+    return np.argsort(-errors.sum(axis=1), kind="stable")
 
 
 def random_sample(shuffled: Indices, drawn: Set[int], checked: Set[int]) -> list[int]:

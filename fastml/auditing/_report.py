@@ -10,11 +10,12 @@ from itertools import islice
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from fastml._atomic import PathLike, atomic_write
-from fastml._core.arrays import Bools, Indices, to_dense
+from fastml._core.arrays import Indices, Matrix, like, pick, to_dense
 from fastml._validation import check_integer, check_real
 from fastml.auditing import _patterns, _queue
 from fastml.auditing._fitting import fit_table, table_pipeline
@@ -23,8 +24,8 @@ from fastml.auditing._rows import Matched, Rows
 from fastml.auditing._verdict_file import COLUMNS, Verdict, read_verdicts, write_verdicts
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
 from fastml.datasets._align import without_columns
-from fastml.partial import NoiseAwareClassifier, NoiseModel
-from fastml.partial._audit import rank_cells
+from fastml.partial import FewTagsWarning, NoiseAwareClassifier, NoiseModel
+from fastml.partial._audit import below, rank_cells
 
 _N_SIMILAR, _N_FEATURES, _LEAST_EFFECT = 2, 5, 0.05
 
@@ -91,7 +92,8 @@ def audit(
     extras = {"verified": matched.verified, "random_rows": matched.random_rows}
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
-    X = fit_table(model := clone(model), features, log or (lambda _: None), **extras)
+    with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
+        X = fit_table(model := clone(model), features, log or (lambda _: None), **extras)
     return Report(rows, model, X, matched, find_case_variants(dataset))
 
 
@@ -125,7 +127,7 @@ class Report:
         self._rows, self._X, self._matched = rows, X, matched
         self.data, self.model, self.case_variants = rows.data, model, case_variants
         self.noise_model: NoiseModel = model[-1].noise_model_
-        self.problems = matched.problems
+        self.problems, self._tags = matched.problems, like(rows.tags, self.noise_model.proba)
 
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """A report with these verdicts in place of any others. It is quick: `model` stays."""
@@ -141,20 +143,16 @@ class Report:
         self, limit: int | None = 30, *, max_confidence: float = 1, evidence: bool = True
     ) -> list[Finding]:
         """The unchecked tags that are likeliest to be false, worst first."""
-        proba = self.noise_model.proba
-        listed = self._rows.tags & (
-            proba < check_real(max_confidence, "max_confidence", low=0, high=1)
-        )
+        limit_of_doubt = check_real(max_confidence, "max_confidence", low=0, high=1)
+        listed = self._tags * below(self.noise_model.proba, limit_of_doubt)
         return self._findings(self._ranked(listed, 1, limit), evidence)
 
     def missing_tags(
         self, limit: int | None = 30, *, min_confidence: float = 0, evidence: bool = True
     ) -> list[Finding]:
         """The absent tags that are likeliest to be true, likeliest first."""
-        proba = self.noise_model.proba
-        listed = ~self._rows.tags & (
-            proba > check_real(min_confidence, "min_confidence", low=0, high=1)
-        )
+        least = check_real(min_confidence, "min_confidence", low=0, high=1)
+        listed = (self.noise_model.proba > least) > self._tags
         return self._findings(self._ranked(listed, -1, limit), evidence)
 
     def by_label(self) -> list[dict[str, Any]]:
@@ -164,7 +162,7 @@ class Report:
         hold. It is None for an unjudged label, and without a random sample.
         """
         noise, unjudged = self.noise_model, set(self.model[-1].unjudged_labels_.tolist())
-        remaining = np.minimum(noise.proba, 1 - noise.proba).sum(axis=0)
+        remaining = _queue.doubts(noise.proba).sum(axis=0)
         unknown = [None] * len(remaining)
         columns = {
             "label": self.data.label_names,
@@ -185,7 +183,7 @@ class Report:
         """(A tag, a label, in about how many rows that tag is false while that label is true)."""
         names, pairs = (
             self.data.label_names,
-            _patterns.confused_labels(self._rows.tags, self.noise_model.proba),
+            _patterns.confused_labels(self._tags, self.noise_model.proba),
         )
         return [(names[i], names[j], count) for i, j, count in pairs]
 
@@ -195,7 +193,7 @@ class Report:
 
     def conflicting_copies(self) -> list[list[int]]:
         """Sets of rows that have the same features but other tags."""
-        return _patterns.conflicting_copies(self._rows.contents, self._rows.tags)
+        return _patterns.conflicting_copies(self._rows.contents, self._rows.tags_of)
 
     def content(self, row: int) -> dict[str, str]:
         """A row's first columns, as text."""
@@ -226,10 +224,12 @@ class Report:
 
         `worst` removes only so many of those. `add_missing` adds tags that are likelier than not.
         """
-        proba, tags = self.noise_model.proba, self._rows.tags
-        Y = np.where((proba == 0) | (proba == 1), proba == 1, tags)
-        Y[self._ranked(tags & (proba < max_confidence), 1, worst)] = False
-        return replace(self.data, Y=(Y | (~tags & (proba > 0.5) & add_missing)).astype(np.int32))
+        proba, tags = self.noise_model.proba, self._tags
+        cells = self._ranked(tags * below(proba, max_confidence), 1, worst)
+        removed = sparse.csr_array((np.ones(len(cells[0]), bool), cells), tags.shape)
+        added = (proba > 0.5) > tags if add_missing else proba == 1
+        Y = ((tags * (proba > 0)) > like(removed, tags)) + added + (proba == 1)
+        return replace(self.data, Y=like(Y, self.data.Y).astype(np.int32))
 
     def save_html(self, path: PathLike) -> None:
         """Write the report as one page with plots, which loads nothing from elsewhere."""
@@ -238,16 +238,17 @@ class Report:
 
     @cached_property
     def _suspects(self) -> Indices:
-        return _queue.suspect_order(self._rows.tags, self.noise_model.proba)
+        return _queue.suspect_order(self._tags, self.noise_model.proba)
 
-    def _ranked(self, listed: Bools, sign: int, limit: int | None) -> tuple[Indices, Indices]:
+    def _ranked(self, listed: Matrix, sign: int, limit: int | None) -> tuple[Indices, Indices]:
         return rank_cells(self.noise_model.proba, listed, sign < 0, limit)
 
     def _findings(self, cells: tuple[Indices, Indices], with_evidence: bool) -> list[Finding]:
         rows, names = self._rows, self.data.label_names
+        parts = *cells, pick(self.noise_model.proba, *cells)
         found = [
-            Finding(i, rows.ids[i], names[j], float(self.noise_model.proba[i, j]), rows.content(i))
-            for i, j in zip(*(part.tolist() for part in cells), strict=True)
+            Finding(i, rows.ids[i], names[j], proba, rows.content(i))
+            for i, j, proba in zip(*(part.tolist() for part in parts), strict=True)
         ]
         if found and with_evidence and hasattr(classifier := self.model[-1], "explain"):
             terms = self.model[0].get_feature_names_out()

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._atomic import PathLike, check_writable
 from fastml._core import threads
+from fastml._core.arrays import to_dense
 from fastml.auditing import _queue
 from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
@@ -53,10 +54,10 @@ class Review:
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
         """A row's content and tags. Only if it is not random, the model's `opinion` of them."""
-        rows, proba = self._rows, self.report.noise_model.proba[row]
-        absent = np.where(rows.tags[row], 0, proba)
+        rows, proba = self._rows, to_dense(self.report.noise_model.proba[row : row + 1])[0]
+        absent = np.where(np.isin(np.arange(len(proba)), rows.tags_of(row)), 0, proba)
         likely = [j for j in np.argsort(-absent)[:_MAX_SUGGESTIONS] if absent[j] > _LEAST_SUGGESTED]
-        judged = () if is_random else (*np.flatnonzero(rows.tags[row]), *likely)
+        judged = () if is_random else (*rows.tags_of(row), *likely)
         return {
             **{"row": row, "id": rows.ids[row], "is_random": is_random},
             **{"content": list(rows.content(row).items()), "tags": rows.tag_names(row)},

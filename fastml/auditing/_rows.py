@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import to_dense
-from fastml._labels import check_labels
+from fastml._labels import check_label_matrix, sparse_labels
 from fastml.auditing._queue import random_order, random_sample
 from fastml.auditing._verdict_file import Verdict
 from fastml.datasets import Dataset
@@ -34,9 +34,9 @@ class Rows:
     def __init__(self, data: Dataset, hidden: Sequence[str] = ()) -> None:
         if data.Y is None:
             raise ValueError("The data set has no labels to audit. Load it with labels=.")
-        self.data, self.tags = data, check_labels(data.Y)
-        self.has_ids = data.ids is not None and len(set(data.ids) - {""}) == len(self.tags)
-        self.ids = data.ids or [str(row) for row in range(1, len(self.tags) + 1)]
+        self.data, self.tags = data, sparse_labels(check_label_matrix(data.Y))
+        self.has_ids = data.ids is not None and len(set(data.ids) - {""}) == len(self)
+        self.ids = data.ids or [str(row) for row in range(1, len(self) + 1)]
         self.contents = self._hash_features()
         self.fingerprints = self._fingerprints()
         self._by_key = {
@@ -50,7 +50,7 @@ class Rows:
         self._shown = sorted(shown, key=lambda j: names[j] not in texts)[:_MAX_COLUMNS_SHOWN]
 
     def __len__(self) -> int:
-        return len(self.tags)
+        return self.tags.shape[0]
 
     def content(self, row: int) -> dict[str, str]:
         """Its first columns, text before numbers; or the largest features of a sparse row."""
@@ -63,8 +63,11 @@ class Rows:
             for name, v in cells
         }
 
+    def tags_of(self, row: int) -> list[int]:
+        return self.tags.indices[self.tags.indptr[row] : self.tags.indptr[row + 1]].tolist()
+
     def tag_names(self, row: int) -> list[str]:
-        return [self.data.label_names[j] for j in np.flatnonzero(self.tags[row])]
+        return [self.data.label_names[j] for j in self.tags_of(row)]
 
     def find(self, verdict: Verdict) -> int | None:
         if not verdict.fingerprint:
@@ -102,7 +105,7 @@ class Rows:
     def _spelling(self, row: int, name: str, variants: list[int]) -> list[int]:
         """Of labels that differ only in case: those that the row has, or else the one named."""
         exact = [j for j in variants if self.data.label_names[j] == name]
-        return [j for j in variants if self.tags[row, j]] or exact or variants[:1]
+        return [j for j in variants if j in self.tags_of(row)] or exact or variants[:1]
 
     def _why_lost(self, verdict: Verdict) -> str:
         if verdict.id in self._by_id:
@@ -118,7 +121,7 @@ class Rows:
         """The same in any order of the columns."""
         X, names, hashes = self.data.X, np.array(self.data.feature_names, object), []
         X, order = sparse.csr_array(X) if sparse.issparse(X) else X, np.argsort(names)
-        for row in range(len(self.tags)):
+        for row in range(len(self)):
             if sparse.issparse(X):
                 own = slice(*X.indptr[row : row + 2])
                 content = repr(

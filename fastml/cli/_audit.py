@@ -66,11 +66,11 @@ def _write_cleaned(arguments: Namespace, report: Report) -> None:
     data, options = report.cleaned(**choices), read_options(arguments)
     options["verbatim"] = arguments.verbatim
     n_escaped = datasets.save_corrected(arguments.files[0], arguments.cleaned, data, **options)
-    change = np.subtract(data.Y, report.data.Y)  # type: ignore[arg-type]
+    change = data.Y - report.data.Y  # type: ignore[operator]
     note(
         arguments,
-        f"Wrote {arguments.cleaned}: {np.sum(change < 0):,} tags removed and "
-        f"{np.sum(change > 0):,} added, in {change.any(axis=1).sum():,} rows.",
+        f"Wrote {arguments.cleaned}: {(change < 0).sum():,} tags removed and "
+        f"{(change > 0).sum():,} added, in {np.count_nonzero(abs(change).sum(axis=1)):,} rows.",
     )
     if n_escaped:
         note(

@@ -23,6 +23,8 @@ from fastml.datasets import Dataset, Schema, load
 from fastml.datasets._align import without_columns
 from fastml.datasets._load import load_labelled
 
+_PREPROCESSOR_PARAMETERS = ("categorical", "text", "standardize", "encoder", "words")
+
 
 def find_method(name: str) -> Any:
     exported = (getattr(fastml, export) for export in fastml.__all__)
@@ -42,7 +44,7 @@ def _base_model(name: str) -> Any:
 def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text: bool) -> Pipeline:
     preprocessor, classifier = pipeline = table_pipeline(method(), has_text)
     for name, value in parameters:
-        owner = preprocessor if name in ("categorical", "text", "standardize") else classifier
+        owner = preprocessor if name in _PREPROCESSOR_PARAMETERS else classifier
         if "__" in name and name not in owner.get_params():
             raise ValueError(f"There is no parameter {name!r}. Give -p estimator=NAME before it.")
         is_model = name == "estimator" and isinstance(value, str)
@@ -107,6 +109,13 @@ def _stored_schema(info: dict[str, Any]) -> Schema | None:
         )
     except (KeyError, TypeError):
         return None
+
+
+def classifier_and_features(model: Any, X: Any) -> tuple[Any, Any]:
+    """A pipeline's last step and its input, so that the rows are transformed only once."""
+    if isinstance(model, Pipeline) and len(model) > 1:
+        return model[-1], model[:-1].transform(X)
+    return model, X
 
 
 def load_model_and_data(

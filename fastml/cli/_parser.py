@@ -61,7 +61,14 @@ def build_parser() -> argparse.ArgumentParser:
         "--scores", action="store_true", help="add each label's probability, or else its score"
     )
 
-    command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
+    predict.add_argument("--top-k", type=_count, metavar="K", help="each row's K best tags")
+    predict.add_argument("--threshold", type=float, metavar="P", help="tags likelier than P")
+    predict.add_argument(
+        "--ranked", action="store_true", help="a line for each tag and its probability, best first"
+    )
+
+    evaluate = command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
+    evaluate.add_argument("--by-label", action="store_true", help="add each label's figures")
 
     checking = _add_data, _add_fitting, _add_verdicts
     audit = command("audit", "list the tags that are probably false or missing", *checking)
@@ -187,6 +194,14 @@ def _add_fitting(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="NAME=VALUE",
         help="a parameter of the method; may be repeated",
+    )
+    parser.add_argument(
+        "--encoder",
+        type=lambda name: ("encoder", name),
+        action="append",
+        dest="param",
+        metavar="NAME",
+        help="also embed text with this sentence-transformers model, by name or folder",
     )
     parser.add_argument("--ignore", type=_names, default=[], metavar="A,B", help="columns to skip")
     parser.add_argument(

@@ -1,15 +1,19 @@
 """``fastml predict``."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastml import datasets
+from fastml._classifier import MultilabelClassifier
 from fastml._text_table import format_table
 from fastml.cli._data import check_output, row_names
-from fastml.cli._models import load_model_and_data
+from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import note, show, show_json
-from fastml.datasets._table.save import check_table_path, table_rows
+from fastml.datasets._table.escaping import escape
+from fastml.datasets._table.save import check_table_path, table_rows, write_table
 from fastml.metrics._scorers import label_scores
 
 
@@ -17,14 +21,18 @@ def run(arguments: Namespace) -> None:
     if arguments.output:
         check_table_path(arguments.output)
         check_output(arguments.output, [arguments.model, *arguments.files])
+    if arguments.ranked and (arguments.wide or arguments.scores):
+        raise ValueError("--ranked has a layout of its own. Leave out --wide and --scores.")
     model, label_names, data = load_model_and_data(arguments, labelled=False)
-    predicted = np.asarray(model.predict(data.X))
-    if predicted.ndim != 2:
-        raise ValueError(f"{arguments.model} predicts classes. Fit it to a matrix of labels.")
+    model, X = classifier_and_features(model, data.X)
+    predicted = _predict(arguments, model, X)
     kind = "probability" if hasattr(model, "predict_proba") else "score"
-    scores = np.empty((len(predicted), 0))
+    if arguments.ranked:
+        _show_ranked(arguments, data, predicted, kind, _renaming(model, label_names))
+        return
+    scores = np.empty((predicted.shape[0], 0))
     if arguments.scores:
-        scores = label_scores(model, data.X, prefer_probabilities=True)
+        scores = label_scores(model, X, prefer_probabilities=True)
     names = label_names or [f"label_{j}" for j in range(predicted.shape[1])]
     result = datasets.Dataset(
         scores,
@@ -32,21 +40,71 @@ def run(arguments: Namespace) -> None:
         feature_names=[f"{kind}:{name}" for name in names if arguments.scores],
         label_names=names,
         ids=row_names(data),
-        id_name=data.id_name if data.id_name and data.id_name != "column_1" else "id",
+        id_name=_id_name(data),
     )
     tag_column = None if arguments.wide else "tags"
     if arguments.output:
         datasets.save(result, arguments.output, tag_column=tag_column)
-        note(arguments, f"Wrote {len(predicted):,} rows to {arguments.output}.")
+        note(arguments, f"Wrote {len(scores):,} rows to {arguments.output}.")
     if arguments.json:
         show_json(
             [
-                {"id": row_id, "tags": [names[j] for j in np.flatnonzero(on)]}
+                {"id": row_id, "tags": [names[j] for j in on]}
                 | ({kind: dict(zip(names, own.tolist(), strict=True))} if arguments.scores else {})
-                for row_id, on, own in zip(row_names(data), predicted, scores, strict=True)
+                for row_id, on, own in zip(
+                    row_names(data), predicted.tolil().rows, scores, strict=True
+                )
             ]
         )
     elif not arguments.output:
         result.X = scores.round(4)
         header, *rows = table_rows(result, tag_column)
         show(format_table(header, rows, n_left=len(header)))
+
+
+def _predict(arguments: Namespace, model: Any, X: Any) -> Any:
+    """Ranked lists, or a sparse matrix."""
+    options = {"top_k": arguments.top_k, "threshold": arguments.threshold}
+    if isinstance(model, MultilabelClassifier) and not model._is_binary:
+        return model.predict(X, output="ranked" if arguments.ranked else "sparse", **options)
+    if (predicted := model.predict(X)).ndim != 2:
+        raise ValueError(f"{arguments.model} predicts classes. Fit it to a matrix of labels.")
+    if arguments.ranked or any(value is not None for value in options.values()):
+        raise ValueError("--top-k, --threshold and --ranked need one of fastml's classifiers.")
+    return sparse.csr_array(predicted)
+
+
+def _renaming(model: Any, names: list[str] | None) -> dict[Any, str]:
+    """From what the classifier calls each label to what the file does."""
+    own = list(getattr(model, "label_names_", range(model.n_labels_)))
+    return dict(zip(own, names or [f"label_{j}" for j in own], strict=True))
+
+
+def _show_ranked(
+    arguments: Namespace, data: datasets.Dataset, lists: Any, kind: str, names: dict[Any, str]
+) -> None:
+    """A row without any tag keeps one line, which is blank."""
+    header, pairs = [_id_name(data), "tag", kind], list(zip(row_names(data), lists, strict=True))
+    rows = [
+        [row_id, names.get(tag, ""), f"{value:.4f}" * (tag is not None)]
+        for row_id, own in pairs
+        for tag, value in own or [(None, 0)]
+    ]
+    if arguments.output:
+        lines = ([escape(row_id), escape(tag), value] for row_id, tag, value in [header, *rows])
+        write_table(arguments.output, lines)
+        note(arguments, f"Wrote the tags of {len(pairs):,} rows to {arguments.output}.")
+    if arguments.json:
+        show_json(
+            [
+                {"id": row_id, "tags": [names[tag] for tag, _ in own]}
+                | {kind: {names[tag]: value for tag, value in own}}
+                for row_id, own in pairs
+            ]
+        )
+    elif not arguments.output:
+        show(format_table(header, rows, n_left=2))
+
+
+def _id_name(data: datasets.Dataset) -> str:
+    return data.id_name if data.id_name and data.id_name != "column_1" else "id"

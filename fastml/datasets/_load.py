@@ -145,9 +145,12 @@ def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
 
 
 def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
-    if (data := load(paths, **options)).Y is None:
+    """Labels stay sparse only if they are very many."""
+    if (data := load(paths, sparse_labels=True, **options)).Y is None:
         problem = "no labels were found. Name their columns with labels=, and fill those in."
         raise file_error(Path(paths[0]), problem)
+    if data.Y.shape[0] * data.Y.shape[1] <= 2**25:
+        data.Y, data.Y_true = (_as_labels(Y, False, Path(paths[0])) for Y in (data.Y, data.Y_true))
     return data
 
 

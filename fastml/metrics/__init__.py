@@ -5,6 +5,7 @@ per example and a column per label. Labels may be dense or sparse, and coded 0/1
 booleans. `sample_weight` gives each row a non-negative weight. Sparse labels stay sparse.
 """
 
+from fastml.metrics._by_label import label_report
 from fastml.metrics._evaluate import evaluate
 from fastml.metrics._inputs import TopK
 from fastml.metrics._ranking import (
@@ -17,6 +18,12 @@ from fastml.metrics._ranking import (
 )
 from fastml.metrics._scorers import get_scorer, get_scorer_names
 from fastml.metrics._sets import example_f1, hamming_loss, macro_f1, micro_f1, subset_accuracy
+from fastml.metrics._top_k import (
+    label_propensities,
+    ndcg_at_k,
+    propensity_scored_precision,
+    recall_at_k,
+)
 
 __all__ = [
     "TopK",
@@ -28,10 +35,15 @@ __all__ = [
     "get_scorer",
     "get_scorer_names",
     "hamming_loss",
+    "label_propensities",
+    "label_report",
     "macro_f1",
     "micro_f1",
+    "ndcg_at_k",
     "one_error",
     "precision_at_k",
+    "propensity_scored_precision",
     "ranking_loss",
+    "recall_at_k",
     "subset_accuracy",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastml._labels import encode_tags, read_tag_lists
-from fastml.metrics import _ranking, _sets
+from fastml.metrics import _ranking, _sets, _top_k
 
 # By name: the metric, whether it takes scores, and whether it is a loss.
 _SCORERS: dict[str, tuple[Callable[..., float], bool, bool]] = {
@@ -26,7 +26,10 @@ _SCORERS: dict[str, tuple[Callable[..., float], bool, bool]] = {
 }
 # For each metric that `evaluate` gives: 1 if higher is better, and -1 if lower is.
 METRIC_SIGNS = {metric.__name__: -1 if is_loss else 1 for metric, _, is_loss in _SCORERS.values()}
-_SCORERS["candidate_score"] = (_ranking.candidate_score, True, False)
+_SCORERS |= {
+    metric.__name__: (metric, True, False)
+    for metric in (_ranking.candidate_score, _top_k.ndcg_at_k, _top_k.recall_at_k)
+}
 
 
 @dataclass

@@ -9,6 +9,7 @@ from fastml.multilabel._homer import HOMER
 from fastml.multilabel._inductive_swim import InductiveSWIM
 from fastml.multilabel._instance_weighting import Explanation
 from fastml.multilabel._knn import BRkNN, LPkNN, MLkNN
+from fastml.multilabel._linear import LabelTree, LinearOneVsRest
 from fastml.multilabel._pls import PLS, PPLSMD, SparsePLS
 from fastml.multilabel._pruned_powerset import PrunedProblemTransformation
 from fastml.multilabel._stacking import MLStacking
@@ -29,6 +30,8 @@ __all__ = [
     "Explanation",
     "InductiveSWIM",
     "LPkNN",
+    "LabelTree",
+    "LinearOneVsRest",
     "MLStacking",
     "MLkNN",
     "PrunedProblemTransformation",

@@ -10,7 +10,7 @@ from fastml._base import WeightedEstimator
 from fastml._classifier import (
     MultilabelClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Matrix
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._folds import make_folds, multilabel_out_of_fold
 from fastml._parameters import (
     COUNT,
@@ -119,13 +119,12 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
     def _decision_function(self, X: Matrix) -> Floats:
         return signed_scores(self.estimator_, X, self.n_labels_)
 
-    def _finish(self, scores: Floats) -> Floats:
+    def _finish(self, scores: Floats, labels: Indices | None = None) -> Floats:
         return shift_to_sets(scores, self._apply_rule(scores))
 
-    def _label_sets(self, X: Any) -> Bools:
-        X = self._check_queries(X)
-        with self._running():
-            return self._apply_rule(self._decision_function(X))
+    def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
+        chosen = self._apply_rule(scores)
+        return shift_to_sets(scores, chosen), chosen
 
     def _apply_rule(self, scores: Floats) -> Bools:
         """A label that was constant in training stays so."""

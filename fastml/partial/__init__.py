@@ -2,6 +2,7 @@
 
 from fastml.partial._audit import SuspectLabel
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
+from fastml.partial._cuts import FewTagsWarning
 from fastml.partial._explanation import Explanation
 from fastml.partial._fpml import FPML
 from fastml.partial._giveaways import GiveawayWarning
@@ -19,6 +20,7 @@ __all__ = [
     "PMLLD",
     "PMLLRS",
     "Explanation",
+    "FewTagsWarning",
     "GiveawayWarning",
     "LabelEnhancer",
     "NoiseAwareClassifier",

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
 from fastml._classifier import PartialLabelClassifier
-from fastml._core.arrays import Bools, Floats, Indices
+from fastml._core.arrays import Indices, Matrix, like, map_values, pick
 from fastml._validation import check_integer, check_real
 from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
 
@@ -28,31 +27,39 @@ class SuspectLabel(NamedTuple):
 
 
 def rank_cells(
-    proba: Floats, listed: Bools, likeliest_first: bool, limit: int | None
+    proba: Matrix, listed: Matrix, likeliest_first: bool, limit: int | None
 ) -> tuple[Indices, Indices]:
     """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
     limit = None if limit is None else check_integer(limit, "limit", low=0)
-    rows, labels = np.nonzero(listed & (proba > 0) & (proba < 1))
-    values = proba[rows, labels]
-    order = np.argsort(-values if likeliest_first else values, kind="stable")[:limit]
+    rows, labels = (listed * map_values(proba, lambda p: (p > 0) & (p < 1))).nonzero()
+    values = pick(proba, rows, labels)
+    if limit is not None and limit < len(values):  # sort only those that can be listed
+        keys = -values if likeliest_first else values
+        is_near = keys <= np.partition(keys, limit)[limit]
+        rows, labels, values = rows[is_near], labels[is_near], values[is_near]
+    order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
     return rows[order], labels[order]
+
+
+def below(proba: Matrix, limit: float) -> Matrix:
+    return map_values(proba, lambda p: (p > 0) & (p < limit))
 
 
 class AuditingClassifier(PartialLabelClassifier):
     """A classifier whose fit leaves a `noise_model_`, which these methods read."""
 
     _fitted: ClassVar[dict[str, f.Check]] = {
-        "label_confidence_": f.diagnostic(f.probabilities("rows", "labels")),
+        "label_confidence_": f.diagnostic(f.probability_matrix("rows", "labels")),
         "noise_model_": f.diagnostic(NOISE_MODEL_FIELD),
         "row_names_": f.diagnostic(f.names("rows")),
         "unjudged_labels_": f.integers("unjudged", below="labels"),
     }
     noise_model_: NoiseModel
-    label_confidence_: Floats
+    label_confidence_: Matrix
 
     @property
-    def label_proba_(self) -> Floats:
-        return self.noise_model_.proba
+    def label_proba_(self) -> Matrix:
+        return like(self.noise_model_.proba, self.label_confidence_)
 
     def suspect_labels(
         self,
@@ -82,7 +89,7 @@ class AuditingClassifier(PartialLabelClassifier):
         """
         self._require_audit("label_confidence_")
         proba = self.label_confidence_
-        listed = proba < check_real(max_confidence, "max_confidence", low=0, high=1)
+        listed = below(proba, check_real(max_confidence, "max_confidence", low=0, high=1))
         return self._ranked(proba, listed, False, limit, row_names, label_names)
 
     def missing_labels(
@@ -109,11 +116,11 @@ class AuditingClassifier(PartialLabelClassifier):
         list of named tuples (row, label, confidence, row_name, label_name)
         """
         listed = self._missing(min_confidence)
-        return self._ranked(self.label_proba_, listed, True, limit, row_names, label_names)
+        return self._ranked(self.noise_model_.proba, listed, True, limit, row_names, label_names)
 
     def cleaned_labels(
         self, *, max_confidence: float = 0.5, add_missing: bool = False, min_confidence: float = 0.5
-    ) -> NDArray[Any]:
+    ) -> Matrix:
         """The training labels without those that `suspect_labels` lists, and with all verdicts.
 
         `add_missing` also adds those that `missing_labels` lists for `min_confidence`.
@@ -121,33 +128,35 @@ class AuditingClassifier(PartialLabelClassifier):
         Returns
         -------
         ndarray of shape (n_samples, n_labels), in the form of `predict`
+            Or a csr_array, if `label_confidence_` is one.
         """
         self._require_audit("label_confidence_")
         least = check_real(max_confidence, "max_confidence", low=0, high=1)
-        kept = (self.label_confidence_ >= least) & (self.label_confidence_ > 0)
-        return self._like_y(kept | self._missing(min_confidence) if add_missing else kept)
+        kept = map_values(self.label_confidence_, lambda p: (p >= least) & (p > 0))
+        return self._like_y(
+            kept + like(self._missing(min_confidence), kept) if add_missing else kept
+        )
 
-    def _missing(self, min_confidence: float) -> Bools:
+    def _missing(self, min_confidence: float) -> Matrix:
         self._require_audit("noise_model_")
         least = check_real(min_confidence, "min_confidence", low=0, high=1)
-        return (self.label_proba_ > least) & (self.label_confidence_ == 0)
+        proba = self.noise_model_.proba
+        return (proba > least) > like(self.label_confidence_ > 0, proba)
 
     def _ranked(
         self,
-        proba: Floats,
-        listed: Bools,
+        proba: Matrix,
+        listed: Matrix,
         likeliest_first: bool,
         limit: int | None,
         row_names: Sequence[Any] | None,
         label_names: Sequence[Any] | None,
     ) -> list[SuspectLabel]:
-        row_names = self._names(row_names, len(proba), "row_names")
+        row_names = self._names(row_names, proba.shape[0], "row_names")
         label_names = self._names(label_names, self.n_labels_, "label_names")
         rows, labels = rank_cells(proba, listed, likeliest_first, limit)
-        return [
-            SuspectLabel(i, j, float(proba[i, j]), str(row_names[i]), str(label_names[j]))
-            for i, j in zip(rows.tolist(), labels.tolist(), strict=True)
-        ]
+        cells = zip(rows.tolist(), labels.tolist(), pick(proba, rows, labels).tolist(), strict=True)
+        return [SuspectLabel(i, j, p, str(row_names[i]), str(label_names[j])) for i, j, p in cells]
 
     def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
         if given is not None and len(given) != count:

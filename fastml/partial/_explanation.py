@@ -1,13 +1,28 @@
-"""Why a kernel model scores a label as it does."""
+"""Why a model scores a label as it does."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, like, squared_row_norms, to_dense
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    like,
+    pick,
+    scale_rows,
+    squared_row_norms,
+    to_dense,
+)
+from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
+from fastml._solvers.label_tree import Forest
+from fastml._solvers.layout import Shortlist
+from fastml._solvers.one_vs_rest import OneVsRest, UnitRows
+from fastml._solvers.scaling import Scaler
 
 # Only a row's largest features are tried.
 _MAX_FEATURES = 300
@@ -25,26 +40,97 @@ class Explanation(NamedTuple):
     features: list[tuple[int, float]]
 
 
-def similarities(kernel: Kernel, X: Matrix, others: Matrix) -> Floats:
-    """The kernel between the rows of `X` and of `others`."""
-    points = kernel.scaler(like(X, kernel.points)).astype(np.float64)
-    norms, points = squared_row_norms(points), points.tocsc() if sparse.issparse(points) else points
-    around_X = replace(kernel, points=points, squared_norms=norms)
-    return np.vstack([around_X(others[rows]) for rows in around_X.blocks(others.shape[0])]).T
+@dataclass
+class KernelExplainer:
+    kernel: Kernel
+    weights: Floats
+    calibration: Calibration
+    # The training rows that are the kernel's points.
+    point_rows: Indices
+
+    def similarities(self, X: Matrix, known: Matrix | None) -> tuple[Indices, Floats]:
+        """Training rows, and how similar each row of `X` is to them."""
+        if known is None:
+            return self.point_rows, self.kernel(X)
+        points = self.kernel.scaler(like(X, self.kernel.points)).astype(np.float64)
+        norms = squared_row_norms(points)
+        points = points.tocsc() if sparse.issparse(points) else points
+        around_X = replace(self.kernel, points=points, squared_norms=norms)
+        near = np.vstack([around_X(known[rows]) for rows in around_X.blocks(known.shape[0])])
+        return np.arange(len(near)), near.T
+
+    def effects(self, row: Matrix, label: int) -> tuple[Indices, Floats]:
+        """Columns, and how much the log odds fall when each is blanked."""
+        mixing, slope = self.calibration.mixing, self.calibration.link.slopes[label]
+        weights = self.weights[:, label] if mixing is None else self.weights @ mixing[:, label]
+        columns, copies = _blanked(row, self.kernel.scaler)
+        near = self.kernel(copies)
+        # A training row must not explain itself.
+        scores = near @ np.where(near[0] < 1 - 1e-9, slope * weights, 0)
+        return columns, scores[0] - scores[1:]
 
 
-def feature_effects(kernel: Kernel, row: Matrix, weights: Floats) -> tuple[Indices, Floats]:
-    """Columns, and how much the score falls when each is blanked: set to 0, or to its mean."""
-    values, blanks = to_dense(row)[0].astype(float), kernel.scaler.centre
-    sizes = np.abs(to_dense(kernel.scaler(like(row, kernel.points)))[0])
+@dataclass
+class LinearExplainer:
+    """Similarity is the cosine of the scaled rows."""
+
+    scaling: UnitRows
+    model: OneVsRest | Forest
+    calibration: Calibration
+
+    def similarities(self, X: Matrix, known: Matrix | None) -> tuple[Indices, Floats]:
+        if known is None:
+            return np.arange(0), np.empty((X.shape[0], 0))
+        rows, others = (
+            scale_rows(part, 1 / np.sqrt(squared_row_norms(part) + 1e-30))
+            for part in map(self.scaling, (X, known))
+        )
+        return np.arange(known.shape[0]), np.clip((others @ rows.T).T.toarray(), 0, 1)
+
+    def effects(self, row: Matrix, label: int) -> tuple[Indices, Floats]:
+        columns, copies = _blanked(row, self.scaling.scaler)
+        cells = Shortlist(
+            np.arange(len(columns) + 2),
+            np.full(len(columns) + 1, label),
+            len(self.calibration.centre),
+        )
+        if isinstance(self.model, Forest):
+            scores = np.log(self.model.proba(self.scaling(copies), *cells.cells()))
+        else:
+            scores = self.model(self.scaling(copies))[:, label]
+        logits = replace(self.calibration, competition=0.0)(scores, cells)
+        return columns, logits[0] - logits[1:]
+
+
+def explain_rows(
+    explainer: KernelExplainer | LinearExplainer,
+    X: Matrix,
+    labels: list[int],
+    known: Matrix | None,
+    tags: Matrix,
+    n: int,
+) -> list[Explanation]:
+    (rows, near), explanations = explainer.similarities(X, known), []
+    for i, j in enumerate(labels):
+        has_tag, (columns, effects) = (
+            pick(tags, rows, np.full(len(rows), j)),
+            explainer.effects(X[i : i + 1], j),
+        )
+        with_tag, without = (strongest(rows, near[i], side, n) for side in (has_tag, ~has_tag))
+        explanations.append(
+            Explanation(with_tag, without, strongest(columns, effects, effects != 0, n))
+        )
+    return explanations
+
+
+def _blanked(row: Matrix, scaler: Scaler) -> tuple[Indices, Matrix]:
+    """The row's largest columns; and the row, then copies with each at 0 or at its mean."""
+    values, sizes = to_dense(row)[0].astype(float), np.abs(to_dense(scaler(row))[0])
     columns = np.argsort(-sizes)[: min(_MAX_FEATURES, np.count_nonzero(sizes))]
-    changes = (blanks - values)[columns], (np.arange(1, len(columns) + 1), columns)
+    changes = (scaler.centre - values)[columns], (np.arange(1, len(columns) + 1), columns)
     shape = len(columns) + 1, len(values)
     copies = sparse.csr_array(np.ones((shape[0], 1))) @ sparse.csr_array(values[None])
-    near = kernel(sparse.csr_array(copies + sparse.csr_array(changes, shape)))
-    # A training row must not explain itself.
-    scores = near @ np.where(near[0] < 1 - 1e-9, weights, 0)
-    return columns, scores[0] - scores[1:]
+    return columns, sparse.csr_array(copies + sparse.csr_array(changes, shape)).sorted_indices()
 
 
 def strongest(positions: Indices, values: Floats, wanted: Bools, n: int) -> list[tuple[int, float]]:

@@ -23,11 +23,11 @@ class GiveawayWarning(UserWarning):
         self.columns = columns or {}
 
 
-def find_giveaways(X: Matrix, tags: Bools, judged: Bools) -> dict[int, int | None]:
-    if len(tags) < _MIN_ROWS:
+def find_giveaways(X: Matrix, tags: Matrix, judged: Bools) -> dict[int, int | None]:
+    if (n_rows := tags.shape[0]) < _MIN_ROWS:
         return {}
     found: dict[int, int | None] = dict.fromkeys(_row_numbers(X))
-    keys = np.random.default_rng(0).integers(2**52 // len(tags), size=len(tags)).astype(float)
+    keys = np.random.default_rng(0).integers(2**52 // n_rows, size=n_rows).astype(float)
     labels = {key: j for j, key in enumerate(_patterns(tags, keys)) if key and judged[j]}
     copies = {i: labels[key] for i, key in enumerate(_patterns(X, keys)) if key in labels}
     # Among a few categories, one may well decide a label.

@@ -1,13 +1,14 @@
 """A classifier that models how false candidates arise, and audits its training labels."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy import sparse
+from scipy.special import expit, logit
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
@@ -17,29 +18,48 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    column_means,
+    column_sums,
+    like,
+    nonzeros_by_column,
+    pick,
+    to_dense,
+)
 from fastml._parameters import (
     COUNT,
     ESTIMATOR,
     FOLDS,
     POSITIVE,
     RANK,
+    SHARE,
     SHARE_BELOW_ONE,
     words,
 )
-from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration, Signals
-from fastml._solvers.groups import MIN_EXAMPLES
+from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
+from fastml._solvers.groups import MIN_EXAMPLES, Holdout
 from fastml._solvers.kernels import Kernel, kernel_field
+from fastml._solvers.label_tree import Forest, forest_field
+from fastml._solvers.layout import Shortlist
+from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.noise.posterior import Table
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
 from fastml._solvers.nystroem import plan_rank
+from fastml._solvers.one_vs_rest import ONE_VS_REST_FIELD, UNIT_ROWS_FIELD, OneVsRest, UnitRows
 from fastml._training import TrainingData
 from fastml._validation import check_integer, check_rates, take_rows
 from fastml._verdicts import find_labels
 from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
 from fastml.partial._audit import AuditingClassifier
-from fastml.partial._explanation import Explanation, feature_effects, similarities, strongest
+from fastml.partial._choose_scorer import choose_scorer, needs_shortlist
+from fastml.partial._cuts import choose_cuts, warn_if_few_tags
+from fastml.partial._explanation import Explanation, KernelExplainer, LinearExplainer, explain_rows
 from fastml.partial._giveaways import describe_giveaways, find_giveaways
+from fastml.partial._linear_scorers import BEAM_WIDTH, LinearScorer, TreeScorer
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 
@@ -48,6 +68,14 @@ _WIDEST_INTERVAL = 0.25
 _MIN_REFITTED_SHARE = 0.05
 # Rounds of refitting to one true label a row, if they are cheap and if they are not.
 _ROUNDS = {True: 10, False: 2}
+# The audit of sparse labels is given as dense matrices up to this many cells.
+_MAX_DENSE_RESULT = 2**28
+_MODEL_FIELDS = {
+    "kernel": {"_kernel", "_weights", "_intercept"},
+    "linear": {"_scaling", "_linear"},
+    "tree": {"_scaling", "_tree"},
+    "estimator": {"estimator_"},
+}
 
 
 def _rate_field(value: Any, sizes: f.Sizes) -> None:
@@ -61,10 +89,10 @@ class UncertainRateWarning(UserWarning):
 class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, ProbabilisticClassifier):
     """Calibrated multi-label predictions, and a label audit, from over-tagged or clean data.
 
-    Kernel ridge regression gives each training row scores from the other rows. From those, and from
-    any verdicts of a person, a `NoiseModel` finds the probability that each label is true, and the
-    regression is fitted again to these probabilities. The scaling, the kernel and the penalty are
-    all chosen from the candidates, so features may be given raw.
+    A scorer gives each training row scores from the other rows. From those, and from any verdicts
+    of a person, a `NoiseModel` finds the probability that each label is true, and the scorer is
+    fitted again to these probabilities. The scorer, the scaling and the penalty are all chosen from
+    the candidates, so features may be given raw.
 
     **False tags that follow the features look like true ones,** and real ones mostly do. Tags alone
     can rank the suspects, but show only as many as uniform noise would. Check about 100 rows drawn
@@ -74,9 +102,21 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     Parameters
     ----------
     estimator : scikit-learn classifier or regressor, optional
-        Use this model's out-of-fold scores instead of kernel ridge regression. One that takes a
+        Use this model's out-of-fold scores instead of a `scorer`. One that takes a
         single label is fitted once for each. It is refitted only to what verdicts or
         `true_labels_per_row` correct.
+    scorer : {"auto", "kernel", "linear", "tree"}, default="auto"
+        Kernel ridge regression, the models of `LinearOneVsRest`, or those of `LabelTree`. "auto"
+        takes a kernel for dense features, up to 3,000 rows, or if `rank` is given. For more sparse
+        rows, it compares a kernel with linear models on a sample. With over 200 labels and 33
+        million cells it takes linear models, or trees from 3,001 labels; the audit then covers each
+        row's tags and its 20 likeliest labels.
+    threshold : float, "f1" or "macro_f1", default=0.5
+        The probability above which `predict` gives a label. The words choose it for the best
+        micro-F1, or one for each label for the best macro-F1, from held-out probabilities and the
+        estimated true labels. Probabilities, scores and the audit do not change.
+    min_precision : float, optional
+        Choose instead the lowest threshold at which this share of the predicted tags is true.
     false_candidate_rate : "auto", float or array of shape (n_labels,), default="auto"
         The probability that a label which is false for a row is among its candidates, below 1.
         It is not the share of tags that are wrong. "auto" estimates one rate for all labels.
@@ -92,7 +132,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         Landmark rows of a low-rank (Nystroem) kernel. "full" is the exact kernel. "auto" is exact
         up to 10,000 rows, and 2,000 landmarks above.
     cv : int, splitter or list of (train, test), default=5
-        Folds for `estimator`.
+        Folds for `estimator`, linear models and trees.
     random_state : int or RandomState, optional
         Seeds the sample on which kernels are compared, the landmarks and the folds.
     n_jobs : int, optional
@@ -102,6 +142,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     Attributes
     ----------
+    scorer_ : {"kernel", "linear", "tree", "estimator"}
+    thresholds_ : ndarray of shape (n_labels,)
     noise_model_ : NoiseModel
         The shares of false and of missing tags, in all and by label, and how well they are known.
     label_proba_ : ndarray of shape (n_samples, n_labels)
@@ -109,6 +151,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         that held out the row and its group.
     label_confidence_ : ndarray of shape (n_samples, n_labels)
         The same for the candidates, and 0 off them. It is 1 on the tags of unjudged labels.
+        Both are csr_arrays if `y` is sparse, or lists of tags, with over 268 million cells.
     false_candidate_rate_ : float, or an array if one was given
         The rate that was given or estimated. Unless `noise_model_` has more to go on than the tags,
         an estimate counts only uniform noise, and is a lower bound.
@@ -118,7 +161,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     unjudged_labels_ : ndarray of int
         The positions of the labels that have too few examples to judge.
     kernel_, scaling_, sigma_, alpha_, rank_
-        The kernel, its width, the penalty and the rank that were chosen, without `estimator`.
+        The kernel, its width, the penalty and the rank that were chosen, without `estimator`. For
+        linear models and trees they are "linear", the scaling, 0, 1 / (2 C) and the number of rows.
     estimator_ : estimator
         The fitted `estimator`, if one was given.
     """
@@ -126,6 +170,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **PartialLabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
+        "scorer": [words("auto", "kernel", "linear", "tree")],
+        "threshold": [SHARE, words("f1", "macro_f1")],
+        "min_precision": [SHARE, None],
         "false_candidate_rate": [
             words("auto"),
             SHARE_BELOW_ONE,
@@ -141,6 +188,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
         "_calibration": CALIBRATION_FIELD,
+        "scorer_": f.one_of(*_MODEL_FIELDS),
+        "thresholds_": f.probabilities("labels"),
+        "_scaling": f.optional(UNIT_ROWS_FIELD),
+        "_linear": f.optional(ONE_VS_REST_FIELD),
+        "_tree": f.optional(forest_field),
         "estimator_": f.optional(multilabel_model),
         "rank_": f.optional(f.count("points")),
         "_kernel": f.optional(kernel_field),
@@ -156,6 +208,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     }
 
     _calibration: Calibration
+    _scaling: UnitRows
+    _linear: OneVsRest
+    _tree: Forest
     _kernel: Kernel
     _weights: Floats
     _point_rows: Indices
@@ -164,6 +219,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         self,
         *,
         estimator: Any = None,
+        scorer: Literal["auto", "kernel", "linear", "tree"] = "auto",
+        threshold: float | Literal["f1", "macro_f1"] = 0.5,
+        min_precision: float | None = None,
         false_candidate_rate: Literal["auto"] | ArrayLike = "auto",
         true_labels_per_row: float | None = None,
         untagged: Literal["negative", "ignore"] = "negative",
@@ -175,6 +233,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         verbose: bool | int = False,
     ) -> None:
         self.estimator = estimator
+        self.scorer = scorer
+        self.threshold = threshold
+        self.min_precision = min_precision
         self.false_candidate_rate = false_candidate_rate
         self.true_labels_per_row = true_labels_per_row
         self.untagged = untagged
@@ -236,7 +297,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             A label's position or name. By default each row's best.
         X_train : array, DataFrame or sparse matrix, optional
             The rows given to `fit`. Without them, a low-rank model finds similar rows only among
-            its landmarks.
+            its landmarks, and linear models and trees find none.
         n : int, default=5
             The length of each list.
 
@@ -245,133 +306,137 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         list of named tuples (similar_with, similar_without, features)
             Each is a list of (position, similarity or effect), the strongest first.
         """
-        self._require_audit("_point_rows")
+        self._require_audit("noise_model_")
         labels = self.predict_top_k(X, 1).indices[:, 0] if labels is None else labels
-        X, tags, n = (
-            self._check_rows(X),
-            self.noise_model_._table.tags,
-            check_integer(n, "n", low=1),
-        )
+        X, table = self._check_rows(X), self.noise_model_._table
         wanted = np.broadcast_to(np.array(labels, object), X.shape[0])
         positions = find_labels(wanted, self.n_labels_, getattr(self, "label_names_", None))
-        if X_train is None:
-            rows, near = self._point_rows, self._kernel(X)
-        else:
-            rows, near = (
-                np.arange(len(tags)),
-                similarities(self._kernel, X, self._check_rows(X_train)),
+        known = None if X_train is None else self._check_rows(X_train)
+        if known is not None and known.shape[0] != len(table.weights):
+            raise ValueError(
+                f"X_train must be the {len(table.weights):,} rows that were given to fit."
             )
-        if near.shape[1] != len(rows):
-            raise ValueError(f"X_train must be the {len(tags):,} rows that were given to fit.")
-        mixing, slopes = self._calibration.mixing, self._calibration.link.slopes
-        weights = (self._weights if mixing is None else self._weights @ mixing) * slopes
-        explanations = []
-        for i, j in enumerate(positions):
-            columns, effects = feature_effects(self._kernel, X[i : i + 1], weights[:, j])
-            lists = [strongest(rows, near[i], tags[rows, j] == has, n) for has in (True, False)]
-            explanations.append(
-                Explanation(lists[0], lists[1], strongest(columns, effects, effects != 0, n))
+        explainer = (
+            KernelExplainer(self._kernel, self._weights, self._calibration, self._point_rows)
+            if self.scorer_ == "kernel"
+            else LinearExplainer(
+                self._scaling, getattr(self, f"_{self.scorer_}"), self._calibration
             )
-        return explanations
+        )
+        tags = table.layout.matrix(table.tags)
+        return explain_rows(explainer, X, positions, known, tags, check_integer(n, "n", low=1))
 
     @property
     def expected_failed_checks(self) -> dict[str, str]:  # type: ignore[override]
-        """Checks of scikit-learn that a given `rank` rules out."""
-        return {} if isinstance(self.rank, str) else unequal_to_repeats("landmarks are random rows")
+        """Checks of scikit-learn that a given `rank` or `scorer` rules out."""
+        is_exact = isinstance(self.rank, str) and self.scorer in ("auto", "kernel")
+        return {} if is_exact else unequal_to_repeats("landmarks and folds are random rows")
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)
-        has_kernel = {hasattr(self, name) for name in ("_kernel", "_weights", "_intercept")}
-        f.require(
-            has_kernel == {not hasattr(self, "estimator_")}, "it needs one model of the labels"
-        )
+        present = {
+            name for names in _MODEL_FIELDS.values() for name in names if hasattr(self, name)
+        }
+        f.require(present == _MODEL_FIELDS[self.scorer_], "it needs one model of the labels")
         if hasattr(self, "_point_rows"):
             f.require(self._point_rows.max() < sizes.get("rows", 0), "_point_rows is out of range")
-        f.require(hasattr(self, "estimator_") or not self._passes_input, "a kernel needs numbers")
+        f.require(hasattr(self, "estimator_") or not self._passes_input, "its scorer needs numbers")
+        is_plain = self._calibration.mixing is None and not self._calibration.competition
+        f.require(is_plain or self.scorer_ != "tree", "a tree's labels cannot be mixed")
 
     def _fit_all(self, data: TrainingData) -> None:
         """Rows that do not count are audited too, so `_fit` sets them aside itself."""
         self._fit(data)
 
     def _fit(self, data: TrainingData) -> None:
+        if self.min_precision is not None and self.threshold != 0.5:
+            raise ValueError("threshold and min_precision both set the cut. Give only one.")
         data, is_ignored = self._without_untagged(data)
-        counted = data.weights > 0
-        train = data.keep(counted)
+        train = data.keep(data.weights > 0)
         rates, holdout = self._given_rates(train), holdout_for(train)
-        judged = holdout.count_examples(train.Y) >= self.min_examples
-        random = check_random_state(self.random_state)
-        scorer: Scorer
-        if self.estimator is None:
-            rank = plan_rank(self.rank, len(train.Y), self.n_labels_)
-            # Where most candidates are false, the kernel that best predicts them memorises them.
-            scorer = KernelScorer(train, holdout, rank, random, self.true_labels_per_row != 1)
-        else:
-            scorer = EstimatorScorer(train, holdout, self.estimator, self.cv, random)
+        judged = holdout.count_examples(train.labels) >= self.min_examples
+        scorer = self._make_scorer(data, train, holdout)
         self._warn_of_giveaways(train, judged)
-
-        def calibrate(signals: Signals, rates: Floats | None = None) -> Floats:
-            """Adopt the latest fit, and return every row's log odds from a fit without it."""
-            self._calibration, held_out = signals.calibrate(rates)
-            logits = train.restore(held_out)
-            if not counted.all():
-                others = take_rows(data.X, np.flatnonzero(~counted))
-                logits[~counted] = self._calibration(scorer(others))
-            return logits
-
-        signals, estimate, trusted = scorer.fit(), None, ~judged
+        scorer.fit()
+        estimate, trusted = None, ~judged
         if rates is None:
-            rates, estimate = signals.estimate_rates(judged)
+            rates, estimate = scorer.estimate_rates(judged)
         else:
             rates, trusted = rates * judged, trusted | (rates == 0)
-        embedding = np.empty((len(counted), 0)) if data.verdicts is None else scorer.embed(data.X)
-        table = Table(data.Y, calibrate(signals, rates), data.weights, rates, embedding)
-        del signals
-        noise = self._correct(
-            lambda table: NoiseModel._fitted(
-                table, trusted, self.true_labels_per_row, data.verdicts
-            ),
-            lambda proba: calibrate(scorer.refit(proba[counted], float(rates.mean()))),
-            table,
-            scorer.refits_cheaply,
-        )
-        self.__dict__.update(scorer.attributes())
+        noise, logits = self._correct(scorer, scorer.table(rates), trusted)
+        self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
+        self._choose_thresholds(noise._table.layout, logits, noise.proba, data.weights)
+        del scorer, logits
         self._record_audit(noise, data, is_ignored)
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:
             self._record_rate(estimate, train)
 
-    def _correct(
-        self,
-        audit: Callable[[Table], NoiseModel],
-        refit: Callable[[Floats], Floats],
-        table: Table,
-        is_cheap: bool,
-    ) -> NoiseModel:
-        """Alternate between the noise model and the scorer, for as long as that helps."""
-        noise = audit(table)
+    def _make_scorer(self, data: TrainingData, train: TrainingData, holdout: Holdout) -> Scorer:
+        random, name = check_random_state(self.random_state), str(self.scorer)
+        if self.estimator is not None:
+            if name != "auto":
+                raise ValueError("estimator takes the place of scorer. Give only one.")
+            return EstimatorScorer(data, holdout, self.estimator, self.cv, random)
+        if name == "auto":
+            name = choose_scorer(train, holdout, random) if self.rank == "auto" else "kernel"
+        if name == "linear":
+            return LinearScorer(data, holdout, self.cv, random, needs_shortlist(*data.labels.shape))
+        if name == "tree":
+            return TreeScorer(data, holdout, self.cv, random, True)
+        rank = plan_rank(self.rank, len(train.weights), self.n_labels_)
+        # Where most candidates are false, the kernel that best predicts them memorises them.
+        return KernelScorer(data, holdout, rank, random, self.true_labels_per_row != 1)
+
+    def _correct(self, scorer: Scorer, table: Table, trusted: Bools) -> tuple[NoiseModel, Floats]:
+        """Alternate between the noise model and the scorer, for as long as that helps.
+
+        Also return the held-out log odds of the last fit.
+        """
+
+        def audit(table: Table) -> NoiseModel:
+            verdicts = scorer.everyone.verdicts
+            return NoiseModel._fitted(table, trusted, self.true_labels_per_row, verdicts)
+
+        def refit(noise: NoiseModel) -> Floats:
+            scorer.refit(noise.proba, float(table.rates.mean()))
+            return scorer.calibrate()
+
+        noise, logits = audit(table), table.logits
         if self.true_labels_per_row == 1:
-            for _ in range(_ROUNDS[is_cheap]):
-                noise = audit(replace(table, logits=refit(noise.proba), rates=0 * table.rates))
-        elif noise.has_learnt and is_cheap:
+            for _ in range(_ROUNDS[scorer.refits_cheaply]):
+                noise = audit(replace(table, logits=refit(noise), rates=0 * table.rates))
+        elif noise.has_learnt and scorer.refits_cheaply:
             # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
-            change = refit(noise.proba) - table.logits
+            change = refit(noise) - table.logits
             change -= column_means(change, table.weights)
             noise = audit(replace(table, logits=table.logits + change / 2))
         is_noisy = self.estimator is None and noise.false_share > _MIN_REFITTED_SHARE
         if is_noisy or noise.n_verdicts or self.true_labels_per_row:
-            logits = refit(noise.proba)
-            if noise.has_learnt or self.true_labels_per_row:
-                self._calibration = self._calibration.with_competition(
-                    logits, noise.proba, table.weights
-                )
-        return noise
+            logits = refit(noise)
+        self._calibration = scorer.calibration
+        if (noise.has_learnt or self.true_labels_per_row) and not table.shortlist:
+            self._calibration, logits = scorer.calibration.with_competition(
+                logits, noise.proba, table.weights
+            )
+        return noise, logits
+
+    def _choose_thresholds(self, *held_out: Any) -> None:
+        if self.min_precision is not None or isinstance(self.threshold, str):
+            rule = self.threshold if self.min_precision is None else self.min_precision
+            self.thresholds_ = choose_cuts(rule, *held_out)
+            return
+        self.thresholds_ = np.full(self.n_labels_, float(self.threshold))
+        if self.threshold == 0.5 and self.n_labels_ > 1:
+            warn_if_few_tags(*held_out)
 
     def _without_untagged(self, data: TrainingData) -> tuple[TrainingData, Bools]:
         """Give no weight to rows that nobody has tagged yet. A verdict can tag one."""
-        is_ignored: Any = np.zeros(len(data.Y), bool)
+        is_ignored: Any = np.zeros(len(data.weights), bool)
         if self.untagged == "ignore":
-            tags = data.Y | (_confirmed(data) & ~data.Y.any(axis=1, keepdims=True))
-            is_ignored = ~tags.any(axis=1)
+            is_untagged = data.labels.sum(axis=1) == 0
+            tags = data.labels + like(_confirmed(data, is_untagged), data.labels)
+            is_ignored = tags.sum(axis=1) == 0
             if is_ignored.any():
                 data = replace(data, sample_weight=data.weights * ~is_ignored)
             data = replace(data, labels=tags)
@@ -380,7 +445,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
                 f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
             )
-        return replace(data, labels=data.Y.copy()), is_ignored  # the noise model keeps them
+        return data, is_ignored
 
     def _has_probabilities(self) -> bool:
         return True
@@ -394,7 +459,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             raise ValueError("false_candidate_rate must be below 1, where tags would say nothing.")
         self.false_candidate_rate_ = float(rates[0]) if np.ndim(given) == 0 else rates
         self.false_candidate_rate_interval_: tuple[float, float] | None = None
-        is_rare = too_rare_for(rates, column_means(data.Y, data.weights), data.weights.sum())
+        is_rare = too_rare_for(rates, column_means(data.labels, data.weights), data.weights.sum())
         if is_rare.any():
             names = getattr(self, "label_names_", np.arange(self.n_labels_))[is_rare].tolist()
             warnings.warn(
@@ -408,31 +473,35 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         return np.broadcast_to(rates, self.n_labels_)
 
     def _warn_of_giveaways(self, data: TrainingData, judged: Bools) -> None:
-        if not self._passes_input and (columns := find_giveaways(data.X, data.Y, judged)):
+        if not self._passes_input and (columns := find_giveaways(data.X, data.labels, judged)):
             names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
             warnings.warn(describe_giveaways(columns, *names), stacklevel=6)
 
     def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
-        self.noise_model_ = noise
-        self.label_confidence_ = noise.proba * (data.Y | _confirmed(data))
+        self.noise_model_, proba, counted = noise, noise.proba, (data.weights > 0).astype(float)
+        confidence = proba * (like(data.labels, proba) + like(_confirmed(data), proba))
         # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
-        possible = noise.proba if noise.has_learnt else self.label_confidence_
-        self._note_constant_labels(self.label_confidence_[data.weights > 0] > 0)
-        self._never_on = np.flatnonzero(~possible[data.weights > 0].any(axis=0))
-        if noise.has_learnt:
-            self._always_on = np.flatnonzero((possible[data.weights > 0] == 1).all(axis=0))
+        possible = proba if noise.has_learnt else confidence
+        certain = column_sums(possible == 1 if noise.has_learnt else confidence > 0, counted)
+        self._never_on = np.flatnonzero(nonzeros_by_column(possible, counted) == 0)
+        self._always_on = np.flatnonzero(certain == counted.sum())
+        stays_sparse = sparse.issparse(data.labels) and prod(proba.shape) > _MAX_DENSE_RESULT
+        self.label_confidence_ = confidence if stays_sparse else to_dense(confidence)
         if data.row_names is not None:
             self.row_names_ = np.array(data.row_names, dtype=object)
-        if is_ignored.any():  # the lack of a tag says nothing there
+        if is_ignored.any() and sparse.issparse(proba):  # the lack of a tag says nothing there
+            layout, index = noise._table.layout.take(rows := np.flatnonzero(is_ignored))
+            i, j = layout.cells()
+            is_open = pick(proba, rows[i], j) > 0
+            proba[rows[i[is_open]], j[is_open]] = expit(noise._table.logits[index][is_open])
+        elif is_ignored.any():
             logits = self._decision_function(take_rows(data.X, np.flatnonzero(is_ignored)))
-            noise.proba[is_ignored] = np.where(
-                noise.proba[is_ignored] > 0, expit(self._finish(logits)), 0
-            )
+            proba[is_ignored] = np.where(proba[is_ignored] > 0, expit(self._finish(logits)), 0)
 
     def _record_rate(self, estimate: RateEstimate, data: TrainingData) -> None:
         noise, (rate, (low, high)) = self.noise_model_, estimate
         if noise.basis != "lower bound":
-            tagged = column_means(data.Y, data.weights).mean()
+            tagged = column_means(data.labels, data.weights).mean()
 
             def rate_at(share: float) -> float:
                 true = min(tagged * (1 - share) / max(1 - noise.missing_share, 1e-9), 1 - 1e-9)
@@ -450,14 +519,34 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             )
         self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate, (low, high)
 
+    def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
+        scores, cuts = self._finish(scores, labels), logit(self.thresholds_)
+        cuts[self._never_on], cuts[self._always_on] = np.inf, -np.inf
+        return scores, scores > (cuts if labels is None else cuts[labels])
+
+    def _searches(self) -> bool:
+        return self.scorer_ == "tree"
+
+    def _search(self, X: Matrix) -> Matrix:
+        found = self._tree.search(self._scaling(X), BEAM_WIDTH)
+        layout = Shortlist.of(found)
+        logits = self._calibration(np.log(found.data, dtype=float), layout)
+        return layout.matrix(np.maximum(logits, 1 - MAX_LOGIT))
+
     def _decision_function(self, X: Matrix) -> Floats:
-        if hasattr(self, "estimator_"):
-            return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
-        return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)
+        if self.scorer_ == "tree":
+            return self._searched_scores(X)
+        if self.scorer_ == "linear":
+            return self._calibration(self._linear(self._scaling(X)))
+        if self.scorer_ == "kernel":
+            return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)
+        return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
 
 
-def _confirmed(data: TrainingData) -> Bools:
-    confirmed = np.zeros(data.Y.shape, bool)
-    if data.verdicts is not None:
-        confirmed[data.verdicts.rows, data.verdicts.labels] = data.verdicts.is_true
-    return confirmed
+def _confirmed(data: TrainingData, in_rows: Bools | None = None) -> Matrix:
+    """The labels that verdicts call true, as CSR."""
+    if (verdicts := data.verdicts) is None:
+        return sparse.csr_array(data.labels.shape, dtype=bool)
+    wanted = verdicts.is_true & (True if in_rows is None else in_rows[verdicts.rows])
+    cells = verdicts.rows[wanted], verdicts.labels[wanted]
+    return sparse.csr_array((wanted[wanted], cells), data.labels.shape)

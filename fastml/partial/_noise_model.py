@@ -4,13 +4,23 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logit
 
 from fastml import _fields as f
-from fastml._core.arrays import Bools, Floats, Indices, column_means, column_sums
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    column_means,
+    column_sums,
+    scale_rows,
+)
 from fastml._labels import check_labels
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
+from fastml._solvers.layout import Layout, Shortlist
 from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
 from fastml._solvers.noise.selection import looks_random, without_one_sided
 from fastml._solvers.noise.shares import Total, estimate_share, share
@@ -31,7 +41,8 @@ class NoiseModel:
     Attributes
     ----------
     proba : ndarray of shape (n_samples, n_labels)
-        The probability that each label is true, tagged or not.
+        The probability that each label is true, tagged or not. For a large label set it is a
+        csr_array of each row's tags and likeliest other labels.
     false_share, missing_share : float
         The share of the tags that are false, and of the true labels that have no tag.
     false_share_by_label, missing_share_by_label : ndarray of shape (n_labels,)
@@ -50,7 +61,7 @@ class NoiseModel:
     # Labels whose tags stay as they are, unless a person says otherwise.
     _trusted: Bools
     _true_labels_per_row: float | None
-    proba: Floats
+    proba: Matrix
     basis: Literal["lower bound", "random sample", "true labels per row"]
     false_share: float
     missing_share: float
@@ -111,37 +122,47 @@ class NoiseModel:
     ) -> Self:
         self = cls()
         self._table, self._trusted, self._true_labels_per_row = table, trusted, per_row
-        cells, sample = Cells(np.arange(0), np.arange(0), np.zeros(0, bool)), np.arange(0)
-        if verdicts is not None and len(verdicts.rows):
-            cells, sample = Cells(*verdicts[:3]), _random_sample(table, verdicts)
-        is_tagged, is_sampled = table.tags[cells[:2]], np.isin(cells.rows, sample)
-        usable = without_one_sided(cells.is_true, is_tagged, is_sampled)
+        layout, none = table.layout, np.arange(0)
+        verdicts = verdicts or Verdicts(none, none, np.zeros(0, bool), none, none)
+        (cells, unlisted), sample = (
+            _checked_cells(verdicts, layout),
+            _random_sample(table, verdicts),
+        )
+        checked = layout.find(*cells[:2])
+        usable = without_one_sided(cells.is_true, table.tags[checked], np.isin(cells.rows, sample))
         proba, self.has_learnt = posterior(
             table, cells.take(usable & (table.weights[cells.rows] > 0))
         )
-        self.n_verdicts = len(cells.rows)
+        n_single = np.count_nonzero(~np.isin(verdicts.rows, verdicts.whole_rows))
+        self.n_verdicts = int(len(verdicts.whole_rows) * layout.shape[1] + n_single)
         self.n_random_rows = len(sample) if len(sample) >= _MIN_SAMPLE else 0
-        predicted = proba[sample]
-        proba[cells[:2]] = cells.is_true
+
+        def with_verdicts(values: Floats) -> Matrix:
+            values[checked] = cells.is_true
+            return layout.matrix(values) + unlisted if unlisted.nnz else layout.matrix(values)
+
+        predicted = layout.matrix(proba)[sample]
         if per_row is not None:
+            proba[checked] = cells.is_true
             proba = _with_true_labels_per_row(proba, table, per_row)
-        self._measure_shares(proba, cells, sample, proba[sample] - predicted)
+        self._choose_basis()
+        # A lower bound is only what uniform noise and the verdicts show.
+        known = with_verdicts(table.uniform_posterior() if self.basis == "lower bound" else proba)
+        self._measure_shares(known, sample, known[sample] - predicted)
         if per_row != 1:
-            proba[table.tags & trusted] = 1
-            proba[cells[:2]] = cells.is_true
-        self.proba = proba
+            proba[table.tags & layout.of_labels(trusted)] = 1
+        self.proba = with_verdicts(proba)
         return self
 
-    def _measure_shares(self, proba: Floats, cells: Cells, sample: Indices, errors: Floats) -> None:
-        tags, weights = self._table.tags, self._table.weights
+    def _choose_basis(self) -> None:
         self.basis = "lower bound" if self._true_labels_per_row is None else "true labels per row"
         if self.n_random_rows:
             self.basis = "random sample"
-        elif self.basis == "lower bound":  # only what uniform noise and the verdicts show
-            proba = self._table.uniform_posterior()
-            proba[cells[:2]] = cells.is_true
-        errors = errors * weights[sample, None]
-        kept = Total(np.einsum("i,ij,ij->j", weights, proba, tags), errors * tags[sample])
+
+    def _measure_shares(self, proba: Matrix, sample: Indices, errors: Matrix) -> None:
+        tags, weights = self._table.layout.matrix(self._table.tags), self._table.weights
+        errors = scale_rows(errors, weights[sample])
+        kept = Total(column_sums(proba * tags, weights), errors * tags[sample])
         false = Total(np.maximum(column_sums(tags, weights) - kept.predicted, 0), -kept.errors)
         absent = np.maximum(column_sums(proba, weights) - kept.predicted, 0)
         for kind, wrong in ("false", false), ("missing", Total(absent, errors - kept.errors)):
@@ -163,17 +184,29 @@ class NoiseModel:
                 setattr(self, f"{kind}_share{suffix}", result)
 
 
+def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
+    """The checked cells that `layout` has, in order; and a matrix of true ones that it lacks."""
+    n_labels, (rows, labels) = layout.shape[1], layout.take(verdicts.whole_rows)[0].cells()
+    listed = layout.has(verdicts.rows, verdicts.labels)
+    own = (verdicts.rows * n_labels + verdicts.labels)[listed]
+    places = np.append(own, verdicts.whole_rows[rows] * n_labels + labels)
+    places, first = np.unique(places, return_index=True)
+    is_true = np.append(verdicts.is_true[listed], np.zeros(len(rows), bool))[first]
+    lacking = Cells(*verdicts[:3]).take(verdicts.is_true & ~listed)
+    unlisted = sparse.csr_array((lacking.is_true.astype(float), lacking[:2]), layout.shape)
+    return Cells(places // n_labels, places % n_labels, is_true), unlisted
+
+
 def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
     """The rows that are said to be random; or else those checked whole, unless they look chosen."""
-    counted = table.weights > 0
+    counted, layout = table.weights > 0, table.layout
     if verdicts.random_rows is not None:
         return verdicts.random_rows[counted[verdicts.random_rows]]
-    proba = posterior(table)[0]
-    is_whole = np.bincount(verdicts.rows, minlength=len(proba)) == proba.shape[1]
+    proba, is_whole = posterior(table)[0], np.isin(np.arange(len(counted)), verdicts.whole_rows)
     statistics = [
-        np.min(proba, axis=1, where=table.tags, initial=1),
-        np.max(proba, axis=1, where=~table.tags, initial=0),
-        table.tags.sum(axis=1),
+        layout.row_max(np.where(table.tags, -proba, -1)),
+        layout.row_max(proba * ~table.tags),
+        layout.row_sums(table.tags),
     ]
     sample = np.flatnonzero(is_whole[counted])
     is_random = len(sample) and looks_random([values[counted] for values in statistics], sample)
@@ -182,14 +215,14 @@ def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
 
 def _with_true_labels_per_row(proba: Floats, table: Table, per_row: float) -> Floats:
     """With 1, a row's labels exclude each other. Otherwise only the mean is pinned."""
-    is_open = (proba > 0) & (proba < 1)
+    is_open, layout = (proba > 0) & (proba < 1), table.layout
     if per_row == 1:
         odds = np.divide(proba, 1 - proba, out=np.zeros(proba.shape), where=is_open)
-        shares = odds / (odds.sum(axis=1, keepdims=True) + 1e-300)
-        shares[(proba == 1).any(axis=1)] = 0
-        is_open &= table.tags.any(axis=1, keepdims=True)
+        shares = odds / layout.of_rows(layout.row_sums(odds) + 1e-300)
+        shares *= layout.of_rows(layout.row_max(proba) < 1)
+        is_open &= layout.of_rows(layout.row_max(table.tags))
         return np.where(is_open, np.clip(shares, 1e-12, 1 - 1e-12), proba)
-    weights = np.broadcast_to(table.weights[:, None], proba.shape)
+    weights = np.broadcast_to(layout.of_rows(table.weights), proba.shape)
     excess = np.sum(weights * proba) - per_row * table.weights.sum()
     # Too many labels means false tags, and too few means missing ones.
     is_open &= table.tags == (excess > 0)
@@ -209,19 +242,38 @@ _SHARE_FIELDS = {
         "_intervals": f.nullable(f.probabilities("labels", 2)),
     }.items()
 }
-NOISE_MODEL_FIELD = f.record(
-    NoiseModel,
-    _table=f.record(
+
+
+def _table_field(table: Table, sizes: f.Sizes) -> None:
+    shortlist = getattr(table, "shortlist", None)
+    axes = ("rows", "labels") if shortlist is None else ("cells",)
+    f.record(
         Table,
-        tags=f.booleans("rows", "labels"),
-        logits=f.floats("rows", "labels"),
+        tags=f.booleans(*axes),
+        logits=f.floats(*axes),
         weights=f.floats("rows", low=0),
         rates=f.probabilities("labels"),
         embedding=f.floats("rows", "coordinates"),
-    ),
+        shortlist=f.nullable(
+            f.record(
+                Shortlist,
+                starts=f.integers("rows+1"),
+                labels=f.integers("cells", below="labels"),
+                n_labels=f.count("labels"),
+            )
+        ),
+    )(table, sizes)
+    if shortlist is not None:
+        ends, sizes_of_rows = shortlist.starts[[0, -1]].tolist(), np.diff(shortlist.starts)
+        f.require(ends == [0, sizes["cells"]] and np.all(sizes_of_rows > 0), "lacks some rows")
+
+
+NOISE_MODEL_FIELD = f.record(
+    NoiseModel,
+    _table=_table_field,
     _trusted=f.booleans("labels"),
     _true_labels_per_row=f.nullable(f.number(0)),
-    proba=f.probabilities("rows", "labels"),
+    proba=f.probability_matrix("rows", "labels"),
     basis=f.one_of("lower bound", "random sample", "true labels per row"),
     n_verdicts=f.count(low=0),
     n_random_rows=f.count(low=0),

@@ -6,9 +6,12 @@ from typing import Any
 from fastml import metrics, multilabel, partial, preprocessing
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
+from fastml._solvers.label_tree import Forest, Tree
+from fastml._solvers.layout import Shortlist
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import Link
 from fastml._solvers.noise.posterior import Table
+from fastml._solvers.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.scaling import Scaler
 from fastml.metrics._scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold
@@ -17,13 +20,18 @@ from fastml.preprocessing._columns import TermEncoder
 # Dataclasses that fitted estimators hold.
 RECORDS: dict[str, Any] = {
     "calibration": Calibration,
+    "forest": Forest,
     "kernel": Kernel,
     "linear": Linear,
     "link": Link,
     "noise_model": partial.NoiseModel,
     "noise_table": Table,
+    "one_vs_rest": OneVsRest,
     "scaler": Scaler,
+    "shortlist": Shortlist,
     "term_encoder": TermEncoder,
+    "tree": Tree,
+    "unit_rows": UnitRows,
 }
 
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastml import _fields as f
 from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
 from fastml._parameters import (
+    HasMethods,
     words,
 )
 from fastml._solvers.scaling import fit_scaler, scaler_field
@@ -29,6 +30,7 @@ from fastml.preprocessing._columns import (
     encoder_field,
     is_free_text,
 )
+from fastml.preprocessing._embeddings import embed
 
 _MAX_DENSE_TERMS = 200
 
@@ -50,6 +52,11 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     standardize : "auto" or bool, default="auto"
         Give the numeric columns unit spread, keeping sparse ones sparse. "auto" does, unless all
         columns are numeric and mostly zeros, as word counts are.
+    encoder : str or object with an ``encode(texts)`` method, optional
+        Also embed each free-text column: the name or folder of a sentence-transformers model, which
+        needs the `embeddings` extra. A saved model records this name, and not the weights.
+    words : bool, default=True
+        Whether free text keeps its TF-IDF columns beside the `encoder`'s.
 
     Attributes
     ----------
@@ -65,6 +72,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         "categorical": ["array-like", None],
         "text": ["array-like", None],
         "standardize": [words("auto"), "boolean"],
+        "encoder": [str, HasMethods(["encode"]), None],
+        "words": ["boolean"],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
         "column_kinds_": f.sequence(f.one_of("numeric", "date", "categorical", "text"), "features"),
@@ -72,6 +81,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         "medians_": f.floats("numeric columns"),
         "_scaler": f.nullable(scaler_field("numeric columns")),
         "_max_dense_terms": f.count(),
+        "_embedding_size": f.count(low=0),
     }
 
     def __init__(
@@ -81,11 +91,15 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         categorical: Sequence[str | int] | None = None,
         text: Sequence[str | int] | None = None,
         standardize: Literal["auto"] | bool = "auto",
+        encoder: Any = None,
+        words: bool = True,
     ) -> None:
         self.feature_names = feature_names
         self.categorical = categorical
         self.text = text
         self.standardize = standardize
+        self.encoder = encoder
+        self.words = words
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and encoding. `y` is not used."""
@@ -96,8 +110,15 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     def _fit(self, X: Any) -> None:
         cells = self._check(X, reset=True)
         self.column_kinds_, self._max_dense_terms = self._find_kinds(cells), _MAX_DENSE_TERMS
+        if self.encoder is None and not self.words:
+            raise ValueError("words=False would drop the text. Give an encoder too.")
+        if self.encoder is not None and not self._columns("text"):
+            raise ValueError("There is no column of free text for the encoder. Name one in text=.")
+        self._embedding_size = 0 if self.encoder is None else embed(self.encoder, ["a"]).shape[1]
         self._encoders = [
             TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
+            if self.words or self.column_kinds_[j] != "text"
+            else TermEncoder([], None)
             for j in self._columns("categorical", "text")
         ]
         numbers = self._numbers(cells)
@@ -112,6 +133,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         counts = [len(self._number_names(self._names())), len(self._columns("categorical", "text"))]
         expected = [sizes["numeric columns"], sizes["other columns"]]
         f.require(counts == expected, "column_kinds_ does not fit the other fields")
+        f.require((self.encoder is None) == (not self._embedding_size), "encoder is not as fitted")
 
     def transform(self, X: Any) -> Matrix:
         """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
@@ -124,18 +146,31 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         terms = [encoder.encode(_strings(cells, j)) for j, encoder in pairs]
         if not terms:
             return numbers
+        vectors = [self._embed(cells, j) for j in self._columns("text") if self._embedding_size]
         if not sparse.issparse(numbers) and sum(t.shape[1] for t in terms) <= self._max_dense_terms:
-            return np.hstack([numbers, *map(to_dense, terms)])
-        return sparse.hstack([sparse.csr_array(numbers), *terms], format="csr")
+            return np.hstack([numbers, *map(to_dense, terms), *vectors])
+        return sparse.hstack(list(map(sparse.csr_array, [numbers, *terms, *vectors])), "csr")
+
+    def _embed(self, cells: Matrix, j: int) -> Floats:
+        vectors = embed(self.encoder, _strings(cells, j))
+        if vectors.shape[1] != self._embedding_size:
+            raise ValueError(
+                f"The encoder gives {vectors.shape[1]} numbers, but gave {self._embedding_size} in "
+                "fitting. Restore that encoder, or fit again."
+            )
+        return vectors
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name the output columns: ``column``, ``column=category`` or ``column:word``."""
+        """Name the outputs: ``column``, ``column=category``, ``column:word`` or ``column#0``."""
         check_is_fitted(self)
         names = self._names() if input_features is None else list(input_features)
         out = self._number_names(names)
         for j, encoder in zip(self._columns("categorical", "text"), self._encoders, strict=True):
             mark = ":" if self.column_kinds_[j] == "text" else "="
             out += [f"{names[j]}{mark}{term}" for term in encoder.terms]
+        out += [
+            f"{names[j]}#{k}" for j in self._columns("text") for k in range(self._embedding_size)
+        ]
         return np.array(out, dtype=object)
 
     def _check(self, X: Any, reset: bool) -> Matrix:

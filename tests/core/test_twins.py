@@ -10,6 +10,7 @@ from fastml import _core, config_context, get_config
 from fastml._core import threads
 from fastml._core._sparse import FILL_QUERIES
 from fastml._core.arrays import column_means
+from fastml._solvers.one_vs_rest import Settings, fit_families, single_rows
 
 
 def on_both(compute):
@@ -183,3 +184,35 @@ def test_backpropagate():
         return np.append(hidden, output)
 
     assert_allclose(*on_both(train))
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "logistic"])
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_coordinate_descent_and_child_scores(loss, n_jobs):
+    """Three families of 19, 1 and 16 models, with weights, soft targets and an empty row."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(90, 70)) * (rng.random((90, 70)) < 0.1) * (np.arange(90) > 0)[:, None]
+    X, starts = single_rows(sparse.csr_array(rows / 3)), np.array([0, 19, 20, 36])
+    examples = 2 * rng.random((3, 90)) * (rng.random((3, 90)) < 0.7)
+    targets = np.clip(rng.normal(size=(36, 90)), 0, 1) * (examples.repeat([19, 1, 16], 0) > 0)
+    pairs = rng.integers(90, size=50), rng.integers(3, size=50)
+
+    def fit():
+        problem = sparse.csr_array(targets), sparse.csr_array(examples), starts
+        weights, intercepts, n_iter = fit_families(X, *problem, Settings(loss, 2, 0.02, 50, 0))
+        scores = _core.child_scores(X, weights, intercepts, starts, *pairs, 20)
+        return np.concatenate([weights.toarray().ravel(), intercepts, scores.ravel(), [n_iter]])
+
+    with threads.limit(n_jobs):
+        assert_allclose(*on_both(fit), atol=2e-4)
+
+
+@pytest.mark.parametrize("k", [2, 5, 16])
+def test_balanced_k_means(k):
+    rng = np.random.default_rng(0)
+    rows = rng.random((150, 30)) * (rng.random((150, 30)) < 0.7)
+    X = single_rows(sparse.csr_array(rows / np.linalg.norm(rows, axis=1)[:, None]))
+    order, starts = rng.permutation(150).astype(np.int32), np.array([10, 77, 150])
+    found, expected = on_both(lambda: _core.balanced_k_means(X, order, starts, k, 3))
+    assert_allclose(found, expected)
+    assert np.ptp(np.bincount(found[:67])) <= 1

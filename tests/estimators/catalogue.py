@@ -20,6 +20,8 @@ ESTIMATORS = [
 ESTIMATORS += [
     fastml.PMLLD(rank=40, random_state=0),
     fastml.NoiseAwareClassifier(rank=40, random_state=0),
+    fastml.NoiseAwareClassifier(scorer="linear", random_state=0),
+    fastml.NoiseAwareClassifier(scorer="tree", random_state=0),
 ]
 CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
 
@@ -30,7 +32,20 @@ X, Y, QUERIES, TRUTH = ROWS[:150], LABELS[:150], ROWS[150:], LABELS[150:]
 
 
 def name_of(model):
+    if getattr(model, "scorer", "auto") != "auto":
+        return f"{type(model).__name__}-{model.scorer}"
     return type(model).__name__ + ("-low-rank" if getattr(model, "rank", "auto") != "auto" else "")
+
+
+def uses_descent(model):
+    return name_of(model).endswith(("LinearOneVsRest", "LabelTree", "-linear", "-tree"))
+
+
+def rounding(model, atol):
+    """Coordinate descent works in single precision, and a calibration then bins its scores."""
+    if not uses_descent(model):
+        return atol
+    return 0.02 if hasattr(model, "scorer") else 1e-3
 
 
 def output(model, X=X, Y=Y, queries=QUERIES):

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output, untidy_csr
+from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output, rounding, untidy_csr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -55,7 +55,7 @@ def test_both_backends_agree_if_there_is_a_kernel(estimator, monkeypatch):
     if loaded:
         loaded.clear()
         with config_context(backend="reference"):
-            assert_allclose(found, output(estimator), atol=1e-6)
+            assert_allclose(found, output(estimator), atol=rounding(estimator, 1e-6))
         assert not loaded
 
 
@@ -74,7 +74,7 @@ def test_it_validates_through_the_base_class(estimator, monkeypatch):
 def test_each_layout_that_validation_gives_makes_the_same_model(estimator, layout):
     rows, queries = (part.astype(np.float32).astype(float) for part in (X, QUERIES))
     found = output(estimator, layout(rows), sparse.csr_array(Y), layout(queries))
-    assert_allclose(found, output(estimator, rows, queries=queries), atol=1e-4)
+    assert_allclose(found, output(estimator, rows, queries=queries), atol=rounding(estimator, 1e-4))
 
 
 def test_a_fit_sets_only_what_is_declared_and_a_refit_leaves_none_of_it(estimator):
@@ -102,7 +102,7 @@ def test_the_unit_of_the_features_does_not_matter(estimator, factor):
         return output(estimator, factor * X, queries=factor * QUERIES)
 
     if name_of(estimator) not in LOGISTIC:
-        assert_allclose(scaled(), output(estimator), atol=1e-8)
+        assert_allclose(scaled(), output(estimator), atol=rounding(estimator, 1e-8))
     elif factor > 1:
         assert_ranks_well(scaled())
     else:
@@ -119,7 +119,7 @@ def test_extreme_units_are_right_or_refused(estimator, factor):
     if isinstance(scores, str):
         assert "StandardScaler" in scores or "rescale" in scores
     else:
-        assert_allclose(scores, output(estimator), atol=1e-6)
+        assert_allclose(scores, output(estimator), atol=rounding(estimator, 1e-6))
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -128,12 +128,13 @@ def test_the_origin_of_the_features_does_not_matter(estimator, layout):
     if name_of(estimator).startswith("Particle"):  # its neighbour weights have no intercept
         assert_ranks_well(moved)
     else:
-        assert_allclose(moved, output(estimator), atol=1e-7)
+        assert_allclose(moved, output(estimator), atol=rounding(estimator, 1e-7))
 
 
 def test_queries_may_have_another_layout(classifier):
     expected = output(classifier, sparse.csr_array(X), queries=sparse.csr_array(QUERIES))
-    assert_allclose(output(classifier, sparse.csr_array(X)), expected, atol=1e-6)
+    atol = 1e-5 if uses_descent(classifier) else 1e-6  # logits near 20, in single precision
+    assert_allclose(output(classifier, sparse.csr_array(X)), expected, atol=atol)
     assert_allclose(
         output(classifier, queries=sparse.csr_array(QUERIES)), output(classifier), atol=1e-6
     )

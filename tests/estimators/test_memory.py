@@ -27,6 +27,8 @@ def small_container(monkeypatch):
 @pytest.mark.usefixtures("small_container")
 @pytest.mark.parametrize("n_labels", [500, 10**7])
 def test_too_many_labels_are_refused(estimator, n_labels):
+    if n_labels == 500 and name_of(estimator).endswith(("LinearOneVsRest", "Tree", "-tree")):
+        pytest.skip("they hold no rows x labels matrix, so these few fit")
     labels = sparse.eye_array(20_000, n_labels, dtype=bool, format="csr")
     with pytest.raises(MemoryError, match=REFUSAL):
         estimator.fit(np.ones((20_000, 1)), labels)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from catalogue import CLASSIFIERS, ESTIMATORS, QUERIES, X, Y, name_of, output
+from catalogue import CLASSIFIERS, ESTIMATORS, QUERIES, X, Y, name_of, output, uses_descent
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
@@ -43,7 +43,11 @@ def test_a_row_of_weight_zero_is_dropped(model):
 @pytest.mark.parametrize("model", WEIGHTED, ids=name_of)
 def test_whole_weights_are_repeats(model, layout):
     found, expected = weighted(model, COUNTS, layout(X)), repeated(model, layout(X))
-    if name_of(model) in EQUAL_UP_TO_CHANCE or name_of(model).endswith("low-rank"):
+    if (
+        name_of(model) in EQUAL_UP_TO_CHANCE
+        or name_of(model).endswith("low-rank")
+        or uses_descent(model)
+    ):
         assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.9
         assert np.abs(found - weighted(model, COUNTS > 0, layout(X))).max() > 1e-3
     else:

@@ -42,6 +42,9 @@ def models():
         "low-rank.dense",
         fastml.NoiseAwareClassifier(rank=9, random_state=np.random.RandomState(0)),
     )
+    for scorer in "linear", "tree":
+        yield f"{scorer}-scorer.dense", fastml.NoiseAwareClassifier(scorer=scorer, random_state=0)
+    yield "deep-tree.dense", fastml.LabelTree(leaf_size=2, random_state=0)
     yield "pipeline.table", make_pipeline(TablePreprocessor(), fastml.PMLLD(random_state=0))
 
 

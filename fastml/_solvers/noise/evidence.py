@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from fastml._core.arrays import Bools, Floats, Indices, column_means
+from fastml._core.arrays import Bools, Floats, Indices
+from fastml._solvers.layout import Layout
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import tag_probability
 
@@ -25,46 +26,50 @@ TAG_WEIGHTS, ABSENCE_WEIGHTS, WEIGHT_SPREADS = np.array(list(CLUES.values())).T
 _MAX_WITNESSES = 32
 # Pseudo-rows that shrink what is learnt from rare labels.
 _SHRINKAGE = 10.0
-# Beyond this, held-out log odds say no more.
-_MAX_LOGIT = 10.0
+# Beyond this, held-out log odds say no more. Among more labels than this, each is rarer.
+_MAX_LOGIT, _USUAL_LABELS = 10.0, 250
 
 
 class Evidence:
     """Statistics of the tags and their held-out log odds, from which any rows' clues follow."""
 
-    def __init__(self, tags: Bools, logits: Floats, weights: Floats, rates: Floats) -> None:
-        logits = np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT)
-        p, n_rows, weighted = expit(logits), weights.sum(), tags * weights[:, None]
-        counts = weighted.sum(axis=0)
-        self.frequencies = column_means(p, weights)
+    def __init__(
+        self, layout: Layout, tags: Bools, logits: Floats, weights: Floats, rates: Floats
+    ) -> None:
+        self.rates, self.least = rates, -_MAX_LOGIT - np.log(max(len(rates) / _USUAL_LABELS, 1))
+        logits = np.clip(logits, self.least, _MAX_LOGIT)
+        p, counts = expit(logits), layout.label_sums(tags, weights)
+        self.frequencies = layout.frequencies(p, weights)
         self.witnesses: Indices = np.argsort(-counts, kind="stable")[:_MAX_WITNESSES]
-        self.rates, own = rates, (np.arange(len(self.witnesses)), self.witnesses)
-        lifts = weighted * (logits - logit(self.frequencies))
-        self.predictability = lifts.sum(axis=0) / (counts + 1)
-        self.implied = matmul(weighted[:, self.witnesses].T, tags.astype(float))
+        own = np.arange(len(self.witnesses)), self.witnesses
+        lifts = tags * (logits - layout.of_labels(logit(self.frequencies)))
+        self.predictability = layout.label_sums(lifts, weights) / (counts + 1)
+        self.implied = layout.moments(layout.columns(tags, self.witnesses) * weights[:, None], tags)
         self.implied /= counts[self.witnesses, None] + _SHRINKAGE
         self.implied[own] = 0
         # Ridge regressions of each label's residuals on the witnesses', without its own.
-        residuals = (tags - tag_probability(p, rates)) * np.sqrt(weights)[:, None]
-        products = matmul(residuals[:, self.witnesses].T, residuals)
+        residuals = tags - tag_probability(p, layout.of_labels(rates))
+        witnessed = layout.columns(residuals, self.witnesses) * weights[:, None]
+        products = layout.moments(witnessed, residuals)
         precision = np.linalg.inv(products[:, self.witnesses] + _SHRINKAGE * np.eye(len(own[0])))
-        self.explained = precision @ products
+        self.explained = matmul(precision.astype(float), products)
         self.explained[:, self.witnesses] = -precision / np.diag(precision)
         self.explained[own] = 0
-        self.explained /= np.sqrt(np.sum(residuals**2, axis=0) / n_rows) + 0.02
+        self.explained /= np.sqrt(layout.label_sums(residuals**2, weights) / weights.sum()) + 0.02
+        self.implied, self.explained = map(np.asfortranarray, (self.implied, self.explained))
 
-    def __call__(self, tags: Bools, logits: Floats) -> Floats:
-        """The `CLUES` x rows x labels. A cell's clues are the same whether or not it is tagged."""
-        logits = np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT)
+    def __call__(self, layout: Layout, tags: Bools, logits: Floats) -> Floats:
+        """The `CLUES` of each cell, which are the same whether or not it is tagged."""
+        logits = np.clip(logits, self.least, _MAX_LOGIT)
         p, on = expit(logits), tags.astype(float)
-        residuals = (on - tag_probability(p, self.rates))[:, self.witnesses]
+        residuals = on - tag_probability(p, layout.of_labels(self.rates))
         clues = np.empty((len(CLUES), *tags.shape))
-        clues[0] = logits - logit(self.frequencies)
-        clues[1] = np.log(self.frequencies)
-        clues[2] = np.log1p(on.sum(axis=1, keepdims=True) - on)
-        clues[3] = logits - logits.max(axis=1, keepdims=True)
-        clues[4] = np.log((p * on).sum(axis=1, keepdims=True) + p * (1 - on))
-        clues[5] = matmul(residuals, self.explained)
-        clues[6] = matmul(on[:, self.witnesses], self.implied)
-        clues[7] = self.predictability
+        clues[0] = logits - layout.of_labels(logit(self.frequencies))
+        clues[1] = layout.of_labels(np.log(self.frequencies))
+        clues[2] = np.log1p(layout.of_rows(layout.row_sums(on)) - on)
+        clues[3] = logits - layout.of_rows(layout.row_max(logits))
+        clues[4] = np.log(layout.of_rows(layout.row_sums(p * on)) + p * (1 - on))
+        clues[5] = layout.products(layout.columns(residuals, self.witnesses), self.explained)
+        clues[6] = layout.products(layout.columns(on, self.witnesses), self.implied)
+        clues[7] = layout.of_labels(self.predictability)
         return clues

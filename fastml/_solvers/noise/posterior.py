@@ -7,15 +7,15 @@ hierarchical regression around that, and the two are averaged by their marginal 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from fastml._core.arrays import Bools, Floats, Indices, column_means
+from fastml._core.arrays import Bools, Floats, Indices
 from fastml._memory import row_blocks
-from fastml._solvers.linalg import matmul
+from fastml._solvers.layout import Grid, Layout, Shortlist
 from fastml._solvers.noise.evidence import (
     ABSENCE_WEIGHTS,
     TAG_WEIGHTS,
@@ -62,6 +62,7 @@ class Cells(NamedTuple):
 class _Block(NamedTuple):
     """For some rows: the tags, the clues, the rows' own features, and uniform noise's odds."""
 
+    layout: Layout
     tags: Bools
     clues: Floats
     features: Floats
@@ -78,18 +79,27 @@ class Table:
     rates: Floats
     # A few coordinates for each row, which are near for rows with similar features.
     embedding: Floats
+    # If there is one, it has every tag, and `tags` and `logits` are its values.
+    shortlist: Shortlist | None = None
 
-    def uniform_odds(self, rows: Indices | slice, frequencies: Floats) -> Floats:
+    @property
+    def layout(self) -> Layout:
+        return self.shortlist or Grid((len(self.weights), len(self.rates)))
+
+    def uniform_odds(self, layout: Layout, index: Any, frequencies: Floats) -> Floats:
         """The odds that a tag is false, if uniform noise is the only kind."""
-        p, exceptions = expit(self.logits[rows]), _EXCEPTIONS * frequencies
+        p, exceptions = expit(self.logits[index]), _EXCEPTIONS * frequencies
         exceptions /= 1 + (self.rates / (4 * exceptions)) ** 2
-        return self.rates * (1 - p) / (p + exceptions)
+        return layout.of_labels(self.rates) * (1 - p) / (p + layout.of_labels(exceptions))
 
     def uniform_posterior(self) -> Floats:
+        if not self.rates.any():
+            return self.tags.astype(float)
         proba = expit(self.logits)
-        frequencies = column_means(proba, self.weights)
-        for rows in row_blocks(len(proba), 32 * len(self.rates)):
-            proba[rows] = self.tags[rows] / (1 + self.uniform_odds(rows, frequencies))
+        frequencies = self.layout.frequencies(proba, self.weights)
+        for rows in row_blocks(len(self.weights), 32 * self.layout.width):
+            layout, index = self.layout.take(rows)
+            proba[index] = self.tags[index] / (1 + self.uniform_odds(layout, index, frequencies))
         return proba
 
 
@@ -98,20 +108,26 @@ class _Reader:
 
     def __init__(self, table: Table) -> None:
         rows = np.flatnonzero(table.weights)
-        rows = rows[:: 1 + len(rows) * len(table.rates) // _MAX_SAMPLE_CELLS]
-        self.table, self.sample = table, rows
+        self.table = table
+        self.sample = rows[:: 1 + len(rows) * table.layout.width // _MAX_SAMPLE_CELLS]
+        # A sample would miss most of a shortlist's labels.
+        rows = rows if table.shortlist else self.sample
+        layout, index = table.layout.take(rows)
         self.evidence = Evidence(
-            table.tags[rows], table.logits[rows], table.weights[rows], table.rates
+            layout, table.tags[index], table.logits[index], table.weights[rows], table.rates
         )
+        # So many labels get too few verdicts each to weigh features of their own.
+        self.own_tags = self.evidence.witnesses[: 0 if table.shortlist else None]
 
     def block(self, rows: Indices) -> _Block:
-        table, evidence, tags = self.table, self.evidence, self.table.tags[rows]
-        features = np.hstack([tags[:, evidence.witnesses], table.embedding[rows]], dtype=float)
-        odds = table.uniform_odds(rows, evidence.frequencies)
-        return _Block(tags, evidence(tags, table.logits[rows]), features, odds)
+        table, evidence, (layout, index) = self.table, self.evidence, self.table.layout.take(rows)
+        tags = table.tags[index]
+        features = np.hstack([layout.columns(tags, self.own_tags), table.embedding[rows]])
+        odds = table.uniform_odds(layout, index, evidence.frequencies)
+        return _Block(layout, tags, evidence(layout, tags, table.logits[index]), features, odds)
 
     def blocks(self, rows: Indices) -> Iterator[tuple[slice, _Block]]:
-        for part in row_blocks(len(rows), 128 * len(self.table.rates) + 512):
+        for part in row_blocks(len(rows), 128 * self.table.layout.width + 512):
             yield part, self.block(rows[part])
 
 
@@ -135,15 +151,13 @@ class Side:
 
     def measure(self, sample: _Block, weights: Floats) -> None:
         """Fit the model without verdicts, and centre the regression's inputs."""
-        counts = (sample.tags == self.is_tagged) * weights[:, None]
-        n_cells, n_tags = counts.sum() + 1e-9, weights @ sample.tags.sum(axis=1)
+        layout, is_own = sample.layout, sample.tags == self.is_tagged
+        counts = is_own * layout.of_rows(weights)
+        n_cells, n_tags = counts.sum() + 1e-9, np.sum(weights * layout.row_sums(sample.tags))
         shown = self.is_tagged * np.sum(counts * (1 - 1 / (1 + sample.uniform_odds))) / n_cells
         self.uniformity = min(shown / _CONCLUSIVE_SHARE, 1) ** 2
-        offsets, self.clue_means = (
-            self._offsets(sample),
-            np.einsum("kij,ij->k", sample.clues, counts),
-        )
-        self.clue_means /= n_cells
+        offsets, flat_clues = self._offsets(sample), sample.clues.reshape(len(sample.clues), -1)
+        self.clue_means = np.einsum("kc,c->k", flat_clues, counts.ravel()) / n_cells
         self.suspicions = self._suspicion(offsets[counts > 0])
         wrong = max(shown, _TRACES[self.is_tagged] * min(n_tags / n_cells, 1))
         true_cells = counts.sum() * (1 - wrong if self.is_tagged else wrong)
@@ -151,8 +165,10 @@ class Side:
         # Verdicts start from even odds for a tag, and for an absent one from fewer than the tags.
         start = 0.5 if self.is_tagged else np.log(n_tags / n_cells + 1e-9) - 2
         self.centre = np.sum(counts * offsets) / n_cells - start
-        sums = np.column_stack([np.sum(counts * sample.clues[0], 0), counts.T @ sample.features])
-        self.own_means = sums / (counts.sum(axis=0)[:, None] + 1e-9)
+        inputs = np.column_stack([np.ones(len(weights)), sample.features]) * weights[:, None]
+        sizes, *sums = layout.moments(inputs, is_own)
+        sums.insert(0, layout.label_sums(is_own * sample.clues[0], weights))
+        self.own_means = np.transpose(sums / (sizes + 1e-9))
 
     def prior(self, block: _Block) -> Floats:
         """The probability that each label is true, if its cell is on this side."""
@@ -166,11 +182,13 @@ class Side:
     def __call__(self, block: _Block) -> Floats:
         if self.fit is None:
             return self.prior(block)
-        a, b = self.fit.shared, self.fit.own
+        a, b, layout = self.fit.shared, self.fit.own, block.layout
         offsets = self._offsets(block)
-        logits = offsets - self.centre + np.einsum("k,kij->ij", a[1:], block.clues)
-        logits += b[:, 1] * block.clues[0] + matmul(block.features, b[:, 2:].T)
-        logits += a[0] - a[1:] @ self.clue_means + b[:, 0] - np.sum(b[:, 1:] * self.own_means, 1)
+        logits = offsets - self.centre + np.einsum("k,k...->...", a[1:], block.clues)
+        logits += layout.of_labels(b[:, 1]) * block.clues[0]
+        logits += layout.products(block.features, b[:, 2:].T) if b.shape[1] > 2 else 0
+        own = b[:, 0] - np.sum(b[:, 1:] * self.own_means, axis=1)
+        logits += layout.of_labels(a[0] - a[1:] @ self.clue_means + own)
         credence = self.credence * (self._suspicion(offsets) >= self.reach)
         return credence * expit(logits) + (1 - credence) * self.prior(block)
 
@@ -182,12 +200,13 @@ class Side:
         own = np.ones((len(places), 1 + self.own_means.shape[1]))
         for part, block in reader.blocks(rows):
             here = np.flatnonzero((places >= part.start) & (places < part.stop))
-            i, j = places[here] - part.start, cells.labels[here]
-            offsets[here], prior[here] = self._offsets(block)[i, j], self.prior(block)[i, j]
-            shared[here, 1:] = block.clues[:, i, j].T - self.clue_means
-            own[here, 1:] = np.column_stack([block.clues[0, i, j], block.features[i]])
+            i = places[here] - part.start
+            found = block.layout.find(i, cells.labels[here])
+            offsets[here], prior[here] = self._offsets(block)[found], self.prior(block)[found]
+            shared[here, 1:] = np.moveaxis(block.clues, 0, -1)[found] - self.clue_means
+            own[here, 1:] = np.column_stack([block.clues[0][found], block.features[i]])
         own[:, 1:] -= self.own_means[cells.labels]
-        sizes = 1, 1, len(reader.evidence.witnesses), reader.table.embedding.shape[1]
+        sizes = 1, 1, len(reader.own_tags), reader.table.embedding.shape[1]
         self.fit = fit_hierarchical(
             Examples(offsets - self.centre, shared, own, cells.labels, cells.is_true, counts),
             Prior(
@@ -208,7 +227,7 @@ class Side:
     def _offsets(self, block: _Block) -> Floats:
         """Log odds that each label is true, up to a constant, before any verdict."""
         usual = np.einsum(
-            "k,kij->ij", TAG_WEIGHTS if self.is_tagged else ABSENCE_WEIGHTS, block.clues
+            "k,k...->...", TAG_WEIGHTS if self.is_tagged else ABSENCE_WEIGHTS, block.clues
         )
         if self.uniformity == 0:
             return usual
@@ -231,16 +250,18 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
                 held_out.append((cells, side.learn(reader, cells, counts)))
     del sample
     proba = np.empty(table.tags.shape)
-    for rows, block in reader.blocks(np.arange(len(proba))):
-        proba[rows] = _open(np.where(block.tags, sides[0](block), sides[1](block)))
+    for rows, block in reader.blocks(np.arange(len(table.weights))):
+        proba[table.layout.take(rows)[1]] = _open(
+            np.where(block.tags, sides[0](block), sides[1](block))
+        )
     for cells, values in held_out:
-        proba[cells.rows, cells.labels] = _open(values)
+        proba[table.layout.find(*cells[:2])] = _open(values)
     return proba, any(side.credence > 0.5 and side.reach == -np.inf for side in sides)
 
 
 def _examples_for(side: Side, table: Table, verdicts: Cells) -> tuple[Cells, Floats]:
     """Its verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
-    is_own = table.tags[verdicts.rows, verdicts.labels] == side.is_tagged
+    is_own = table.tags[table.layout.find(*verdicts[:2])] == side.is_tagged
     random, counts = np.random.default_rng(0), np.zeros(len(is_own))
     for outcome in True, False:
         cells = np.flatnonzero(is_own & (verdicts.is_true == outcome))

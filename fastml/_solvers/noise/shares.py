@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from fastml._core.arrays import Floats
+from fastml._core.arrays import Floats, Matrix
 
 # Errors that are added to the sample's, as Agresti and Coull add cases: so that a sample in which
 # nothing is wrong does not claim certainty.
@@ -22,10 +22,10 @@ class Total(NamedTuple):
 
     predicted: Floats
     # Sampled rows x labels: the truth, less the prediction.
-    errors: Floats
+    errors: Matrix
 
     def pooled(self) -> "Total":
-        return Total(self.predicted.sum(keepdims=True), self.errors.sum(axis=1, keepdims=True))
+        return Total(self.predicted.sum(keepdims=True), self.errors.sum(axis=1)[:, None])
 
     def corrected(self, n_rest: int) -> Floats:
         return np.maximum(self.predicted + n_rest * self.errors.mean(axis=0), 0)
@@ -39,11 +39,13 @@ def estimate_share(
     part: Total, rest: Total, n_rest: int, row_weight: float
 ) -> tuple[Floats, Floats]:
     """part / (part + rest) and its 95% interval, with `n_rest` rows outside the sample."""
-    n = len(part.errors)
+    n = part.errors.shape[0]
     totals = part.corrected(n_rest), rest.corrected(n_rest)
     value = share(*totals)
-    errors = (1 - value) * part.errors - value * rest.errors
-    squares = np.sum((errors - errors.mean(axis=0)) ** 2, axis=0) + _PSEUDO_ERRORS * row_weight**2
+    errors = part.errors * (1 - value) - rest.errors * value
+    squares = (
+        (errors**2).sum(axis=0) - n * errors.mean(axis=0) ** 2 + _PSEUDO_ERRORS * row_weight**2
+    )
     spread = np.sqrt(squares / (n - 1) * (n_rest**2 / n + n_rest))
     margin = stdtrit(n - 1, 0.975) * spread / np.maximum(sum(totals), 1e-9)
     return value, np.clip(np.column_stack([value - margin, value + margin]), 0, 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastml._atomic import PathLike, atomic_write, check_writable
 from fastml._core.arrays import to_dense
@@ -89,6 +90,6 @@ def _cell(value: Any) -> str:
 
 def _join_tags(Y: Any, names: Sequence[str], separator: str) -> Iterator[str]:
     """Without a separator that is safe, the tags are written as a JSON list."""
-    for row in _dense_rows(Y):
-        tags = [names[j] for j in np.flatnonzero(row).tolist()]
+    for row in sparse.csr_array(Y != 0).tolil().rows:
+        tags = [names[j] for j in row]
         yield separator.join(tags) if separator else json.dumps(tags, ensure_ascii=False)

@@ -1,0 +1,1 @@
+from fastml._core.reference._descent import fit_blocks as fit_blocks

@@ -1,0 +1,1 @@
+from fastml._core.reference._lanes import child_scores as child_scores

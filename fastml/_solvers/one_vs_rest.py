@@ -1,0 +1,176 @@
+"""Many linear models on sparse rows, fitted in blocks of sixteen."""
+
+import threading
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import logit
+
+from fastml import _core
+from fastml import _fields as f
+from fastml._core import threads
+from fastml._core.arrays import (
+    Floats,
+    Indices,
+    Matrix,
+    compress_if_sparse,
+    entries_per_row,
+    pick,
+    squared_row_norms,
+)
+from fastml._core.reference._descent import Blocks, Settings
+from fastml._memory import row_blocks
+from fastml._progress import track
+from fastml._solvers.scaling import Scaler, fit_scaler, scaler_field
+
+LANES = 16
+# Enough jobs to keep the threads even, and few enough that their buffers cost little.
+_JOBS_PER_THREAD, _MIN_JOB_WORK = 12, 200_000
+# Single precision must hold the squares of features and of costs.
+_LARGEST_SINGLE = 1e12
+
+
+class Models(NamedTuple):
+    # Models x features, as CSR.
+    weights: Matrix
+    intercepts: NDArray[np.float32]
+    # The most passes that any block took.
+    n_iter: int
+
+
+@dataclass
+class UnitRows:
+    """Gives features the form that the kernels take: CSR, float32, with rows of length near 1."""
+
+    scaler: Scaler
+    factor: float
+
+    @classmethod
+    def fit(cls, X: Matrix, scaling: Any, weights: Floats) -> Self:
+        """`factor` makes the mean squared length 1, so that a penalty is free of the unit."""
+        scaler, total = fit_scaler(X, scaling, weights), 0.0
+        for rows in feature_blocks(X):
+            total += float(weights[rows] @ squared_row_norms(scaler(X[rows])))
+        return cls(scaler, float(np.sqrt(weights.sum() / total)) if total > 1e-280 else 1.0)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        parts = []
+        for rows in feature_blocks(X):
+            part = compress_if_sparse(self.scaler(X[rows]), 1.0)
+            values = np.multiply(part.data, self.factor, dtype=np.float64)
+            values = np.clip(values, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+            parts.append(_with_small_indices(values, part))
+        return sparse.vstack(parts, "csr") if len(parts) > 1 else parts[0]
+
+
+UNIT_ROWS_FIELD = f.record(UnitRows, scaler=scaler_field("features"), factor=f.number(0))
+
+
+def feature_blocks(X: Matrix) -> list[slice]:
+    return row_blocks(X.shape[0], 8 * entries_per_row(X))
+
+
+@dataclass
+class OneVsRest:
+    """A linear model for each label."""
+
+    # Labels x features, as CSC.
+    weights: Matrix
+    intercepts: Floats
+
+    @classmethod
+    def fit(
+        cls, X: Matrix, targets: Matrix, weights: Floats, settings: Settings
+    ) -> tuple[Self, int]:
+        """`targets` is labels x rows. Also return the most passes that any block took."""
+        examples, starts = sparse.csr_array(weights[None]), np.array([0, targets.shape[0]])
+        models = fit_families(X, without_unweighted(targets, weights), examples, starts, settings)
+        return cls(
+            models.weights.tocsc().astype(float), models.intercepts.astype(float)
+        ), models.n_iter
+
+    def __call__(self, X: Matrix) -> Floats:
+        scores = _core.sparse_products(compress_if_sparse(X, 1.0), self.weights)
+        scores += self.intercepts
+        return scores
+
+
+WEIGHTS_FIELD = f.feature_rows("labels", "features", layout="csc", high=1e200)
+ONE_VS_REST_FIELD = f.record(OneVsRest, weights=WEIGHTS_FIELD, intercepts=f.floats("labels"))
+
+
+def without_unweighted(targets: Matrix, weights: Floats) -> Matrix:
+    """Drop the targets of rows of weight 0, which no model reads."""
+    if weights.all():
+        return targets
+    kept = sparse.csr_array(
+        (targets.data * (weights > 0)[targets.indices], targets.indices, targets.indptr),
+        targets.shape,
+        copy=True,
+    )
+    kept.eliminate_zeros()
+    return kept
+
+
+def fit_families(
+    X: Matrix, targets: Matrix, examples: Matrix, starts: Indices, settings: Settings
+) -> Models:
+    """Models starts[k]:starts[k + 1] learn from the rows that line k of `examples` weighs."""
+    sizes = np.diff(starts)
+    families = np.repeat(np.arange(len(sizes)), sizes)
+    firsts = np.flatnonzero((np.arange(len(families)) - starts[families]) % LANES == 0)
+    owners, firsts = families[firsts], np.append(firsts, len(families))
+    offsets = _offsets(targets, examples, families, settings.loss)
+    costs = np.minimum(examples.data * settings.C, _LARGEST_SINGLE).astype(np.float32)
+    examples, settings = _with_small_indices(costs, examples), settings._replace(C=1.0)
+    targets = single_rows(targets)
+    is_cancelled = threading.Event()
+
+    def poll() -> None:
+        if is_cancelled.is_set():
+            raise CancelledError
+
+    def fit(job: tuple[int, int]) -> Any:
+        blocks = Blocks(owners[job[0] : job[1]], firsts[job[0] : job[1] + 1])
+        return _core.fit_blocks(X, targets, examples, blocks, offsets, settings, poll)
+
+    jobs = even_jobs((np.diff(examples.indptr)[owners] + 1.0) * (LANES + entries_per_row(X)))
+    results = threads.map_jobs(fit, jobs, min(threads.count(), len(jobs)), is_cancelled.set)
+    parts = [part for _, part in zip(track(jobs, "linear models"), results, strict=True)]
+    weights, intercepts, n_passes = zip(*parts, strict=True)
+    return Models(
+        sparse.vstack(weights, "csr"), np.concatenate(intercepts), max(map(np.max, n_passes))
+    )
+
+
+def even_jobs(work: Floats) -> list[tuple[int, int]]:
+    """Consecutive ranges of items, with about equal `work`."""
+    n_jobs = int(min(_JOBS_PER_THREAD * threads.count(), 1 + work.sum() // _MIN_JOB_WORK))
+    cuts = np.searchsorted(np.cumsum(work), np.arange(1, n_jobs) * work.sum() / n_jobs, "right")
+    return list(pairwise(np.unique([0, *cuts, len(work)]).tolist()))
+
+
+def _offsets(targets: Matrix, examples: Matrix, families: Indices, loss: str) -> Floats:
+    """Each model's best intercept without features, towards which its own is shrunk."""
+    totals = examples.sum(axis=1, dtype=float)[families]
+    models = np.repeat(np.arange(len(families)), np.diff(targets.indptr))
+    weights = pick(examples, families[models], targets.indices)
+    counts = np.bincount(models, targets.data * weights, len(families))
+    if loss == "logistic":
+        return logit((counts + 0.5) / (np.maximum(totals, counts) + 1))
+    return 2 * counts / np.maximum(totals, 1e-300) - 1
+
+
+def _with_small_indices(values: NDArray[np.float32], like: Matrix) -> Matrix:
+    index = np.int32 if max(like.nnz, *like.shape) < 2**31 else np.int64
+    arrays = values, like.indices.astype(index, copy=False), like.indptr.astype(index, copy=False)
+    return sparse.csr_array(arrays, like.shape)
+
+
+def single_rows(X: Matrix) -> Matrix:
+    return _with_small_indices(X.data.astype(np.float32, copy=False), X)

@@ -1,0 +1,61 @@
+"""Which scorer suits the data."""
+
+import numpy as np
+
+from fastml._core.arrays import Floats, to_dense
+from fastml._labels import sparse_labels
+from fastml._solvers.groups import Holdout
+from fastml._solvers.kernel_search import is_mostly_zeros, usual_kernels
+from fastml._solvers.kernels import fit_kernel
+from fastml._solvers.linear_search import (
+    choose_linear,
+    held_out_loss,
+    hinge_settings,
+    search_labels,
+    split_sample,
+)
+from fastml._solvers.nystroem import MAX_EXACT_ROWS
+from fastml._solvers.one_vs_rest import OneVsRest
+from fastml._solvers.ridge import ExactRidge
+from fastml._training import TrainingData
+
+# With more cells and labels than these, the audit keeps a shortlist of each row's labels.
+_MAX_DENSE_CELLS, _MAX_DENSE_LABELS = 2**25, 200
+_MAX_LINEAR_LABELS = 3000
+# A kernel costs little up to here, and this many rows show whether it is needed for more.
+_PILOT_ROWS = 3000
+# The share of the log loss that a kernel must save: while it is exact, and as a low-rank one.
+_MIN_GAINS = {True: 0.0, False: 0.1}
+
+
+def needs_shortlist(n_rows: int, n_labels: int) -> bool:
+    return n_labels > _MAX_DENSE_LABELS and n_rows * n_labels > _MAX_DENSE_CELLS
+
+
+def choose_scorer(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> str:
+    """A kernel for dense features; for sparse ones, if it beats linear models on a sample."""
+    n_rows, n_labels = data.labels.shape
+    if needs_shortlist(n_rows, n_labels):
+        return "tree" if n_labels > _MAX_LINEAR_LABELS else "linear"
+    if n_rows <= _PILOT_ROWS or not is_mostly_zeros(data.X, data.weights):
+        return "kernel"
+    kernel, linear = _pilot_losses(data, holdout, random)
+    return "kernel" if kernel < (1 - _MIN_GAINS[n_rows <= MAX_EXACT_ROWS]) * linear else "linear"
+
+
+def _pilot_losses(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> Floats:
+    rows, is_held = split_sample(holdout, _PILOT_ROWS, random)
+    sample, train = data.take(rows), rows[~is_held]
+    holdout, weights = holdout.take(train), data.weights[train]
+    if not (is_held.any() and holdout.groups.any()):
+        return np.zeros(2)
+    labels = sparse_labels(sample.labels)
+    labels = labels[:, search_labels(labels, sample.weights)].astype(np.float32)
+    X, queries, targets = sample.X[~is_held], sample.X[is_held], labels[~is_held]
+    ridge = ExactRidge(*fit_kernel(X, usual_kernels(X, weights)[0], None, weights), weights)
+    fit = ridge.held_out(to_dense(targets).astype(float), holdout)
+    margins = 2 * (ridge.kernel.expand(queries, fit.weights) + fit.intercept) - 1
+    scaling, _, C = choose_linear(X, targets, holdout, weights, random)
+    model = OneVsRest.fit(scaling(X), targets.T.tocsr(), weights, hinge_settings(C))[0]
+    rivals = margins, model(scaling(queries))
+    return np.array([held_out_loss(one, labels, sample.weights, is_held) for one in rivals])

@@ -1,0 +1,64 @@
+"""Where to cut held-out log odds, judged against the estimated true labels."""
+
+import warnings
+
+import numpy as np
+from scipy.special import expit
+
+from fastml._core.arrays import Floats, Matrix, column_sums, pick
+from fastml._solvers.label_sets import best_f1_cut, precision_cut
+from fastml._solvers.layout import Layout
+
+# No cut is lower, so only the cells above it are sorted.
+_LOWEST_CUT = -6.0
+# A label with fewer true rows shares a cut with the other rare ones.
+_MIN_OWN_CUT = 20
+# The warning needs so many rows, of which this share has a true label but would get no tag.
+_MIN_ROWS, _MAX_UNTAGGED = 500, 0.3
+
+
+class FewTagsWarning(UserWarning):
+    """At a probability of one half, `predict` would leave many rows without any tag."""
+
+
+def choose_cuts(
+    rule: str | float, layout: Layout, logits: Floats, proba: Matrix, weights: Floats
+) -> Floats:
+    """Each label's cut, as a probability. `rule` is "f1", "macro_f1" or a precision."""
+    n_labels, totals = layout.shape[1], column_sums(proba, weights)
+    is_near = (logits > _LOWEST_CUT) & layout.of_rows(weights > 0)
+    rows, labels = layout.matrix(is_near).nonzero()
+    cells = np.array([logits[is_near], pick(proba, rows, labels), weights[rows]])
+    if not len(rows):
+        return np.full(n_labels, 0.5 if isinstance(rule, str) else 1.0)
+    if not isinstance(rule, str):
+        if (cut := precision_cut(cells[0], cells[1], cells[2], rule)) == np.inf:
+            message = (
+                f"No cut reaches a precision of {rule}, so nothing will be predicted. Lower it."
+            )
+            warnings.warn(message, FewTagsWarning, stacklevel=7)
+        return np.full(n_labels, expit(cut))
+    has_own = (totals >= _MIN_OWN_CUT * weights.mean()) & (rule == "macro_f1")
+    groups = np.where(has_own, np.arange(n_labels), n_labels)
+    order, cuts = np.argsort(groups[labels], kind="stable"), np.zeros(n_labels + 1)
+    present, starts = np.unique(groups[labels[order]], return_index=True)
+    pooled = np.bincount(groups, totals)
+    for group, own in zip(present, np.split(cells[:, order], starts[1:], axis=1), strict=True):
+        scores, truth, counts = own
+        cuts[group] = best_f1_cut(
+            scores, truth, counts, max(pooled[group] - np.sum(truth * counts), 0)
+        )
+    return expit(cuts[groups])
+
+
+def warn_if_few_tags(layout: Layout, logits: Floats, proba: Matrix, weights: Floats) -> None:
+    is_missed = (layout.row_max(logits) <= 0) & (proba.sum(axis=1) > 0.5)
+    share = np.average(is_missed, weights=weights)
+    if np.count_nonzero(weights) >= _MIN_ROWS and share > _MAX_UNTAGGED:
+        warnings.warn(
+            f"predict would give no tag to about {share:.0%} of rows that should have one, because "
+            "none is likelier than not. Fit with threshold='f1' for fuller label sets, or give "
+            "predict a top_k or a threshold.",
+            FewTagsWarning,
+            stacklevel=7,
+        )

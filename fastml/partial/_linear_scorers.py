@@ -1,0 +1,187 @@
+"""Scorers for text and for many labels: linear models or label trees, scored out of fold."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    column_means,
+    column_sums,
+    map_values,
+    pick,
+)
+from fastml._folds import make_folds
+from fastml._labels import sparse_labels
+from fastml._memory import require_memory, row_blocks
+from fastml._progress import track
+from fastml._solvers.calibration import Signals
+from fastml._solvers.groups import Holdout
+from fastml._solvers.kernel_search import usual_kernels
+from fastml._solvers.kernels import principal_coordinates
+from fastml._solvers.label_sets import in_top_k, padded_rows
+from fastml._solvers.label_tree import Forest, Shape
+from fastml._solvers.layout import Grid, Shortlist
+from fastml._solvers.linear_search import choose_linear, hinge_settings
+from fastml._solvers.margin_link import Histogram
+from fastml._solvers.noise.rate import RateEstimate
+from fastml._solvers.one_vs_rest import OneVsRest
+from fastml._training import TrainingData
+from fastml.partial._scorers import Scorer
+
+BEAM_WIDTH = 10
+# A shortlist has a row's tags, and so many of its likeliest labels.
+_SHORTLISTED = 20
+# Smaller probabilities are refitted to as 0, which keeps the targets sparse.
+_LEAST_TARGET = 0.01
+_SEARCHED_ROWS = 20_000
+_BYTES_PER_CELL, _BYTES_PER_LABEL = 64, 2000
+
+
+class _MarginScorer(Scorer):
+    """Fits once for each fold and once to all rows, with a squared hinge loss."""
+
+    def __init__(
+        self,
+        data: TrainingData,
+        holdout: Holdout,
+        cv: Any,
+        random: np.random.RandomState,
+        lists: bool,
+    ) -> None:
+        """If it `lists`, it scores only a shortlist of each row's labels."""
+        super().__init__(data, holdout)
+        n_rows, n_labels = data.labels.shape
+        n_cells = data.labels.sum() + n_rows * _SHORTLISTED if lists else n_rows * n_labels
+        require_memory(
+            _BYTES_PER_CELL * n_cells + _BYTES_PER_LABEL * n_labels,
+            f"Auditing {n_labels:,} labels of {n_rows:,} rows",
+            "Drop the rarest labels, or fit on a sample of the rows.",
+        )
+        self.tags, self.random, self.lists = sparse_labels(data.labels), random, lists
+        places, own = np.flatnonzero(self.counted), self.data
+        folds = make_folds(cv, own, holdout.groups, random)
+        # The last fit is to every row, and scores those that do not count.
+        self.folds = [(places[train], places[test]) for train, test in folds]
+        self.folds.append((places, np.flatnonzero(~self.counted)))
+        self.scaling, self.scaling_name, self.C = choose_linear(
+            own.X, sparse_labels(own.labels), holdout, own.weights, random
+        )
+        self.X = self.scaling(data.X)
+
+    def fit(self) -> None:
+        self._fit_to(self.tags.astype(np.float32))
+
+    def refit(self, proba: Matrix, rate: float) -> None:
+        likely = map_values(proba, lambda p: (p * (p >= _LEAST_TARGET)).astype(np.float32))
+        self._fit_to(sparse_labels(likely))
+
+    def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
+        if self.lists:  # noise that touches a fixed share of so many labels would not be sparse
+            highest = np.median(column_means(self.tags, self.everyone.weights))
+            return np.zeros(len(judged)), RateEstimate(0.0, (0.0, float(highest)))
+        scores, weights = self.scores[self.counted], self.data.weights
+        centre = column_means(scores, weights)
+        scores -= centre
+        return Signals(scores, centre, self.data.Y, weights).estimate_rates(judged)
+
+    def calibrate(self, rates: Floats | None = None) -> Floats:
+        self.calibration = self.histogram.calibrate(rates)[0]
+        return self.calibration(vars(self).pop("scores"), self.shortlist)
+
+    def embed(self) -> Floats:
+        if self.lists:
+            return super().embed()
+        choice = usual_kernels(self.data.X, self.data.weights)[0]
+        return principal_coordinates(self.everyone.X, self.data.X, choice)
+
+    def attributes(self) -> dict[str, Any]:
+        return {
+            **{"_scaling": self.scaling, f"_{self.name}": self.model},
+            **{"kernel_": "linear", "scaling_": self.scaling_name, "rank_": len(self.data.weights)},
+            **{"sigma_": 0.0, "alpha_": 0.5 / self.C},
+        }
+
+    @abstractmethod
+    def _fit_model(self, targets: Matrix, weights: Floats) -> Any: ...
+
+    @abstractmethod
+    def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
+        """Blocks of the rows' scores, dense or on the shortlist. The histogram counts them too."""
+
+    def _fit_to(self, targets: Matrix) -> None:
+        weights, by_label = self.everyone.weights, targets.T.tocsr()
+        blocks: list[Matrix] = []
+        self.histogram = Histogram(column_sums(targets, weights), self.data.weights)
+        for train, test in track(self.folds, "out-of-fold scores"):
+            self.model: Any = None  # free the last one first
+            self.model = self._fit_model(
+                by_label, weights * np.isin(np.arange(len(weights)), train)
+            )
+            blocks += self._score(test, targets)
+        order = np.argsort(np.concatenate([test for _, test in self.folds]))
+        if self.lists:
+            scores = sparse.vstack(blocks, "csr")[order]
+            self.shortlist, self.scores = Shortlist.of(scores), scores.data
+        else:
+            self.scores = np.vstack(blocks)[order]
+
+    def _wanted(self, rows: Indices, scores: Floats, labels: Indices | None = None) -> Shortlist:
+        """The first fit makes the shortlist, and later ones keep it."""
+        if self.shortlist:
+            return self.shortlist.take(rows)[0]
+        i, j = np.nonzero(in_top_k(scores, min(_SHORTLISTED, scores.shape[1])) & (scores > -np.inf))
+        cells, tags = (i, j if labels is None else labels[i, j]), self.tags[rows]
+        listed = sparse.csr_array((np.ones(len(i), bool), cells), tags.shape) + tags
+        return Shortlist.of(listed.sorted_indices())
+
+
+class LinearScorer(_MarginScorer):
+    name = "linear"
+
+    def _fit_model(self, targets: Matrix, weights: Floats) -> OneVsRest:
+        return OneVsRest.fit(self.X, targets, weights, hinge_settings(self.C))[0]
+
+    def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
+        for part in (rows[block] for block in row_blocks(len(rows), 8 * targets.shape[1])):
+            scores = self.model(self.X[part])
+            self.histogram.add(
+                Grid(scores.shape), scores, targets[part], self.everyone.weights[part]
+            )
+            if self.lists:
+                wanted = self._wanted(part, scores)
+                scores = wanted.matrix(wanted.values(scores))
+            yield scores
+
+
+class TreeScorer(_MarginScorer):
+    """Its scores are log probabilities. A tag that the search misses gets that of its own path."""
+
+    name = "tree"
+
+    def _fit_model(self, targets: Matrix, weights: Floats) -> Forest:
+        # Nodes see few rows each, and so want less of a penalty.
+        settings = hinge_settings(2 * self.C)._replace(
+            prune=0.2 * min(self.C * weights.max(), 0.25)
+        )
+        return Forest.fit(self.X, targets, weights, settings, Shape(3, 256), self.random)[0]
+
+    def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
+        for start in range(0, len(rows), _SEARCHED_ROWS):
+            part = rows[start : start + _SEARCHED_ROWS]
+            found, weights = (
+                self.model.search(X := self.X[part], BEAM_WIDTH),
+                self.everyone.weights[part],
+            )
+            self.histogram.add(Shortlist.of(found), np.log(found.data), targets[part], weights)
+            wanted = self._wanted(part, *padded_rows(found))
+            i, j = wanted.cells()
+            proba = pick(found, i, j).astype(float)
+            proba[proba == 0] = self.model.proba(X, i[proba == 0], j[proba == 0])
+            yield wanted.matrix(np.log(proba))
