@@ -39,11 +39,11 @@ def files_of(name: str) -> list[Path]:
 
 
 @cache
-def load(name: str) -> datasets.Dataset:
+def load(name: str, sparse_labels: bool = False) -> datasets.Dataset:
     """A set by its name, with any training and test files joined."""
     if not (files := files_of(name)):
         raise SystemExit(f"There is no data set {name!r} in {FOLDER}. Set FASTML_DATA.")
-    return datasets.load(files)
+    return datasets.load(files, sparse_labels=sparse_labels)
 
 
 @cache

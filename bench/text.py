@@ -42,8 +42,9 @@ def words(name: str, n_rows: int | None = None) -> data.Split:
     return data.Split(X, Y[:n_rows], vectorizer.transform(queries), truth)
 
 
-def weighted(name: str) -> data.Split:
-    X, Y, queries, truth = split(data.load(name).X, data.load(name).Y)
+def weighted(name: str, sparse_labels: bool = False) -> data.Split:
+    counts = data.load(name, sparse_labels)
+    X, Y, queries, truth = split(counts.X, counts.Y)
     weigh = TfidfTransformer().fit(X)
     return data.Split(weigh.transform(X), Y, weigh.transform(queries), truth)
 
@@ -138,12 +139,12 @@ def linear(report: Report) -> None:
 
 
 def prepare_tree() -> Callable[[], Any]:
-    task = weighted("citeulike_t")
+    task = weighted("citeulike_t", sparse_labels=True)
     return lambda: fit_ours(LabelTree(random_state=0), task)()
 
 
 def tree(report: Report) -> None:
-    task, results = weighted("citeulike_t"), {}
+    task, results = weighted("citeulike_t", sparse_labels=True), {}
     report.table("citeulike_t", "threads", "fit", "predict", "P@1", "P@5")
     for n in 1, 2:
         with tree_peers(task, n) as peers:

@@ -36,7 +36,7 @@ class _DescentClassifier(ProbabilisticClassifier, WeightedEstimator):
         "loss": [words("squared_hinge", "logistic")],
         "C": [POSITIVE],
         "prune": [NON_NEGATIVE],
-        "tol": [POSITIVE],
+        "tol": [NON_NEGATIVE],
         "max_iter": [COUNT],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {"n_iter_": f.count()}

@@ -7,7 +7,17 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from catalogue import ESTIMATORS, QUERIES, TRUTH, X, Y, name_of, output, rounding, untidy_csr
+from catalogue import (
+    ESTIMATORS,
+    QUERIES,
+    TRUTH,
+    X,
+    Y,
+    name_of,
+    output,
+    rounding,
+    untidy_csr,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -133,10 +143,10 @@ def test_the_origin_of_the_features_does_not_matter(estimator, layout):
 
 def test_queries_may_have_another_layout(classifier):
     expected = output(classifier, sparse.csr_array(X), queries=sparse.csr_array(QUERIES))
-    atol = 1e-5 if uses_descent(classifier) else 1e-6  # logits near 20, in single precision
+    atol = rounding(classifier, 1e-6)
     assert_allclose(output(classifier, sparse.csr_array(X)), expected, atol=atol)
     assert_allclose(
-        output(classifier, queries=sparse.csr_array(QUERIES)), output(classifier), atol=1e-6
+        output(classifier, queries=sparse.csr_array(QUERIES)), output(classifier), atol=atol
     )
 
 

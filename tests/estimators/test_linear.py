@@ -41,7 +41,9 @@ def test_the_gradient_vanishes_with_weights_and_soft_targets(loss):
 def test_it_is_liblinear_for_a_balanced_label(loss, peer):
     """Both then shrink the intercept towards 0."""
     rows, tags = X[:400].toarray(), np.argsort(np.argsort(Y[:400, :20].sum(axis=1))) >= 200
-    scores = LinearOneVsRest(loss=loss, **EXACT).fit(rows, tags).decision_function(QUERIES)
+    scores = (
+        LinearOneVsRest(loss=loss, C=peer.C, **EXACT).fit(rows, tags).decision_function(QUERIES)
+    )
     expected = peer.set_params(tol=1e-8).fit(rows, tags).decision_function(QUERIES)
     assert_allclose(scores, expected, atol=1e-3)
 

@@ -15,6 +15,8 @@ def test_a_scorer_is_its_metric_with_higher_better(name):
     model = SWIM(n_components=3).fit(DATA.X, DATA.Y)
     results = metrics.evaluate(DATA.Y, model.decision_function(DATA.X), model.predict(DATA.X))
     results["candidate_score"] = 1 - results["ranking_loss"]
+    for metric in metrics.ndcg_at_k, metrics.recall_at_k:
+        results[metric.__name__] = metric(DATA.Y, model.decision_function(DATA.X))
     expected = -results[name[4:]] if name.startswith("neg_") else results[name]
     assert pickle.loads(pickle.dumps(metrics.get_scorer(name)))(model, DATA.X, DATA.Y) == expected
 

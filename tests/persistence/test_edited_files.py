@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from file_edits import edit_at_random, places, rewrite
 from make_samples import INPUTS, output
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from fastml import load_model
+from fastml import AdaBoostMH, load_model
 
 HERE = Path(__file__).parent
 SAMPLES = sorted(HERE.glob("format_*/*.fastml"))
@@ -37,14 +38,18 @@ def test_seeded_edits_end_in_a_refusal_or_a_working_model(tmp_path, batch):
         n_loaded += 1
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            rows = INPUTS[sample.stem.split(".")[1]]
             if isinstance(model, Pipeline) and len(model) == 1:  # the edit took a step away
                 model = model[0]
                 scores = model.transform(INPUTS["table"])
+            elif isinstance(model, AdaBoostMH) and model.n_features_in_ == 10**6:
+                rows = sparse.eye_array(3, 10**6)  # stumps fit any width that has their columns
+                scores = model.decision_function(rows)
             else:
                 scores = output(model, sample.stem)
             assert np.isfinite(scores.sum()), (seed, sample)
             if hasattr(model, "predict"):
-                assert model.predict(INPUTS[sample.stem.split(".")[1]]).shape == scores.shape
+                assert model.predict(rows).shape == scores.shape
     assert 0 < n_loaded < 200
 
 
