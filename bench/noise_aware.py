@@ -60,6 +60,7 @@ def table3(report: Report) -> None:
         rate_errors.append(abs(ours["rate"] - rate))
         beats_nothing.append(max(ours[HAMMING], pmlld) < nothing)
         losses[row] = ours[HAMMING]
+    report.text(f"\nThe mean gain on the paper's figures is {np.mean(gains):.3f}.")
     report.target(
         f"mean gain on the paper {np.mean(gains):.4f}, at least 0.02", np.mean(gains) >= 0.02
     )

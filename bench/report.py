@@ -1,24 +1,37 @@
-"""Prints Markdown tables, and fails the run if a target is missed."""
+"""Prints Markdown tables, writes them into the manual, and fails the run if a target is missed."""
 
 import argparse
+import platform
+import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
+
+from joblib import cpu_count
 
 from bench.measure import IS_TOY
+
+RESULTS = Path(__file__).parents[1] / "docs/results"
 
 
 class Report:
     def __init__(self) -> None:
         self.missed: list[str] = []
+        self.lines: list[str] = []
+
+    def text(self, line: str = "") -> None:
+        """A line that also goes into the manual."""
+        self.lines.append(line)
+        print(line, flush=True)
 
     def table(self, *header: str) -> None:
-        print()
+        self.text()
         self.row(*header)
         self.row(*["---"] * len(header))
 
     def row(self, *cells: object) -> None:
         texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-        print(f"| {' | '.join(texts)} |", flush=True)
+        self.text(f"| {' | '.join(texts)} |")
 
     def target(self, description: str, met: bool) -> None:
         verdict = "not judged at toy size" if IS_TOY else "met" if met else "MISSED"
@@ -27,17 +40,31 @@ class Report:
             self.missed.append(description)
 
 
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    fields = dict(re.findall(r"(.+?)\s*: (.*)", info.read_text())) if info.exists() else {}
+    model = (
+        f" (family {fields['cpu family']}, model {fields['model']})" if "model" in fields else ""
+    )
+    return f"{cpu_count()} cores of {fields.get('model name', platform.processor())}{model}"
+
+
 def run(description: str | None, *sections: Callable[[Report], None]) -> None:
     """Run the sections named on the command line, or all of them."""
     by_name = {section.__name__: section for section in sections}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
-    names = parser.parse_args().sections or list(by_name)
-    if unknown := set(names) - set(by_name):
+    parser.add_argument("--write", action="store_true", help="rewrite the manual's tables")
+    arguments, module = parser.parse_args(), Path(sys.argv[0]).stem
+    if unknown := set(arguments.sections) - set(by_name):
         parser.error(f"unknown section {unknown.pop()!r}; choose from {', '.join(by_name)}")
-    report = Report()
-    for name in names:
+    missed = []
+    for name in arguments.sections or by_name:
         print(f"\n## {name}")
-        by_name[name](report)
-    if report.missed:
-        sys.exit(f"\n{len(report.missed)} missed: {'; '.join(report.missed)}")
+        by_name[name](report := Report())
+        missed += report.missed
+        if arguments.write and not IS_TOY:
+            report.lines += ["", f"*From `python -m bench.{module} {name}`, on {hardware()}.*", ""]
+            (RESULTS / f"{module}.{name}.md").write_text("\n".join(report.lines).lstrip(), "utf-8")
+    if missed:
+        sys.exit(f"\n{len(missed)} missed: {'; '.join(missed)}")

@@ -80,6 +80,16 @@ def low_rank(report: Report) -> None:
     report.target("the low-rank form loses at most 0.01", max(losses) <= 0.01)
 
 
+def labels(report: Report) -> None:
+    report.table("PMLLD on 2,000 rows", "fit")
+    seconds = {}
+    for n_labels in 50, 100, 400, 1600:
+        rows = datasets.make_multilabel(2000, n_labels=n_labels, cardinality=5, random_state=0)
+        seconds[n_labels] = once(partial(PMLLD(random_state=0).fit, rows.X, rows.Y)).seconds
+        report.row(f"{n_labels:,} labels", f"{seconds[n_labels]:.1f} s")
+    report.target("time is linear in the labels", seconds[1600] <= 16 * seconds[100])
+
+
 def recall(report: Report) -> None:
     report.table("200,000 rows, 21 neighbours", "recall", "mean distance over the exact one")
     sets = {
@@ -94,4 +104,4 @@ def recall(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, growth, nystroem, low_rank, recall)
+    run(__doc__, growth, nystroem, low_rank, labels, recall)

@@ -30,8 +30,8 @@ TARGETS = {
     "swim/scene": ("twin", 2),
     "inductive-swim": ("twin", 4),
     "pmlld-paper": ("peer", 1 / 1.5),
-    "pmlld": ("peer", 1 / 4),
-    "noise-aware": ("peer", 1 / 10),
+    "pmlld": ("peer", 1 / 2),
+    "noise-aware": ("peer", 1 / 4),
     "predict-singly": ("peer", 2),
     "knn-graph/20000x100": ("peer", 1.7),
     "knn-graph": ("peer", 3),
@@ -149,6 +149,48 @@ def held_to(n_threads: int, work: Any) -> Any:
         return work()
 
 
+def metrics_on_first_call(report: Report) -> None:
+    """Each call is the first of a new process. Imports are not timed, for either side."""
+    name = "ranking-metrics/20000x50"
+    report.table("three ranking metrics, 20,000 x 50", "fastml", "scikit-learn", "speed-up")
+    ratios = []
+    for n_threads in THREADS:
+        cold, warm = race(name, n_threads)
+        for kind, times in ("first", {c: one.seconds for c, one in cold.items()}), ("later", warm):
+            ours, peer = times["compiled"], times["peer"]
+            title = f"{kind} call, threads: {n_threads}"
+            report.row(title, f"{show(ours)} ms", f"{show(peer)} ms", f"{peer / ours:.0f}x")
+        ratios.append(cold["peer"].seconds / cold["compiled"].seconds)
+    report.target(
+        f"a first call is {min(ratios):.0f}x scikit-learn's, at least 30x", min(ratios) >= 30
+    )
+
+
+def peers(report: Report) -> None:
+    """Warm times beside scikit-learn, which does like work for other models."""
+    tasks = {
+        "swim/arts": "SWIM, arts; PLSCanonical",
+        "swim/social": "SWIM, social; PLSCanonical",
+        "pmlld/scene": "PMLLD, scene; KernelRidge",
+        "pmlld/yeast": "PMLLD, yeast; KernelRidge",
+        "noise-aware/scene": "NoiseAwareClassifier, scene; KernelRidge",
+    }
+    report.table(
+        "task; peer", "threads", "fastml, ms", "our NumPy twin", "peer", "peer's time over ours"
+    )
+    is_quick = []
+    for name, title in tasks.items():
+        contenders = WORKLOADS[name]().contenders()
+        for n_threads in THREADS:
+            with on_threads(n_threads):
+                times = [
+                    t.seconds for t in side_by_side(*contenders.values(), repeats=min(3, REPEATS))
+                ]
+            report.row(title, n_threads, *map(show, times), f"{times[2] / times[0]:.2f}")
+            is_quick += [times[0] <= 2 * times[2]] * name.startswith("pmlld")
+    report.target("PMLLD within 2x KernelRidge", all(is_quick))
+
+
 def start_up(report: Report) -> None:
     """Whole processes that import, read emotions, fit and predict."""
     programs = {
@@ -183,4 +225,4 @@ def start_up(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, tasks, kernels, start_up)
+    run(__doc__, tasks, kernels, peers, metrics_on_first_call, start_up)

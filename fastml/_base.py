@@ -13,15 +13,17 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastml import _fields as f
+from fastml._cluster import Partitions, sharing_labels
 from fastml._core import threads
 from fastml._core.arrays import Matrix, nonzeros_by_column
 from fastml._labels import LabelMatrix
 from fastml._memory import require_memory
 from fastml._parameters import N_JOBS
 from fastml._progress import reporting
+from fastml._sharing import is_dask
 from fastml._state import DeclaredEstimator
 from fastml._training import Target, TrainingData, check_target, check_training_data, find_row_names
-from fastml._validation import check_features, count_rows
+from fastml._validation import check_features, count_rows, loaded_whole
 
 
 def _label_type(value: Any, _: f.Sizes) -> None:
@@ -72,6 +74,11 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
         return self._fit_to(X, y)
 
     def _fit_to(self, X: Any, y: Any, **extras: Any) -> Self:
+        is_partitioned = is_dask(X) or isinstance(X, Partitions)
+        is_plain = all(extra is None for extra in extras.values())
+        if is_partitioned and is_plain and self._fit_partitions(X, y):
+            return self
+        X, y = loaded_whole(X), y.compute() if is_dask(y) else y
         with self._new_fit() as draft:
             features = draft._learn_input(X)
             validate_data(draft, features if isinstance(X, list) else X, y, skip_check_array=True)
@@ -81,6 +88,26 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
             with draft._running():
                 draft._fit_all(data)
         return self
+
+    def _fit_partitions(self, X: Any, y: Any) -> bool:
+        """Fit with the help of a cluster, if the method and its parameters allow that."""
+        if not self._uses_cluster():
+            return False
+        parts = Partitions.of(X, y, self._takes_probabilities) if is_dask(X) else X
+        with self._new_fit() as draft, sharing_labels():
+            draft._passes_input = False
+            validate_data(draft, parts.header, parts.target, skip_check_array=True)
+            features, target = draft._rows_to_fit(parts)
+            draft._learn_target(target)
+            with draft._running():
+                draft._fit_all(check_training_data(features, target, None))
+        return True
+
+    def _uses_cluster(self) -> bool:
+        return False
+
+    def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
+        return parts.gather()
 
     def _fit_all(self, data: TrainingData) -> None:
         """Fit to the caller's rows, of which those of weight 0 do not count."""
@@ -146,7 +173,7 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
         # scikit-learn's checks cost as much as scoring a row, so they run only if they may object.
         if not hasattr(self, "n_labels_"):
             check_is_fitted(self)
-        if hasattr(X, "columns"):
+        if hasattr(X := loaded_whole(X), "columns"):
             # Wrong names are the cause; NaN from reindexing would be only the symptom.
             validate_data(self, X, reset=False, skip_check_array=True)
             return check_features(X)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -17,16 +18,18 @@ from sklearn.utils.validation import check_is_fitted
 from fastml import _fields as f
 from fastml import metrics
 from fastml._base import MultilabelEstimator, WeightedEstimator
+from fastml._cluster import as_array, compute, shared, sized_blocks, task
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
 from fastml._extras import require
 from fastml._memory import require_memory, row_blocks
+from fastml._sharing import is_dask
 from fastml._solvers import label_sets
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._validation import check_integer, check_real, count_rows, in_label_order, take_rows
 from fastml.metrics._scorers import score_with
 
-Table: TypeAlias = Literal["array", "pandas", "polars"]
+Table: TypeAlias = Literal["array", "pandas", "polars", "dask"]
 
 # The least score that a label can have and still be predicted.
 _MARGIN = 1e-12
@@ -43,13 +46,16 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         Parameters
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-        output : {"array", "pandas", "polars"}, default="array"
+        output : {"array", "pandas", "polars", "dask"}, default="array"
             A DataFrame's columns are `label_names_`, and a pandas one has the index of `X`.
+            A Dask `X` is scored by partition, and "dask" leaves the result lazy.
 
         Returns
         -------
         ndarray of shape (n_samples, n_labels), or (n_samples,) if `y` was a vector
         """
+        if self._is_by_partition(X, output):
+            return self._by_partition("decision_function", X, output)
         rows = self._check_queries(X)
         with self._running():
             scores = self._finish(self._decision_function(rows))
@@ -68,7 +74,7 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         Parameters
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-        output : {"array", "names", "ranked", "sparse", "pandas", "polars"}, default="array"
+        output : {"array", "names", "ranked", "sparse", "pandas", "polars", "dask"}, default="array"
             "names" gives a list of `label_names_` for each row, or of positions if there are no
             names. "ranked" gives pairs of a name and its probability, or else its score, best
             first. Those two and "sparse" never hold a value for every row and label.
@@ -81,6 +87,8 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         -------
         ndarray of shape (n_samples, n_labels), 0/1 in the dtype of `y`; classes if it was a vector
         """
+        if self._is_by_partition(X, output):
+            return self._by_partition("predict", X, output, top_k=top_k, threshold=threshold)
         is_listed = output in ("names", "ranked", "sparse") and not getattr(self, "_is_binary", 0)
         rows = self._check_rows(X) if is_listed else self._check_queries(X)
         k = None if top_k is None else min(check_integer(top_k, "top_k", low=1), self.n_labels_)
@@ -135,10 +143,26 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
     def _score_blocks(self, X: Matrix) -> Iterator[Floats]:
         """`_decision_function` of consecutive blocks of rows, unless the batch must stay whole."""
         blocks = row_blocks(count_rows(X), 8 * self.n_labels_)
-        inner = self.get_params().values() if len(blocks) > 1 else ()
-        if len(blocks) < 2 or any(getattr(part, "_is_transductive", False) for part in inner):
+        if len(blocks) < 2 or self._needs_whole_batch():
             return iter([self._decision_function(X)])
         return (self._decision_function(take_rows(X, rows)) for rows in blocks)
+
+    def _needs_whole_batch(self) -> bool:
+        parts = self, *self.get_params().values()
+        return any(getattr(part, "_is_transductive", False) for part in parts)
+
+    def _is_by_partition(self, X: Any, output: str) -> bool:
+        return is_dask(X) and output in ("array", "dask") and not self._needs_whole_batch()
+
+    def _by_partition(self, method: str, X: Any, output: str, **options: Any) -> Any:
+        check_is_fitted(self)
+        blocks, sizes = sized_blocks(X)
+        work = shared(partial(getattr(self._without_diagnostics(), method), **options))
+        tasks = [task(work, block) for block in blocks]
+        if output == "array":
+            return np.concatenate(compute(tasks))
+        first = compute([task(work, task(take_rows, blocks[0], slice(1)))])[0]
+        return as_array(tasks, sizes, first.shape[1:], first.dtype)
 
     def _searches(self) -> bool:
         """Whether a row has scores only for the labels that `_search` finds."""
@@ -220,7 +244,7 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         if output not in ("pandas", "polars"):
             raise ValueError(
                 "output must be 'array', 'pandas' or 'polars', or for predict also 'names', "
-                f"'ranked' or 'sparse', not {output!r}."
+                f"'ranked' or 'sparse', or 'dask' for a Dask X scored by partition, not {output!r}."
             )
         names = list(getattr(self, "label_names_", range(self.n_labels_)))
         frame = require(output, output, "A DataFrame").DataFrame
@@ -256,6 +280,8 @@ class ProbabilisticClassifier(MultilabelClassifier):
         ndarray of shape (n_samples, n_labels), or (n_samples, 2) if `y` was a vector
             Or a DataFrame, with `output` as for `decision_function`.
         """
+        if self._is_by_partition(X, output):
+            return self._by_partition("predict_proba", X, output)
         logits = self.decision_function(X)
         logits = np.column_stack([-logits, logits]) if self._is_binary else logits
         return self._as_table(expit(logits), X, output)

@@ -43,6 +43,12 @@ class DeclaredEstimator(BaseEstimator):
         copy.__dict__ = kept | state
         return copy
 
+    def _without_diagnostics(self) -> Self:
+        fields, state = self._declared(), self._fitted_state()
+        return self._with_state(
+            {k: state[k] for k in state if not isinstance(fields[k], f.diagnostic)}
+        )
+
     @contextmanager
     def _new_fit(self) -> Iterator[Self]:
         """Yield an unfitted copy. If the block succeeds, adopt its state in one assignment."""

@@ -17,8 +17,12 @@ def _from_1(state: State, classes: set[str]) -> None:
         state["_max_dense_terms"], state["_embedding_size"] = 200, 0
         for encoder in state["_encoders"]:
             encoder.tokenizer = "words-1"
+    if "SWIM" in classes:
+        state["momentum"] = False
     if "n_labels_" not in state:
         return
+    if "InductiveSWIM" in classes:
+        state["_is_single"] = False
     state["_passes_input"] = False
     if state["n_labels_"] == 1 and not state["_is_binary"]:
         state["classes_"] = np.array([[0, 1]])

@@ -33,7 +33,7 @@ def nipals(make: Callable[[], Any], n_iter: int = 100) -> Workload:
 
     def run() -> Any:
         A, B = (_core.DeflatedRows(block, mean, 0.0) for block in blocks)
-        return _core.nipals_component(A, B, start, 0.1, 0.1, -1.0, n_iter)[:3]
+        return _core.nipals_component(A, B, start, 0.1, 0.1, -1.0, n_iter, False)[:3]
 
     return Workload(run, joined, cost=Cost("memory", 8 * X.size, 2 * n_iter))
 

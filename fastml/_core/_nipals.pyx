@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core._products import product_pair
+from fastml._core.reference._nipals import OVER_RELAXATION
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport copysign, fabs, sqrt
@@ -137,36 +138,62 @@ cdef class DeflatedRows:
 
 def nipals_component(
     DeflatedRows A not None, DeflatedRows B not None, start,
-    double lambda_w, double lambda_c, double tol, Py_ssize_t max_iter,
+    double lambda_w, double lambda_c, double tol, Py_ssize_t max_iter, bint momentum,
 ):
-    cdef double[::1] w = np.empty(A.n_rows), t = np.empty(A.n_columns), c = np.empty(B.n_rows)
-    cdef double[::1] s = start.copy(), last = np.empty(A.n_columns), change = np.empty(A.n_columns)
-    cdef Py_ssize_t n_iter = 0, size = A.n_columns
+    cdef Py_ssize_t n_iter = 0, streak = 0, size = A.n_columns, n_bytes = size * sizeof(double)
+    cdef double[::1] w = np.empty(A.n_rows), t = np.empty(size), c = np.empty(B.n_rows)
+    cdef double[::1] s = np.empty(size), step = np.zeros(size)
+    cdef double[:, ::1] room = np.tile(start / (np.linalg.norm(start) if momentum else 1), (4, 1))
+    cdef double* point = &room[0, 0]
+    cdef double* previous = &room[1, 0]
+    cdef double* target = &room[2, 0]
+    cdef double* residual = &room[3, 0]
     cdef bint converged = False, exhausted = False
-    cdef double work = 0
+    cdef double work = 0, relaxation = OVER_RELAXATION
     A.prepare()
     B.prepare()
     with nogil:
-        while n_iter < max_iter and not converged:
+        while n_iter < max_iter:
+            if n_iter:
+                memcpy(point, previous, n_bytes)
+                subtract_multiple(point, -streak / (streak + 2.0), &step[0], size)
+                if momentum:
+                    normalise(point, size)
             n_iter += 1
-            memcpy(&last[0], &s[0], size * sizeof(double))
             exhausted = not (
-                A.quick_step(&s[0], lambda_w, &w[0], &t[0])
+                A.quick_step(point, lambda_w, &w[0], &t[0])
                 and B.quick_step(&t[0], lambda_c, &c[0], &s[0])
             )
             if exhausted:
                 break
-            memcpy(&change[0], &last[0], size * sizeof(double))
-            subtract_multiple(&change[0], 1, &s[0], size)
-            converged = norm(&change[0], size) <= tol * norm(&s[0], size)
+            memcpy(target, &s[0], n_bytes)
+            if momentum:
+                normalise(target, size)
+            subtract(target, point, residual, size)
+            converged = norm(residual, size) <= tol * norm(target, size)
+            if converged:
+                break
+            if momentum and n_iter > 2:
+                subtract_multiple(target, -relaxation, residual, size)
+            subtract(target, previous, &step[0], size)
+            if momentum:
+                streak = streak + 1 if n_iter > 1 and dot(residual, &step[0], size) >= 0 else 0
+            previous, target = target, previous
             work += A.by_rows.work + B.by_rows.work + 16 * size
             if work > WORK_BETWEEN_SIGNAL_CHECKS:
                 work = 0
                 with gil:
                     PyErr_CheckSignals()
         if A.screened is not None and not exhausted:
-            exhausted = not A.half_step(&last[0], lambda_w, &w[0], &t[0])
-    return None if exhausted else (w.base, t.base, s.base, n_iter, converged)
+            exhausted = not A.half_step(point, lambda_w, &w[0], &t[0])
+    return None if exhausted else (w.base, t.base, s.base, step.base, n_iter, converged)
+
+
+cdef void subtract(
+    const double* left, const double* right, double* out, Py_ssize_t size
+) noexcept nogil:
+    memcpy(out, left, size * sizeof(double))
+    subtract_multiple(out, 1, right, size)
 
 
 cdef void soft_threshold(

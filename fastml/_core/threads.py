@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
@@ -83,6 +83,13 @@ def map_jobs(
     finally:
         cancel()
         pool.shutdown(cancel_futures=True)
+
+
+def map_beside_blas(work: Callable[[Any], T], jobs: Sequence[Any]) -> list[T]:
+    """Run jobs of NumPy calls side by side, each with one BLAS thread."""
+    n_threads = max(1, min(count(), len(jobs)))
+    with limit_blas(1) if n_threads > 1 else nullcontext():
+        return list(map_jobs(work, jobs, n_threads))
 
 
 class _BlasLimits:

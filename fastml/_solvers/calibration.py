@@ -14,8 +14,9 @@ from fastml._core.arrays import Bools, Floats, column_means, column_sums
 from fastml._memory import row_blocks
 from fastml._solvers.layout import Grid, Layout
 from fastml._solvers.linalg import matmul
-from fastml._solvers.noise.link import LINK_FIELD, Link, fit_link
+from fastml._solvers.noise.link import LINK_FIELD, BinnedSignals, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
+from fastml._solvers.sampling import sample_index
 
 _MAX_MIXED_LABELS, _MAX_COMPETING_CELLS = 1000, 100_000
 # The prior spread of a direction's reliability around the common one.
@@ -87,19 +88,23 @@ class Signals:
     def __init__(
         self, scores: Floats, centre: Floats, targets: NDArray[Any], weights: Floats
     ) -> None:
-        self.centre, self.targets, self.weights = centre, targets, weights
+        self.centre, self.sample, self.values = centre, sample_index(len(scores)), scores
+        scores, targets, weights = (part[self.sample] for part in (scores, targets, weights))
+        self.targets, self.weights = targets, weights
         # Scores come in any unit; the link's priors are for that of a probability.
         strength = np.einsum("i,ij,ij->", weights, scores, scores)
         agreement = np.einsum("i,ij,ij->", weights, scores, targets)
         agreement -= column_sums(scores, weights) @ column_means(targets, weights)
         self.unit = max(0.0, agreement / strength) if strength > 1e-20 else 0.0
-        self.values = np.multiply(scores, self.unit, out=scores)
+        self.values *= self.unit
 
     def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
         """The common rate of uniform noise, and each label's: 0 if it is unjudged or too rare."""
         # Without the mixing: it has seen every row, and so lets false tags vouch for themselves.
         labels = np.s_[:] if judged.all() else judged
-        estimate = estimate_rate(self.values[:, labels], self.targets[:, labels], self.weights)
+        estimate = estimate_rate(
+            self.values[self.sample][:, labels], self.targets[:, labels], self.weights
+        )
         shares = column_means(self.targets, self.weights)
         is_noisy = judged & ~is_exempt(estimate.rate, shares, self.weights.sum())
         return np.where(is_noisy, estimate.rate, 0.0), estimate
@@ -108,11 +113,15 @@ class Signals:
         """The calibration under these rates of noise, or none; and the held-out log odds. Once."""
         rates = np.zeros(len(self.centre)) if rates is None else rates
         values = self.__dict__.pop("values")
-        mixing = _reliable_part(values, self.targets, self.weights) if self.unit else None
+        mixing = (
+            _reliable_part(values[self.sample], self.targets, self.weights) if self.unit else None
+        )
         if mixing is not None:
             for rows in row_blocks(len(values), 8 * len(rates)):
                 values[rows] = matmul(values[rows], mixing)
-        link = fit_link(values, self.targets, self.weights, rates).link
+        link = fit_link(
+            BinnedSignals.of(values[self.sample], self.targets, self.weights), rates
+        ).link
         scaled = Link(self.unit * link.slopes, link.offsets)
         return Calibration(self.centre, mixing, scaled), link(values)
 

@@ -13,6 +13,9 @@ from fastml._progress import track
 
 _GRADIENT_STEPS = 50
 _MAX_CONJUGATE_STEPS = 1000
+# With more labels than this, each E_k has only so many columns, and time is linear in the labels.
+# The least |F_k E_k| is reached at a low rank in any case.
+MAX_FULL_LABELS, _LOW_RANK = 64, 16
 
 
 class Enhancement(NamedTuple):
@@ -47,16 +50,19 @@ def enhance_labels(
     members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
     L, smoothing = logical[order], lambda2 * laplacian[order][:, order]
     members = members if lambda1 else []
-    F, E = L, np.zeros((len(members), L.shape[1], L.shape[1]))
-    np.einsum("kii->ki", E)[:] = 1
+    is_full = L.shape[1] <= MAX_FULL_LABELS
+    F, E = L, np.tile(_first_factor(L.shape[1], is_full), (len(members), 1, 1))
     diagonal = (1 + lambda1 + smoothing.diagonal())[:, None]
     objectives: list[float] = []
     converged = False
     with threads.limit_blas(1):
         for round_ in track(range(max_iter), "label enhancement"):
-            if round_:
+            if round_ and is_full:
                 E = update_factors(np.stack([F[rows].T @ F[rows] for rows in members]), E)
-            system = _system(smoothing, members, lambda1 * (E @ E.transpose(0, 2, 1)))
+            elif not is_full:
+                for rows, factor in zip(members, E, strict=True):
+                    _update_thin_factor(F[rows], factor)
+            system = _system(smoothing, members, np.sqrt(lambda1) * E)
             F, residual = _conjugate_gradient(system, diagonal, L, F, min(1e-2 * tol, 1e-4))
             # With system(F) = L - residual, the objective needs no further product.
             objectives.append(float(np.vdot(L, L - F) - np.vdot(F, residual)))
@@ -70,23 +76,39 @@ def update_factors(scatter: Floats, E: Floats) -> Floats:
     """Lower each tr(E_k' scatter_k E_k) by projected gradient (Eq. 9, 10)."""
     # Under 1 / largest eigenvalue, no step can raise the objective or empty a row.
     steps = 0.99 / np.linalg.eigvalsh(scatter)[:, -1]
-    descent = np.eye(scatter.shape[1]) - steps[:, None, None] * scatter
+    update = np.eye(scatter.shape[1]) - steps[:, None, None] * scatter
     for _ in range(_GRADIENT_STEPS):
-        E = descent @ E
+        E = update @ E
         E /= np.sqrt(np.einsum("kij,kij->ki", E, E))[:, :, None]
     return E
 
 
+def _first_factor(n_labels: int, is_full: bool) -> Floats:
+    if is_full:
+        return np.eye(n_labels)
+    factor = np.random.default_rng(0).normal(size=(n_labels, _LOW_RANK))
+    return factor / np.linalg.norm(factor, axis=1, keepdims=True)
+
+
+def _update_thin_factor(F: Floats, E: Floats) -> None:
+    """`update_factors` in place, without the labels x labels scatter."""
+    F = np.linalg.qr(F, mode="r") if len(F) > F.shape[1] else F
+    step = 0.99 / np.linalg.eigvalsh(F @ F.T)[-1]
+    for _ in range(_GRADIENT_STEPS):
+        E -= F.T @ (step * (F @ E))
+        E /= np.sqrt(np.einsum("ij,ij->i", E, E))[:, None]
+
+
 def _system(
-    smoothing: sparse.csr_array, members: list[slice], correlations: Floats
+    smoothing: sparse.csr_array, members: list[slice], factors: Floats
 ) -> Callable[[Floats], Floats]:
     """Half the Hessian in F, which is positive definite and close to the identity."""
 
     def apply(F: Floats) -> Floats:
         out = smoothing @ F
         out += F
-        for rows, correlation in zip(members, correlations, strict=True):
-            out[rows] += F[rows] @ correlation
+        for rows, factor in zip(members, factors, strict=True):
+            out[rows] += F[rows] @ factor @ factor.T
         return out
 
     return apply

@@ -52,11 +52,12 @@ def neighbor_matrix(values: Floats, indices: Indices, n_points: int) -> sparse.c
 
 
 def gaussian_laplacian(
-    distances: Floats, indices: Indices, weights: Floats | None = None
+    distances: Floats, indices: Indices, weights: Floats | None = None, kept: float = 1.0
 ) -> sparse.csr_array:
     """The Laplacian of the symmetrised graph, whose Gaussian width is the mean distance.
 
     A row of weight 3 is three copies, which are each other's nearest neighbours.
+    If only a share of the edges is `kept`, those weigh more, so that the expectation is the same.
     """
     edges, n_edges = np.ones(1), distances.size
     if weights is not None:
@@ -70,4 +71,9 @@ def gaussian_laplacian(
         edges * np.exp(-((distances / width) ** 2) / 2), indices, len(indices)
     )
     affinity = affinity.maximum(affinity.T)
+    if kept < 1:
+        keys = np.random.default_rng(0).integers(2**32, size=len(indices), dtype=np.uint32) | 1
+        draws = np.repeat(keys, np.diff(affinity.indptr)) * keys[affinity.indices]
+        affinity.data *= (draws < kept * 2**32) / kept
+        affinity.eliminate_zeros()
     return sparse.csr_array(sparse.diags_array(affinity.sum(axis=1)) - affinity)

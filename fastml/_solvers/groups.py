@@ -30,6 +30,11 @@ class Holdout(NamedTuple):
             np.unique(self.groups[rows], return_inverse=True)[1], self.fractions[rows]
         )
 
+    def folds(self, n_folds: int) -> NDArray[np.int8]:
+        """A fold for each row, such that no group is split."""
+        order = np.random.default_rng(0).permutation(self.groups.max() + 1)
+        return (order % n_folds).astype(np.int8)[self.groups]
+
     def centre(self, scores: Floats, targets: NDArray[Any], weights: Floats) -> Floats:
         """From each row of `scores`, in place, take the mean of the targets that stay in."""
         held = weights * self.fractions
@@ -50,8 +55,14 @@ class Holdout(NamedTuple):
 
 def plan_holdout(X: Matrix, given: Indices | None = None, weights: Floats | None = None) -> Holdout:
     """Copies of a row share a group, as do rows with one `given` number."""
-    n_rows = X.shape[0]
-    _, equals, sizes = np.unique(_fingerprints(X), return_inverse=True, return_counts=True)
+    return group_copies(fingerprints(X), given, weights)
+
+
+def group_copies(
+    prints: NDArray[np.uint64], given: Indices | None = None, weights: Floats | None = None
+) -> Holdout:
+    n_rows = len(prints)
+    _, equals, sizes = np.unique(prints, return_inverse=True, return_counts=True)
     is_category = (sizes[equals] >= _MIN_CATEGORY_ROWS) | (len(sizes) <= _MAX_CATEGORIES)
     groups = np.where(is_category, n_rows + np.arange(n_rows), equals)
     if given is not None:
@@ -69,7 +80,7 @@ def plan_holdout(X: Matrix, given: Indices | None = None, weights: Floats | None
 
 
 def is_categorical(X: Matrix) -> bool:
-    return len(np.unique(_fingerprints(X))) <= _MAX_CATEGORIES
+    return len(np.unique(fingerprints(X))) <= _MAX_CATEGORIES
 
 
 def members_by_size(groups: Indices, max_rows: int) -> Iterator[Indices]:
@@ -88,7 +99,7 @@ def group_sums(values: Matrix, groups: Indices, weights: Floats) -> Matrix:
     return sparse.csc_array((weights, groups, np.arange(len(groups) + 1))) @ values
 
 
-def _fingerprints(X: Matrix) -> NDArray[np.uint64]:
+def fingerprints(X: Matrix) -> NDArray[np.uint64]:
     """64 bits for each row, the same in any layout. A rare clash only merges two groups."""
     keys = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     prints = np.empty(X.shape[0], np.uint64)

@@ -29,17 +29,17 @@ def fit_tube_regression(
     solve: Callable[[Floats], RidgeFit],
     penalty: float,
     targets: Floats,
-    pull: Floats,
+    sign_term: Floats,
     weights: Floats,
     *,
     epsilon: float,
     tol: float,
     max_iter: int,
 ) -> TubeRegression:
-    """Minimise penalty/2 tr(B' K B) + 1/2 sum max(0, |d_i - f_i| - epsilon)^2 - sum pull_i' f_i.
+    """Minimise penalty/2 tr(B' K B) + 1/2 sum max(0, |d_i - f_i| - epsilon)^2 - sum s_i' f_i.
 
-    That is the paper's objective over 2 beta1. Reweighting changes only the diagonal of the
-    system, so the ridge regression `solve` preconditions every step, and steps are conjugate.
+    With s the `sign_term`, that is the paper's objective over 2 beta1. Reweighting changes only
+    the diagonal, so the ridge regression `solve` preconditions every step, and steps are conjugate.
     Each row's terms count `weights` times, as they do in `solve`.
     """
 
@@ -48,24 +48,24 @@ def fit_tube_regression(
 
     def objective(model: RidgeFit) -> float:
         # B sums to zero, so tr(B' K B) = sum(B * f) and K is never multiplied.
-        rest = inner(penalty / 2 * model.dual - pull, model.fitted)
+        rest = inner(penalty / 2 * model.dual - sign_term, model.fitted)
         return _core.tube_objective(targets - model.fitted, weights, epsilon) + rest
 
-    model = solve(targets + pull)
+    model = solve(targets + sign_term)
     objectives = [objective(model)]
     previous: tuple[RidgeFit, Floats, float] | None = None
     for _ in track(range(max_iter), "regression"):
         residuals = targets - model.fitted
-        force = _core.tube_weights(residuals, epsilon)[:, None] * residuals + pull
-        descent = force - penalty * model.dual
-        direction = solve(descent)
-        gain = inner(descent, direction.fitted)
+        force = _core.tube_weights(residuals, epsilon)[:, None] * residuals + sign_term
+        negative_gradient = force - penalty * model.dual
+        direction = solve(negative_gradient)
+        gain = inner(negative_gradient, direction.fitted)
         if previous is not None:
-            last_direction, last_descent, last_gain = previous
-            carried = max(0, (gain - inner(last_descent, direction.fitted)) / last_gain)
+            last_direction, last_negative_gradient, last_gain = previous
+            carried = max(0, (gain - inner(last_negative_gradient, direction.fitted)) / last_gain)
             direction = _advance(direction, last_direction, carried)
-        previous = (direction, descent, gain) if gain > 0 else None
-        slope = inner(penalty * model.dual - pull, direction.fitted)
+        previous = (direction, negative_gradient, gain) if gain > 0 else None
+        slope = inner(penalty * model.dual - sign_term, direction.fitted)
         curvature = penalty * inner(direction.dual, direction.fitted)
         step = _core.line_search(residuals, direction.fitted, weights, epsilon, slope, curvature)
         model = _advance(model, direction, step)

@@ -5,12 +5,12 @@ import numpy as np
 from fastml._core.arrays import Bools, Floats, Matrix, column_means, nonzeros_by_column
 from fastml._progress import track
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernels import KernelChoice, fit_kernel
-from fastml._solvers.ridge import ExactRidge, penalty_unit
+from fastml._solvers.kernels import KernelChoice
+from fastml._solvers.ridge import PILOT_ROWS, ExactRidge, penalty_unit
+from fastml._solvers.sampling import sample_rows
 
-_MAX_ROWS = 1200
 _MAX_LABELS = 100
-_MAX_TEXT_DENSITY = 0.25
+MAX_TEXT_DENSITY = 0.25
 
 # The first of each list stands unless another is clearly better.
 _GAUSSIANS = [KernelChoice("gaussian", "standard", 0.6), KernelChoice("gaussian", "none", 0.6)]
@@ -19,7 +19,7 @@ _FOR_COUNTS = [KernelChoice("gaussian", "tfidf", 0.6), *_GAUSSIANS]
 
 
 def is_mostly_zeros(X: Matrix, weights: Floats) -> bool:
-    return bool(nonzeros_by_column(X, weights).mean() <= _MAX_TEXT_DENSITY * weights.sum())
+    return bool(nonzeros_by_column(X, weights).mean() <= MAX_TEXT_DENSITY * weights.sum())
 
 
 def usual_kernels(X: Matrix, weights: Floats) -> list[KernelChoice]:
@@ -30,7 +30,7 @@ def choose_kernel(
     X: Matrix, labels: Bools, holdout: Holdout, weights: Floats, random: np.random.RandomState
 ) -> tuple[KernelChoice, float]:
     """Compare kinds of kernel on a sample, then widths. Return the best, and its penalty there."""
-    rows = np.sort(random.permutation(len(labels))[:_MAX_ROWS])
+    rows = np.sort(random.permutation(sample_rows(len(labels)))[:PILOT_ROWS])
     X, labels, weights = X[rows], labels[rows], weights[rows]
     holdout = holdout.take(rows)
     best, *rivals = usual_kernels(X, weights)
@@ -41,13 +41,14 @@ def choose_kernel(
         float
     )
 
+    residuals = holdout.centre(targets.copy(), targets, weights)
     penalties: dict[KernelChoice, float] = {}
 
     def errors_of(choice: KernelChoice) -> Floats:
-        ridge = ExactRidge(*fit_kernel(X, choice, None, weights), weights)
+        ridge = ExactRidge(X, choice, None, weights)
         held_out = ridge.held_out(targets, holdout, start=penalties.get(best, unit))
         penalties[choice] = held_out.penalty
-        return np.mean((held_out.scores - targets) ** 2, axis=1)
+        return np.mean((held_out.signals - residuals) ** 2, axis=1)
 
     errors = {best: errors_of(best)}
 

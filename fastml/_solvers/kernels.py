@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
-from scipy.linalg.blas import dsyrk
+from scipy.linalg.blas import get_blas_funcs
 
 from fastml import _core
 from fastml import _fields as f
@@ -29,6 +29,10 @@ from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 
 # Rows of a kernel matrix that are transformed together, while they are in cache.
 _STRIP = 32
+# Below this many points, single precision would save no time worth having.
+MIN_SINGLE_POINTS = 500
+# Smaller values of a kernel would multiply to denormal numbers, which are slow.
+_LEAST_SINGLE_EXPONENT = -30
 _MAX_LANDMARKS, _N_COORDINATES = 400, 20
 
 Kind = Literal["gaussian", "laplacian"]
@@ -62,6 +66,40 @@ class Kernel:
             self._exponentiate(strip)
         return block
 
+    def fill_single(self, X: Matrix, less: Any, out: Any) -> None:
+        """``out = kernel(X) - less`` in single precision. Threads may call it side by side."""
+        if sparse.issparse(self.points):
+            np.subtract(self(X), less, out=out, casting="same_kind")
+            return
+        queries, points = (
+            np.clip(rows / self.sigma, -1e15, 1e15).astype(np.float32)
+            for rows in (self.scaler(to_dense(X)), self.points)
+        )
+        if self.kind == "gaussian":  # with the norms as two more columns, one product does it all
+            own, theirs = (-squared_row_norms(rows)[:, None] / 2 for rows in (queries, points))
+            queries = np.hstack([queries, own, np.ones(own.shape)], dtype=np.float32)
+            points = np.hstack([points, np.ones(theirs.shape), theirs], dtype=np.float32)
+            raw = np.matmul(queries, points.T, out=out)
+        else:
+            raw = _core.manhattan_distances(queries, points)
+        for start in range(0, len(raw), _STRIP):
+            strip = raw[start : start + _STRIP]
+            if self.kind == "laplacian":
+                np.negative(strip, out=strip)
+            np.exp(np.clip(strip, _LEAST_SINGLE_EXPONENT, 0, out=strip), out=strip)
+            np.subtract(strip, less, out=out[start : start + _STRIP])
+
+    def suits_single_precision(self) -> bool:
+        """Not if the points' unit is extreme, or if outliers' inner products would cancel."""
+        usual, highest = np.quantile(self.squared_norms, [0.5, 1])
+        is_even = self.kind == "laplacian" or highest <= 1000 * usual
+        return (
+            len(self.squared_norms) >= MIN_SINGLE_POINTS
+            and is_even
+            and 1e-20 < usual
+            and highest < 1e20
+        )
+
     def blocks(self, n_rows: int) -> list[slice]:
         """Blocks of rows whose part of the kernel matrix is small."""
         n_points, n_features = self.points.shape
@@ -86,12 +124,14 @@ class Kernel:
         """Turn inner products into squared distances."""
         if self.kind == "gaussian":
             strip *= -2
-            strip += norms[:, None]
-            strip += self.squared_norms[: strip.shape[1]]
+            strip += norms[:, None].astype(strip.dtype)
+            strip += self.squared_norms[: strip.shape[1]].astype(strip.dtype)
             np.maximum(strip, 0, out=strip)
 
     def _exponentiate(self, strip: Floats) -> None:
         strip *= -0.5 / self.sigma**2 if self.kind == "gaussian" else -1 / self.sigma
+        if strip.dtype == np.float32:
+            np.maximum(strip, _LEAST_SINGLE_EXPONENT, out=strip)
         np.exp(strip, out=strip)
 
 
@@ -113,15 +153,23 @@ def kernel_field(kernel: Kernel, sizes: f.Sizes) -> None:
 
 
 def fit_kernel(
-    X: Matrix, choice: KernelChoice, sigma: float | None = None, weights: Floats | None = None
+    X: Matrix,
+    choice: KernelChoice,
+    sigma: float | None = None,
+    weights: Floats | None = None,
+    single: bool = False,
 ) -> tuple[Kernel, Floats]:
-    """Return the kernel on the rows of `X`, and the lower triangle of their kernel matrix."""
+    """Return the kernel on the rows of `X`, and the lower triangle of their kernel matrix.
+
+    If `single`, the matrix is float32 where that suits the rows.
+    """
+    weights = None if weights is None or np.all(weights == 1) else weights
     X = compress_if_sparse(X, MAX_PRODUCT_DENSITY) if choice.kind == "gaussian" else to_dense(X)
     scaler = fit_scaler(X, choice.scaling, weights)
     rows = scaler(X)
     points = rows.tocsc() if sparse.issparse(rows) else rows
     kernel = Kernel(choice.kind, scaler, points, squared_row_norms(rows), sigma or 1.0)
-    gram = _lower_raw(kernel, rows)
+    gram = _lower_raw(kernel, rows, "f" if single and kernel.suits_single_precision() else "d")
     total = 0.0
     for start, strip in _lower_strips(gram):
         kernel._finish_distances(strip, kernel.squared_norms[start : start + _STRIP])
@@ -132,7 +180,7 @@ def fit_kernel(
                 distances = (
                     distances * weights[start : start + _STRIP, None] * weights[: start + _STRIP]
                 )
-            total += float(distances.sum())
+            total += float(distances.sum(axis=1).sum(dtype=float))
     if total > 0:
         counts = np.ones(len(gram)) if weights is None else weights
         n_pairs = (counts.sum() ** 2 - np.minimum(counts, counts**2).sum()) / 2
@@ -157,11 +205,12 @@ def principal_coordinates(X: Matrix, known: Matrix, choice: KernelChoice) -> Flo
     return coordinates / np.sqrt(squared_row_norms(coordinates).mean())
 
 
-def _lower_raw(kernel: Kernel, rows: Matrix) -> Floats:
+def _lower_raw(kernel: Kernel, rows: Matrix, dtype: str) -> Floats:
     is_sparse, n_rows = sparse.issparse(rows), rows.shape[0]
+    rows = rows if is_sparse else rows.astype(dtype, copy=False)
     if kernel.kind == "gaussian" and not is_sparse:
-        return dsyrk(1.0, rows.T, trans=1).T
-    gram = np.zeros((n_rows, n_rows))
+        return get_blas_funcs("syrk", [rows])(1.0, rows.T, trans=1).T
+    gram = np.zeros((n_rows, n_rows), dtype)
     for start in track(range(0, n_rows, 8 * _STRIP), "kernel matrix"):
         stop = min(start + 8 * _STRIP, n_rows)
         block = kernel._raw(rows[start:stop], kernel.points if is_sparse else rows[:stop])

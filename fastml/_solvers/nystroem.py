@@ -1,24 +1,36 @@
 """Kernel ridge regression in the span of some landmark rows, streamed over the rest."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, qr, solve
-from scipy.linalg.blas import dsyrk, dtrmm
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve
 
-from fastml._core.arrays import Floats, Indices, Matrix, column_means, column_sums
+from fastml._core.arrays import Floats, Indices, Matrix
 from fastml._memory import require_memory
-from fastml._progress import track
-from fastml._solvers.groups import Holdout, members_by_size
-from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
-from fastml._solvers.linalg import matmul
+from fastml._solvers.fold_sums import (
+    N_FOLDS,
+    Features,
+    Solver,
+    Sums,
+    kernel_weights,
+    score_by_fold,
+    sum_by_fold,
+)
+from fastml._solvers.groups import Holdout
+from fastml._solvers.kernels import KernelChoice, fit_kernel
 from fastml._solvers.ridge import ExactRidge, HeldOut, Ridge, RidgeFit, choose_penalty, penalty_unit
+from fastml._solvers.sampling import SAMPLE_ROWS, sample_rows
 
 MAX_EXACT_ROWS = 10_000
 DEFAULT_RANK = 2000
-# Keeps the landmarks' kernel matrix invertible when some of them nearly coincide.
-_JITTER = 1e-6
+# Up to here, the exact form costs no more than the low-rank one.
+MAX_CHEAP_EXACT_ROWS = 5000
+# Penalties are compared on as few folds as hold this many rows.
+_VALIDATION_ROWS = 10_000
+# If single precision moves the scores by more than this, the sums are taken again in double.
+_MAX_SINGLE_ERROR = 1.5e-3
 
 
 def plan_rank(rank: str | int, n_rows: int, n_targets: int, n_matrices: int = 2) -> int:
@@ -33,7 +45,7 @@ def plan_rank(rank: str | int, n_rows: int, n_targets: int, n_matrices: int = 2)
         "Drop the rarest labels, or fit on a sample of the rows.",
     )
     require_memory(
-        for_targets + 8 * rank**2 * (n_matrices if rank == n_rows else 8),
+        for_targets + 8 * rank**2 * (n_matrices if rank == n_rows else 10),
         f"The kernel matrix of {rank:,} rows",
         f"Use the low-rank form with a smaller rank, such as rank={min(DEFAULT_RANK, rank // 2)}.",
     )
@@ -47,33 +59,57 @@ def make_ridge(
     random: np.random.RandomState,
     sigma: float | None = None,
     row_weights: Floats | None = None,
+    single: bool = True,
 ) -> Ridge:
     weights = np.ones(X.shape[0]) if row_weights is None else row_weights
     if rank == X.shape[0]:
-        return ExactRidge(*fit_kernel(X, choice, sigma, row_weights), weights)
-    chances = None if np.ptp(weights) == 0 else weights / weights.sum()
-    landmarks = np.sort(random.choice(X.shape[0], rank, replace=False, p=chances))
-    return LowRankRidge(X, *fit_kernel(X[landmarks], choice, sigma), weights, landmarks)
+        return ExactRidge(X, choice, sigma, weights, single)
+    return LowRankRidge(X, choice, sigma, weights, draw_landmarks(weights, rank, random), single)
+
+
+def draw_landmarks(weights: Floats, rank: int, random: np.random.RandomState) -> Indices:
+    rows = sample_rows(len(weights)) if rank <= SAMPLE_ROWS else np.arange(len(weights))
+    chances = None if np.ptp(weights) == 0 else weights[rows] / weights[rows].sum()
+    return np.sort(random.choice(rows, rank, replace=False, p=chances))
 
 
 class LowRankRidge:
-    """Ridge regression on the Nystroem kernel. It holds rank x rank matrices, never n x rank."""
+    """Ridge regression on the Nystroem kernel. It holds rank x rank matrices, never n x rank.
+
+    Rows are held out by fold. Only `_sum` and `_score` read them, apart from the landmarks.
+    """
+
+    #: By fold: the latest fit without it, as coefficients that give signals.
+    fold_models: Floats
 
     def __init__(
-        self, X: Matrix, kernel: Kernel, gram: Floats, row_weights: Floats, landmarks: Indices
+        self,
+        X: Matrix,
+        choice: KernelChoice,
+        sigma: float | None,
+        row_weights: Floats,
+        landmarks: Indices,
+        single: bool = True,
     ) -> None:
-        self.X, self.landmarks = X, landmarks
-        self.row_weights, self.total_weight = row_weights, row_weights.sum()
-        self.kernel = kernel
-        self.gram = gram
-        self.n_rows, self.rank = X.shape[0], len(gram)
-        self.mean = np.empty(0)  # until the first pass
+        self.X, self.row_weights, self.landmarks = X, row_weights, landmarks
+        self.kernel, self._gram = fit_kernel(X[landmarks], choice, sigma)
+        self.features = Features.of(self.kernel, self._gram, single)
+        self.folds, self._held = np.zeros(len(row_weights), np.int8), np.ones(len(row_weights))
+        self._solver: Solver | None = None
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
-        return partial(self._fit, penalty=penalty)
+        if self._solver is None:
+            self._measure(np.empty((len(self.folds), 0)))
+        assert self._solver is not None
+        factor = self._solver.factor(penalty)
 
-    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
-        return partial(self.held_out, holdout=holdout, penalty=penalty)
+        def fit(targets: Floats) -> RidgeFit:
+            model = cho_solve(factor, self._measure(targets).sum(axis=0), check_finite=False)
+            fitted = self._score(np.broadcast_to(model, (N_FOLDS, *model.shape)))
+            dual = (targets - fitted) / penalty
+            return RidgeFit(*kernel_weights(self.features, model), dual, fitted)
+
+        return fit
 
     def held_out(
         self,
@@ -82,106 +118,55 @@ class LowRankRidge:
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
-        """With P the matrix that takes targets to fits, residuals grow by (I - P_gg)^-1."""
-        coordinates = self._project(targets)
+        if is_first := not self.folds.any():
+            self.folds, self._held, self._solver = self._split(holdout), holdout.fractions, None
+        self._moments = moments = self._measure(targets)
+        solver, given = self._solver, penalty
+        assert solver is not None
         if penalty is None:
-            penalty = self._choose_penalty(targets, coordinates, start)
-        weights, intercept = self._weights(targets, coordinates, penalty)
-        # P = (F F' + 1/n) W, with F = (kernel - mean) R'. A triangular R halves the work.
-        R = np.asfortranarray(qr((self.basis / np.sqrt(self.spectrum + penalty)).T, mode="r")[0])
+            unit = penalty_unit(self.row_weights)
+            penalty = choose_penalty(self.gain, start or unit, unit)
+        factor = solver.factor(penalty)
+        model = cho_solve(factor, moments.sum(axis=0), check_finite=False)
+        if is_first and solver.ridge and solver.rounding_error(factor, model) > _MAX_SINGLE_ERROR:
+            self.features, self._solver = Features.of(self.kernel, self._gram, False), None
+            del solver, factor
+            return self.held_out(targets, holdout, given, start)
+        del factor
+        self.fold_models = np.zeros((N_FOLDS, *moments.shape[1:]))
+        for fold in np.flatnonzero(solver.weights[:N_FOLDS]):
+            self.fold_models[fold] = solver.without_fold(moments, penalty, fold)
+        self.fold_models[:, -1] -= solver.other_means(moments)[:N_FOLDS]
+        means = moments[:, -1].sum(axis=0) / solver.weights.sum()
+        signals = self._score(self.fold_models)
+        return HeldOut(*kernel_weights(self.features, model), penalty, signals, means)
 
-        def features_and_residuals(rows: Indices) -> tuple[Floats, Floats]:
-            block = self.kernel(self.X[rows])
-            residuals = targets[rows] - matmul(block, weights) - intercept
-            block -= self.mean
-            return dtrmm(1.0, R, block.T, overwrite_b=True).T, residuals
+    def gain(self, penalty: float, step: int = 1) -> float:
+        """`Solver.gain` for the latest targets."""
+        assert self._solver is not None
+        n_folds = -(-N_FOLDS * _VALIDATION_ROWS // len(self.folds))
+        folds = np.flatnonzero(self._solver.weights[:N_FOLDS])[:n_folds]
+        return self._solver.gain(self._moments, penalty, folds, step)
 
-        scores = targets.copy()
-        batches = list(members_by_size(holdout.groups, self.kernel.blocks(self.n_rows)[0].stop))
-        for members in track(batches, "held-out scores"):
-            if members.shape[1] > self.rank:
-                scores[members[0]] -= self._inflate_large(members[0], features_and_residuals)
-                continue
-            F, residuals = (
-                part.reshape(*members.shape, -1) for part in features_and_residuals(members.ravel())
-            )
-            held = (self.row_weights[members] * holdout.fractions[members])[:, None]
-            hat = (1 / self.total_weight + F @ F.transpose(0, 2, 1)) * held
-            unexplained = np.eye(members.shape[1]) - hat
-            scores[members] -= np.linalg.solve(unexplained, residuals)
-        return HeldOut(weights, intercept, penalty, scores)
+    def _measure(self, targets: Floats) -> Floats:
+        """The targets' moments. The first pass also sums the features, which later ones share."""
+        sums = self._sum(targets, self._solver is None)
+        self._solver = self._solver or Solver(self.features, self._gram, sums.scatter)
+        return sums.moments
 
-    def _inflate_large(
-        self, rows: Indices, compute: Callable[[Indices], tuple[Floats, Floats]]
-    ) -> Floats:
-        """(I - F F'W)^-1 e = e + F (I - F'W F)^-1 F'W e, for a group too large to hold F F'."""
+    def _split(self, holdout: Holdout) -> NDArray[np.int8]:
+        return holdout.folds(N_FOLDS)
 
-        def with_intercept(block: slice) -> tuple[Floats, Floats]:
-            F, residuals = compute(rows[block])
-            return np.column_stack([F, np.full(len(F), self.total_weight**-0.5)]), residuals
+    def _sum(self, targets: NDArray[Any], with_scatter: bool) -> Sums:
+        held = self.row_weights * self._held
+        weights = None if np.all(held == 1) else held
+        sums = sum_by_fold(self.features, self.X, self.folds, targets, weights, with_scatter)
+        if not len(rows := np.flatnonzero(self._held < 1)):
+            return sums
+        # The rest of those rows' weight is in a last fold, which is never held out.
+        rest = np.zeros(len(rows), np.int8), targets[rows], (self.row_weights - held)[rows]
+        kept = sum_by_fold(self.features, self.X[rows], *rest, with_scatter, n_folds=1)
+        return Sums(*map(np.vstack, zip(sums, kept, strict=True)))
 
-        blocks = self.kernel.blocks(len(rows))
-        unexplained, moments = np.eye(self.rank + 1), np.zeros((self.rank + 1, 1))
-        for block in blocks:
-            F, residuals = with_intercept(block)
-            weighted = F.T * self.row_weights[rows[block]]
-            unexplained -= matmul(weighted, F)
-            moments = moments + matmul(weighted, residuals)
-        shift = solve(unexplained, moments, assume_a="sym")
-        return np.vstack([e + matmul(F, shift) for F, e in map(with_intercept, blocks)])
-
-    def _fit(self, targets: Floats, penalty: float) -> RidgeFit:
-        weights, intercept = self._weights(targets, self._project(targets), penalty)
-        fitted = self.kernel.expand(self.X, weights) + intercept
-        return RidgeFit(weights, intercept, (targets - fitted) / penalty, fitted)
-
-    def _weights(
-        self, targets: Floats, coordinates: Floats, penalty: float
-    ) -> tuple[Floats, Floats]:
-        weights = matmul(self.basis, coordinates / (self.spectrum + penalty)[:, None])
-        return weights, column_means(targets, self.row_weights) - np.einsum(
-            "i,ij->j", self.mean, weights
-        )
-
-    def _project(self, targets: Floats) -> Floats:
-        """The centred targets in the eigenbasis, which the first pass also finds."""
-        is_first = len(self.mean) == 0
-        target_mean = column_means(targets, self.row_weights)
-        moments = np.zeros((self.rank, targets.shape[1]))
-        if is_first:
-            # Summed around the landmarks' own mean, the scatter does not cancel.
-            origin = (self.gram.sum(axis=0) + self.gram.sum(axis=1) - 1) / self.rank
-            scatter, offset = np.zeros((self.rank, self.rank), order="F"), np.zeros(self.rank)
-        for rows in track(self.kernel.blocks(self.n_rows), "low-rank fit"):
-            block, weights = self.kernel(self.X[rows]), self.row_weights[rows]
-            moments += matmul(block.T, (targets[rows] - target_mean) * weights[:, None])
-            if is_first:
-                block -= origin
-                offset += column_sums(block, weights) / self.total_weight
-                if (weights != 1).any():
-                    block *= np.sqrt(weights)[:, None]
-                scatter = dsyrk(1.0, block.T, 1.0, scatter, lower=True, overwrite_c=True)
-        if is_first:
-            self.mean = origin + offset
-            scatter -= self.total_weight * np.outer(offset, offset)
-            spectrum, self.basis = eigh(
-                scatter, self.gram + _JITTER * np.eye(self.rank), lower=True
-            )
-            self.spectrum = np.maximum(spectrum, 0)
-        return matmul(self.basis.T, moments)
-
-    def _choose_penalty(self, targets: Floats, coordinates: Floats, start: float | None) -> float:
-        """By generalised cross-validation: leave-one-out with equal leverages, at no extra pass."""
-        centred = targets - column_means(targets, self.row_weights)
-        total = np.einsum("i,ij,ij->", self.row_weights, centred, centred)
-        energies = np.sum(coordinates**2, axis=1)
-        del centred
-
-        def gain(penalty: float) -> float:
-            shrunk = self.spectrum + penalty
-            error = total - np.sum(energies * (shrunk + penalty) / shrunk**2)
-            free = 1 - np.sum(self.spectrum / shrunk) / (self.n_rows - 1)
-            return float(total - error / free**2) / (self.total_weight * targets.shape[1])
-
-        unit = penalty_unit(self.row_weights)
-        return choose_penalty(gain, start or unit, unit)
+    def _score(self, models: Floats) -> Floats:
+        return score_by_fold(self.features, self.X, self.folds, models)

@@ -1,8 +1,10 @@
 """Many linear models on sparse rows, fitted in blocks of sixteen."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +28,7 @@ from fastml._core.arrays import (
 from fastml._core.reference._descent import Blocks, Settings
 from fastml._memory import row_blocks
 from fastml._progress import track
+from fastml._sharing import workers
 from fastml._solvers.scaling import Scaler, fit_scaler, scaler_field
 
 LANES = 16
@@ -135,22 +138,42 @@ def fit_families(
         if is_cancelled.is_set():
             raise CancelledError
 
-    def fit(job: tuple[int, int]) -> Any:
-        blocks = Blocks(owners[job[0] : job[1]], firsts[job[0] : job[1] + 1])
-        return _core.fit_blocks(X, targets, examples, blocks, offsets, settings, poll)
-
-    jobs = even_jobs((np.diff(examples.indptr)[owners] + 1.0) * (LANES + entries_per_row(X)))
-    results = threads.map_jobs(fit, jobs, min(threads.count(), len(jobs)), is_cancelled.set)
-    parts = [part for _, part in zip(track(jobs, "linear models"), results, strict=True)]
+    fit = partial(_fit_blocks, X, targets, examples, offsets, settings)
+    work, cluster = (
+        (np.diff(examples.indptr)[owners] + 1.0) * (LANES + entries_per_row(X)),
+        workers.get(),
+    )
+    ranges = even_jobs(work, cluster.n_threads if cluster else None)
+    jobs = [Blocks(owners[start:stop], firsts[start : stop + 1]) for start, stop in ranges]
+    if cluster and len(jobs) > 1:
+        parts = cluster.map(fit, jobs)
+    else:
+        n_threads = min(threads.count(), len(jobs))
+        results = threads.map_jobs(partial(fit, poll=poll), jobs, n_threads, is_cancelled.set)
+        parts = [part for _, part in zip(track(jobs, "linear models"), results, strict=True)]
     weights, intercepts, n_passes = zip(*parts, strict=True)
     return Models(
         sparse.vstack(weights, "csr"), np.concatenate(intercepts), max(map(np.max, n_passes))
     )
 
 
-def even_jobs(work: Floats) -> list[tuple[int, int]]:
+def _fit_blocks(
+    X: Matrix,
+    targets: Matrix,
+    examples: Matrix,
+    offsets: Floats,
+    settings: Settings,
+    blocks: Blocks,
+    poll: Callable[[], None] = lambda: None,
+) -> Any:
+    return _core.fit_blocks(X, targets, examples, blocks, offsets, settings, poll)
+
+
+def even_jobs(work: Floats, n_threads: int | None = None) -> list[tuple[int, int]]:
     """Consecutive ranges of items, with about equal `work`."""
-    n_jobs = int(min(_JOBS_PER_THREAD * threads.count(), 1 + work.sum() // _MIN_JOB_WORK))
+    n_jobs = int(
+        min(_JOBS_PER_THREAD * (n_threads or threads.count()), 1 + work.sum() // _MIN_JOB_WORK)
+    )
     cuts = np.searchsorted(np.cumsum(work), np.arange(1, n_jobs) * work.sum() / n_jobs, "right")
     return list(pairwise(np.unique([0, *cuts, len(work)]).tolist()))
 

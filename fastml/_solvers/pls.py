@@ -54,7 +54,7 @@ def fit_pls(
             start = cross[int(norm(cross, axis=1).argmax())]
             features = _core.DeflatedRows(cross, origin, floor)
             found = _core.nipals_component(
-                features, labels, start, lambda_w, lambda_c, tol, max_iter
+                features, labels, start, lambda_w, lambda_c, tol, max_iter, False
             )
             if found is None:
                 break

@@ -1,24 +1,28 @@
 """Kernel ridge regression with a free intercept, and its predictions for held-out rows."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple, Protocol
+from functools import cache, partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from fastml import _core
-from fastml._core.arrays import Floats, Indices, column_means
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
 from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.groups import Holdout, members_by_size
-from fastml._solvers.kernels import Kernel
+from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
 
 # Penalties are tried in half decades, from 10^-4 to 10^4.
 _MAX_HALF_DECADES = 8
-_PILOT_ROWS = 700
 MIN_PENALTY = 10 ** (-_MAX_HALF_DECADES / 2)
+# Kernels and penalties are compared on so many rows. The best penalty is a ratio of noise to
+# signal, which moves little with the number of rows: it stands for up to three times as many.
+PILOT_ROWS = 1200
+MAX_PILOTED_ROWS = 3 * PILOT_ROWS
+# With a smaller penalty for each row, single precision would move scores by more than about 1e-4.
+_LEAST_SINGLE_PENALTY = 3e-6
 
 
 class RidgeFit(NamedTuple):
@@ -33,12 +37,13 @@ class RidgeFit(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """A model, and what it would predict for each row had that row's group been left out."""
+    """A model, and its signals: each row's score less the targets' mean, both without its group."""
 
     weights: Floats
     intercept: Floats
     penalty: float
-    scores: Floats
+    signals: Floats
+    target_means: Floats
 
 
 class Ridge(Protocol):
@@ -47,7 +52,7 @@ class Ridge(Protocol):
     landmarks: Indices
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
-        """A function that fits any targets. After this call, `held_out` may not be used."""
+        """A function that fits any targets."""
 
     def held_out(
         self,
@@ -56,24 +61,35 @@ class Ridge(Protocol):
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
-        """Fit with `penalty`, or else with the best one that a search from `start` finds."""
+        """Fit with `penalty`, or else with the best one that a search from `start` finds.
 
-    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
-        """`held_out` for any targets, with the work that they share done once."""
+        A ridge serves one `holdout`, and keeps the work that a later call can share.
+        """
 
 
 class ExactRidge:
-    """Ridge regression on a whole kernel matrix, given in its lower triangle with zeros above."""
+    """Ridge regression on the whole kernel matrix, which may be `single` where that is safe."""
 
-    def __init__(self, kernel: Kernel, gram: Floats, row_weights: Floats) -> None:
-        self.kernel = kernel
-        self.row_weights = row_weights
-        self.gram, self.landmarks = gram, np.arange(len(gram))
+    def __init__(
+        self,
+        X: Matrix,
+        choice: KernelChoice,
+        sigma: float | None,
+        row_weights: Floats,
+        single: bool = True,
+    ) -> None:
+        self.X, self.choice, self.row_weights, self.single = X, choice, row_weights, single
+        self.kernel, gram = fit_kernel(X, choice, sigma, row_weights, single)
+        self.landmarks = np.arange(len(gram))
+        self._gram: Floats | None = gram
+        self._latest: _Smoother | None = None
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
-        gram = self.gram
-        del self.gram
-        return _Factor(gram, penalty, self.row_weights, _core.cholesky_solve).fit
+        if self._latest is not None and self._latest.penalty == penalty:
+            return self._latest.fit
+        self._latest = None
+        self.single = False
+        return _Factor(self._matrix(penalty, keep=False), penalty, self.row_weights).fit
 
     def held_out(
         self,
@@ -82,96 +98,116 @@ class ExactRidge:
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
+        if penalty is None and start is None and len(targets) > PILOT_ROWS:
+            start = self._pilot_penalty(targets, holdout)
+            penalty = start if len(targets) <= MAX_PILOTED_ROWS else None
         if penalty is not None:
-            return self.smoother(holdout, penalty)(targets)
+            keep = len(targets) <= MAX_PILOTED_ROWS  # a small one is quicker copied than remade
+            return self._smoother(holdout, penalty, keep).held_out(targets)
         tried: dict[float, HeldOut] = {}
+        residuals = holdout.centre(targets.copy(), targets, self.row_weights)
 
-        def error(scores: Floats) -> float:
-            return float(column_means((scores - targets) ** 2, self.row_weights).mean())
+        def error(signals: Floats | float) -> float:
+            return float(column_means((signals - residuals) ** 2, self.row_weights).mean())
 
         def gain(penalty: float) -> float:
-            tried[penalty] = self.smoother(holdout, penalty)(targets)
-            return baseline - error(tried[penalty].scores)
+            tried[penalty] = self._smoother(holdout, penalty, keep=True).held_out(targets)
+            return baseline - error(tried[penalty].signals)
 
-        baseline = error(-holdout.centre(np.zeros(targets.shape), targets, self.row_weights))
-        start = start or self._guess_start(targets, holdout)
-        return tried[choose_penalty(gain, start, penalty_unit(self.row_weights))]
+        baseline, unit = error(0), penalty_unit(self.row_weights)
+        return tried[choose_penalty(gain, start or unit, unit)]
 
-    def smoother(self, holdout: Holdout, penalty: float) -> Callable[[Floats], HeldOut]:
-        """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
-        # Use LAPACK, to avoid Numba's start-up cost.
-        factor = _Factor(self.gram.copy(), penalty, self.row_weights, _solve_by_lapack)
-        ones = factor.inverse_ones[:, 0] / np.sqrt(factor.inverse_ones.sum())
-        inverse = dtrtri(factor.lower.T, overwrite_c=True)[0].T  # zero above the diagonal, as gram
-        factor.lower, factor.solve = inverse, _solve_by_inverse
-        diagonal = holdout.fractions * (np.einsum("ij,ij->j", inverse, inverse) - ones**2)
-        diagonal += (1 - holdout.fractions) * self.row_weights / penalty
-        blocks = []
-        for members in members_by_size(
-            holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
-        ):
-            if members.shape[1] > 1:
-                columns, own = inverse.T[members], ones[members]
-                products = columns @ columns.transpose(0, 2, 1)
-                blocks.append((members, products - own[:, :, None] * own[:, None]))
+    def _smoother(self, holdout: Holdout, penalty: float, keep: bool) -> "_Smoother":
+        if self._latest is None or self._latest.penalty != penalty:
+            self._latest = None  # free it first
+            matrix = self._matrix(penalty, keep)
+            self._latest = _Smoother(matrix, penalty, self.row_weights, holdout)
+        return self._latest
 
-        def held_out(targets: Floats) -> HeldOut:
-            model = factor.fit(targets)
-            scores = targets - model.weights / diagonal[:, None]
-            for members, block in blocks:
-                scores[members] = targets[members] - np.linalg.solve(block, model.weights[members])
-            return HeldOut(model.weights, model.intercept, penalty, scores)
+    def _matrix(self, penalty: float, keep: bool) -> Floats:
+        """A kernel matrix to write over, precise enough for `penalty`. It is remade on demand."""
+        least = _LEAST_SINGLE_PENALTY * len(self.landmarks) * self.row_weights.max()
+        gram, self._gram, single = self._gram, None, self.single and penalty >= least
+        if gram is None or (gram.dtype == np.float32 and not single):
+            del gram
+            gram = fit_kernel(self.X, self.choice, self.kernel.sigma, self.row_weights, single)[1]
+        self._gram = gram.copy() if keep else None
+        return gram
 
-        return held_out
-
-    def _guess_start(self, targets: Floats, holdout: Holdout) -> float:
-        """Warm-start the penalty search on a subsample."""
-        sample = np.s_[:: 1 + len(targets) // _PILOT_ROWS]
-        holdout, unit = holdout.take(sample), penalty_unit(self.row_weights)
-        if sample.step == 1 or not holdout.groups.any():
-            return unit
-        pilot = ExactRidge(self.kernel, self.gram[sample, sample], self.row_weights[sample])
-        return max(unit, pilot.held_out(targets[sample], holdout, start=unit).penalty / 10**0.5)
+    def _pilot_penalty(self, targets: Floats, holdout: Holdout) -> float | None:
+        rows = np.linspace(0, len(targets) - 1, PILOT_ROWS).astype(np.intp)
+        if not (holdout := holdout.take(rows)).groups.any():
+            return None
+        pilot = ExactRidge(self.X[rows], self.choice, self.kernel.sigma, self.row_weights[rows])
+        return pilot.held_out(targets[rows], holdout).penalty
 
 
 class _Factor:
     """The Cholesky factor of gram + penalty / row_weights on the diagonal, written over `gram`."""
 
-    def __init__(
-        self,
-        gram: Floats,
-        penalty: float,
-        row_weights: Floats,
-        solve: Callable[[Floats, Floats], Floats],
-    ) -> None:
-        self.penalty, self.solve = penalty, solve
-        self.row_weights = row_weights
+    def __init__(self, gram: Floats, penalty: float, row_weights: Floats) -> None:
+        self.penalty, self.row_weights = penalty, row_weights
         gram.flat[:: len(gram) + 1] += penalty / row_weights
-        upper, failed_at = dpotrf(gram.T, overwrite_a=True, clean=False)
+        upper, failed_at = get_lapack_funcs("potrf", [gram])(gram.T, overwrite_a=True, clean=False)
         if failed_at:
             raise ValueError(
                 f"The kernel matrix is singular to within a penalty of {penalty:g}. Raise alpha."
             )
-        self.lower = upper.T
-        self.inverse_ones = solve(self.lower, np.ones((len(gram), 1)))
+        self.solve = self._solver(upper)
+        self.inverse_ones = self.solve(np.ones((len(gram), 1)))
 
     def fit(self, targets: Floats) -> RidgeFit:
         """Solve (K + penalty I) B + intercept = targets, with each column of B summing to 0."""
-        solved = self.solve(self.lower, targets)
-        intercept = solved.sum(axis=0) / self.inverse_ones.sum()
-        weights = solved - self.inverse_ones * intercept
+        means = column_means(targets, self.row_weights)
+        solved = self.solve(targets - means)
+        shift = solved.sum(axis=0) / self.inverse_ones.sum()
+        weights = solved - self.inverse_ones * shift
         dual = weights / self.row_weights[:, None]
-        return RidgeFit(weights, intercept, dual, targets - self.penalty * dual)
+        return RidgeFit(weights, means + shift, dual, targets - self.penalty * dual)
+
+    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
+        return partial(_core.cholesky_solve, upper.T)
 
 
-def _solve_by_lapack(lower: Floats, targets: Floats) -> Floats:
-    return np.ascontiguousarray(dpotrs(lower.T, targets)[0])
+class _Smoother(_Factor):
+    """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
+
+    def __init__(self, gram: Floats, penalty: float, row_weights: Floats, holdout: Holdout) -> None:
+        super().__init__(gram, penalty, row_weights)
+        self.holdout = holdout
+        ones = self.inverse_ones[:, 0] / np.sqrt(self.inverse_ones.sum())
+        squares = np.einsum("ij,ij->i", self.inverse, self.inverse)
+        self.diagonal = holdout.fractions * (squares - ones**2)
+        self.diagonal += (1 - holdout.fractions) * row_weights / penalty
+        self.blocks = []
+        for members in members_by_size(
+            holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
+        ):
+            if members.shape[1] > 1:
+                rows, own = self.inverse[members].astype(float), ones[members]
+                products = rows @ rows.transpose(0, 2, 1)
+                self.blocks.append((members, products - own[:, :, None] * own[:, None]))
+
+    def held_out(self, targets: Floats) -> HeldOut:
+        model = self.fit(targets)
+        scores = targets - model.weights / self.diagonal[:, None]
+        for members, block in self.blocks:
+            scores[members] = targets[members] - np.linalg.solve(block, model.weights[members])
+        signals = self.holdout.centre(scores, targets, self.row_weights)
+        means = column_means(targets, self.row_weights)
+        return HeldOut(model.weights, model.intercept, self.penalty, signals, means)
+
+    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
+        # Zero below the diagonal, since the kernel matrix came as one triangle.
+        self.inverse = get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
+        return partial(_solve_by_inverse, self.inverse)
 
 
-def _solve_by_inverse(inverse: Floats, targets: Floats) -> Floats:
-    """`inverse` is that of the lower Cholesky factor."""
-    half = dtrmm(1.0, inverse.T, targets, trans_a=True)
-    return np.ascontiguousarray(dtrmm(1.0, inverse.T, half, overwrite_b=True))
+def _solve_by_inverse(inverse: Any, targets: Floats) -> Floats:
+    """`inverse` is that of the upper Cholesky factor."""
+    trmm = get_blas_funcs("trmm", [inverse])
+    half = trmm(1.0, inverse, targets.astype(inverse.dtype, order="F"), trans_a=True)
+    return np.ascontiguousarray(trmm(1.0, inverse, half, overwrite_b=True), float)
 
 
 def penalty_unit(row_weights: Floats) -> float:

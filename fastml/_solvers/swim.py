@@ -1,7 +1,8 @@
 """Sparse partial least squares between two sets of rows (Liu, Li and Zhang, 2016)."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +20,11 @@ from fastml._core.arrays import (
 )
 from fastml._memory import require_memory, row_blocks
 from fastml._progress import track
+
+# After fewer iterations, the last step is mostly the arbitrary start or rounding error.
+_MIN_HINT_ITERATIONS = 4
+# Single precision halves the time of InductiveSWIM, if there is that much to do and few steps.
+_MIN_SINGLE_ROWS, _MAX_SINGLE_COMPONENTS = 1000, 10
 
 
 class InstanceMap(NamedTuple):
@@ -39,27 +45,34 @@ def map_instances(
     lambda_c: float,
     tol: float,
     max_iter: int,
+    momentum: bool,
 ) -> InstanceMap:
     """Express the centred `queries` as weighted sums of the centred rows of `X`."""
     queries, noise = compress_if_sparse(queries, MAX_SPARSE_DENSITY), rounding_noise(X, mean)
-    X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape, queries.shape[0])
+    X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
+    query_noise = rounding_noise(queries, mean)
+    X, mean, queries = _without_empty_columns(X, mean, queries, [X, queries])
     _require_components(X, n_components, 4)
     W, P = np.zeros((2, n_components, X.shape[0]))
     Q = np.zeros((n_components, queries.shape[0]))
     converged: list[bool] = []
+    hints: list[Floats] = []
     with threads.beside_openmp():
         A = _core.DeflatedRows(X, mean, noise)
-        B = _core.DeflatedRows(queries, mean, rounding_noise(queries, mean))
+        B = _core.DeflatedRows(queries, mean, query_noise)
         for k in track(range(n_components), "components"):
             attempts = (
-                _core.nipals_component(A, B, start, lambda_w, lambda_c, tol, max_iter)
-                for start in _starts(B, queries, mean)
+                _core.nipals_component(A, B, start, lambda_w, lambda_c, tol, max_iter, momentum)
+                for start in chain(hints, _starts(B, queries, mean))
+                if start.any()
             )
             component = next(filter(None, attempts), None)
             if component is None:
                 break
-            W[k], t, s, _, has_converged = component
+            W[k], t, s, step, n_iter, has_converged = component
+            # What was slowest to die away is the next strongest direction.
+            hints = [step] if momentum and n_iter > _MIN_HINT_ITERATIONS and tol > 1e-9 else []
             converged.append(has_converged)
             P[k] = A.dot(t) / (t @ t)
             Q[k] = B.dot(s) / (s @ s) * ((t @ s) / (t @ t))
@@ -72,25 +85,43 @@ def map_instances(
 
 
 def weigh_each(
-    X: Matrix, mean: Floats, noise: float, queries: Matrix, *, n_components: int, lambda_w: float
+    X: Matrix,
+    mean: Floats,
+    noise: float,
+    queries: Matrix,
+    *,
+    n_components: int,
+    lambda_w: float,
+    single: bool,
 ) -> Iterator[Floats]:
     """Give each query its own components. Yields the weights of one block of queries at a time."""
     X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape)
+    X, mean, queries = _without_empty_columns(X, mean, queries, [X])
+    if single := single and n_components <= _MAX_SINGLE_COMPONENTS:
+        noise = rounding_noise(X, mean, np.float32)
     bundle = 16 * threads.count()
     _require_components(X, n_components + 2, bundle)
     # Blocks are small in memory, and short enough in time for Ctrl-C.
     cost = max(8 * sum(X.shape), X.size * n_components // 200)
     for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
         rows = to_dense(queries[block.start * bundle : block.stop * bundle]).astype(np.float64)
-        yield _core.inductive_weights(X, mean, rows, n_components, lambda_w, noise)
+        yield _core.inductive_weights(X, mean, rows, n_components, lambda_w, noise, single)
 
 
-def rounding_noise(X: Matrix, mean: Floats) -> float:
+def suits_single_precision(X: Matrix, mean: Floats) -> bool:
+    """Whether the rows are many, and neither their unit nor their centring would cost digits."""
+    if X.shape[0] < _MIN_SINGLE_ROWS:
+        return False
+    low, usual, high = np.quantile(squared_row_norms(X), [0.25, 0.5, 1])
+    return bool(1e-8 < low and high < min(1e8, 1e4 * usual) and mean @ mean < 0.9 * usual)
+
+
+def rounding_noise(X: Matrix, mean: Floats, dtype: Any = None) -> float:
     """How long the product of centred `X` and a unit vector can be through rounding alone."""
     values = X.data if sparse.issparse(X) else X
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)), np.abs(mean).max())
-    relative = float(np.finfo(X.dtype).eps) + 1e-13 * np.sqrt(X.shape[1])
+    relative = float(np.finfo(dtype or X.dtype).eps) + 1e-13 * np.sqrt(X.shape[1])
     return float(relative * largest * np.sqrt(X.shape[0]))
 
 
@@ -103,6 +134,20 @@ def _in_safe_range(
     factor = 2.0 ** -np.clip(np.frexp(noise)[1] + 40, -1000, 1000)
     X, queries = (part.astype(np.float64) * factor for part in (X, queries))
     return X, mean * factor, queries, noise * factor
+
+
+def _without_empty_columns(
+    X: Matrix, mean: Floats, queries: Matrix, users: list[Matrix]
+) -> tuple[Matrix, Floats, Matrix]:
+    """Keep the columns in which any of `users` stores a value, so that cost ignores the width."""
+    if not all(map(sparse.issparse, users)):
+        return X, mean, queries
+    is_used = np.zeros(len(mean), bool)
+    for rows in users:
+        is_used[rows.indices] = True
+    if not 0 < len(used := np.flatnonzero(is_used)) < 0.9 * len(mean):
+        return X, mean, queries
+    return X[:, used], mean[used], queries[:, used]
 
 
 def _require_components(X: Matrix, n_components: int, n_copies: int) -> None:

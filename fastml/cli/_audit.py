@@ -12,6 +12,7 @@ from fastml._validation import check_real
 from fastml.auditing import Finding, Report
 from fastml.auditing._fitting import some_of
 from fastml.cli._data import check_output, load_for_fitting, read_options
+from fastml.cli._folder import audit_files
 from fastml.cli._models import audit_table
 from fastml.cli._output import note, show, show_json
 from fastml.datasets._corrections.copy import check_corrected_path
@@ -20,6 +21,9 @@ _ROWS_FOR_PEOPLE, _MISSING_FOR_PEOPLE, _TEXT_WIDTH = 12, 5, 48
 
 
 def run(arguments: Namespace) -> None:
+    check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
+    if arguments.scheduler:
+        return audit_files(arguments)
     _check_arguments(arguments)
     report = audit_table(arguments, load_for_fitting(arguments, arguments.files))
     if arguments.cleaned:
@@ -42,9 +46,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _check_arguments(arguments: Namespace) -> None:
-    check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
     if arguments.cleaned:
-        if len(arguments.files) > 1:
+        if len(arguments.files) > 1 or Path(arguments.files[0]).is_dir():
             raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
         check_corrected_path(arguments.files[0], arguments.cleaned)
     elif arguments.add_missing or arguments.worst is not None:

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from fastml import datasets, save_model
 from fastml.cli._data import check_output, load_for_fitting
+from fastml.cli._folder import cluster, fit_files
 from fastml.cli._models import find_method, fit_pipeline, schema_metadata
 from fastml.cli._output import format_values, note, show, show_json
 
@@ -11,10 +12,15 @@ from fastml.cli._output import format_values, note, show, show_json
 def run(arguments: Namespace) -> None:
     method = find_method(arguments.method)
     check_output(arguments.output, [*arguments.files, *arguments.verdicts])
-    data = load_for_fitting(arguments, arguments.files)
-    for spellings in datasets.find_case_variants(data):
-        note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
-    pipeline = fit_pipeline(arguments, method, data)
+    if arguments.scheduler:
+        with cluster(arguments) as files:
+            pipeline, data, parts, _ = fit_files(arguments, method, files)
+        n_rows = parts.shape[0]
+    else:
+        data = load_for_fitting(arguments, arguments.files)
+        for spellings in datasets.find_case_variants(data):
+            note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
+        pipeline, n_rows = fit_pipeline(arguments, method, data), data.X.shape[0]
     save_model(
         pipeline,
         arguments.output,
@@ -25,7 +31,7 @@ def run(arguments: Namespace) -> None:
     summary = {
         "model": arguments.output,
         "method": method.__name__,
-        "n_samples": data.X.shape[0],
+        "n_samples": n_rows,
         "n_features": data.X.shape[1],
         "n_labels": len(data.label_names),
     }

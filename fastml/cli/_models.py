@@ -61,7 +61,7 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
             )
         matched = match_verdicts(Rows(data), arguments.verdicts)
         extras = {"verified": matched.verified, "random_rows": matched.random_rows}
-    pipeline = _unfitted(arguments, method, data)
+    pipeline = unfitted_pipeline(arguments, method, data)
     fit_table(pipeline, data, partial(note, arguments), **extras)
     pipeline[-1].set_params(verbose=False)
     return pipeline
@@ -69,12 +69,12 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
 
 def audit_table(arguments: Namespace, data: Dataset, hidden: Sequence[str] = ()) -> Report:
     features = without_columns(data, [*hidden, *filter(None, [arguments.groups])])
-    model = _unfitted(arguments, fastml.NoiseAwareClassifier, features)
+    model = unfitted_pipeline(arguments, fastml.NoiseAwareClassifier, features)
     options = {"groups": arguments.groups, "hidden": hidden, "log": partial(note, arguments)}
     return audit(data, arguments.verdicts, model=model, **options)
 
 
-def _unfitted(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
+def unfitted_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
     note_missing(arguments, data)
     pipeline = build_pipeline(method, arguments.param, bool(data.text_columns))
     pipeline[-1].set_params(verbose=shows_progress(arguments))

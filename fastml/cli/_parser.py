@@ -93,6 +93,12 @@ def build_parser() -> argparse.ArgumentParser:
     review.add_argument("--images", metavar="FOLDER", help="where the rows' images are")
     review.add_argument("--image-column", metavar="COLUMN", help="the column that names them")
     review.add_argument("--port", type=_port, default=0, help="by default, any that is free")
+    for one in fit, predict, audit:
+        one.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="a Dask cluster, for a folder of Parquet files; results go to folders",
+        )
     for one in audit, review:
         one.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
     command(

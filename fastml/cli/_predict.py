@@ -10,6 +10,7 @@ from fastml import datasets
 from fastml._classifier import MultilabelClassifier
 from fastml._text_table import format_table
 from fastml.cli._data import check_output, row_names
+from fastml.cli._folder import predict_files
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import note, show, show_json
 from fastml.datasets._table.escaping import escape
@@ -18,6 +19,8 @@ from fastml.metrics._scorers import label_scores
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.scheduler:
+        return predict_files(arguments, run)
     if arguments.output:
         check_table_path(arguments.output)
         check_output(arguments.output, [arguments.model, *arguments.files])

@@ -67,7 +67,8 @@ def load(
     Parameters
     ----------
     path : path, list of paths, or DataFrame
-        Several files are stacked. Of exactly two, the first is the training set and sets `n_train`.
+        Several files are stacked, as are the Parquet files of a folder. Of exactly two, the first
+        is the training set and sets `n_train`.
         A pandas or polars DataFrame is read as a table; an index of its own gives the ids.
     labels : str, list of str, int or path, optional
         The label columns of a table or an ARFF file: the name of one column of tags, a prefix
@@ -178,7 +179,12 @@ def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
     files = [Path(one).expanduser() for one in paths if isinstance(one, str | os.PathLike)]
     if not files or len(files) < len(paths) or hasattr(path, "read"):
         raise ValueError(f"path must be a file's path or a list of such paths, not {path!r}.")
-    return files
+    return [file for one in files for file in parquet_files(one)]
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """A folder's Parquet files, with numbers in order of size; or else the path itself."""
+    return [path / name for name in union([[f.name for f in path.glob("*.parquet")]])] or [path]
 
 
 def _read(source: Any, options: ReadOptions) -> Reading:

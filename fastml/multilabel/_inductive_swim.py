@@ -13,7 +13,7 @@ from fastml._parameters import (
     NON_NEGATIVE,
     check_parameters,
 )
-from fastml._solvers.swim import rounding_noise, weigh_each
+from fastml._solvers.swim import rounding_noise, suits_single_precision, weigh_each
 from fastml._training import TrainingData
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
@@ -27,6 +27,7 @@ class InductiveSWIM(InstanceWeighting):
 
     Fitting stores the rows. A query takes ``2 * n_components`` passes over their non-zeros, and
     working memory does not grow with the number of queries. It takes no `sample_weight`.
+    From 1,000 well-scaled rows it works in single precision, which moves scores by about 1e-6.
 
     Parameters
     ----------
@@ -52,7 +53,7 @@ class InductiveSWIM(InstanceWeighting):
         "n_components": [COUNT],
         "lambda_w": [NON_NEGATIVE],
     }
-    _fitted: ClassVar[dict[str, f.Check]] = {"_noise": f.number(low=0)}
+    _fitted: ClassVar[dict[str, f.Check]] = {"_noise": f.number(low=0), "_is_single": f.boolean}
 
     def __init__(
         self,
@@ -71,6 +72,7 @@ class InductiveSWIM(InstanceWeighting):
         super()._fit(data)
         self._noise = rounding_noise(self._X, self.mean_)
         self._X = self._X.astype(np.float64, copy=False)
+        self._is_single = suits_single_precision(self._X, self.mean_)
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)
@@ -86,6 +88,7 @@ class InductiveSWIM(InstanceWeighting):
             X,
             n_components=self.n_components,
             lambda_w=self.lambda_w,
+            single=self._is_single,
         )
 
     def _decision_function(self, X: Matrix) -> Floats:

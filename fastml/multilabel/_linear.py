@@ -51,6 +51,9 @@ class _DescentClassifier(ProbabilisticClassifier, WeightedEstimator):
     def _has_probabilities(self) -> bool:
         return self.loss == "logistic"
 
+    def _uses_cluster(self) -> bool:
+        return True
+
     def _fit_all(self, data: TrainingData) -> None:
         require_memory(
             _BYTES_PER_LABEL * self.n_labels_,
@@ -73,7 +76,8 @@ class LinearOneVsRest(_DescentClassifier):
 
     It solves LIBLINEAR's problem in single precision, and one read of a row serves sixteen labels.
     Time grows with the non-zeros times the labels; from some thousands of labels, use `LabelTree`.
-    No rows x labels matrix is held. `y` may also hold probabilities.
+    No rows x labels matrix is held. `y` may also hold probabilities. Given a Dask collection, it
+    sends the rows to each worker and shares out the labels.
 
     Columns that are mostly filled are centred, and all are multiplied by one factor that makes the
     rows' mean squared length 1, as it is for TF-IDF. So `C` is free of the features' unit, but

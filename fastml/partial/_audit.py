@@ -8,7 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
 from fastml._classifier import PartialLabelClassifier
+from fastml._cluster import blocks_of, compute, task
 from fastml._core.arrays import Indices, Matrix, like, map_values, pick
+from fastml._sharing import is_dask
 from fastml._validation import check_integer, check_real
 from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
 
@@ -39,6 +41,23 @@ def rank_cells(
         rows, labels, values = rows[is_near], labels[is_near], values[is_near]
     order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
     return rows[order], labels[order]
+
+
+def _rank_with_values(proba: Matrix, listed: Matrix, *order: Any) -> tuple[Any, ...]:
+    rows, labels = rank_cells(proba, listed, *order)
+    return rows, labels, pick(proba, rows, labels)
+
+
+def _rank_partitions(
+    proba: Any, listed: Any, likeliest_first: bool, limit: int | None
+) -> tuple[Any, ...]:
+    """Each partition ranks its own cells, and only those are gathered."""
+    pairs = zip(blocks_of(proba), blocks_of(listed), strict=True)
+    ranked = compute(task(_rank_with_values, *pair, likeliest_first, limit) for pair in pairs)
+    rows, labels, values = map(np.concatenate, zip(*ranked, strict=True))
+    rows += np.repeat(np.cumsum([0, *proba.chunks[0][:-1]]), [len(own[0]) for own in ranked])
+    order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
+    return rows[order], labels[order], values[order]
 
 
 def below(proba: Matrix, limit: float) -> Matrix:
@@ -128,7 +147,7 @@ class AuditingClassifier(PartialLabelClassifier):
         Returns
         -------
         ndarray of shape (n_samples, n_labels), in the form of `predict`
-            Or a csr_array, if `label_confidence_` is one.
+            Or a csr_array or a Dask array, if `label_confidence_` is one.
         """
         self._require_audit("label_confidence_")
         least = check_real(max_confidence, "max_confidence", low=0, high=1)
@@ -154,8 +173,9 @@ class AuditingClassifier(PartialLabelClassifier):
     ) -> list[SuspectLabel]:
         row_names = self._names(row_names, proba.shape[0], "row_names")
         label_names = self._names(label_names, self.n_labels_, "label_names")
-        rows, labels = rank_cells(proba, listed, likeliest_first, limit)
-        cells = zip(rows.tolist(), labels.tolist(), pick(proba, rows, labels).tolist(), strict=True)
+        rank = _rank_partitions if is_dask(proba) else _rank_with_values
+        found = rank(proba, listed, likeliest_first, limit)
+        cells = zip(*(part.tolist() for part in found), strict=True)
         return [SuspectLabel(i, j, p, str(row_names[i]), str(label_names[j])) for i, j, p in cells]
 
     def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
@@ -167,6 +187,6 @@ class AuditingClassifier(PartialLabelClassifier):
         check_is_fitted(self)
         if not (hasattr(self, attribute) and hasattr(self, "label_confidence_")):
             raise ValueError(
-                "This model was saved for prediction, or by a release before 0.2, without this "
-                "part of the audit. Fit it again."
+                "This model was saved without this part of the audit: for prediction, from a "
+                "cluster, or by a release before 0.2. Fit it again."
             )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from fastml._cluster import Partitions
 from fastml._core.arrays import Floats, to_dense
 from fastml._labels import sparse_labels
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import is_mostly_zeros, usual_kernels
-from fastml._solvers.kernels import fit_kernel
+from fastml._solvers.kernel_search import MAX_TEXT_DENSITY, is_mostly_zeros, usual_kernels
 from fastml._solvers.linear_search import (
     choose_linear,
     held_out_loss,
@@ -32,6 +32,12 @@ def needs_shortlist(n_rows: int, n_labels: int) -> bool:
     return n_labels > _MAX_DENSE_LABELS and n_rows * n_labels > _MAX_DENSE_CELLS
 
 
+def needs_kernel(parts: Partitions) -> bool:
+    """Whether `choose_scorer` would take a kernel without comparing."""
+    is_dense = parts.survey.n_nonzeros > MAX_TEXT_DENSITY * parts.shape[0] * parts.shape[1]
+    return is_dense and not needs_shortlist(parts.shape[0], len(parts.survey.label_counts))
+
+
 def choose_scorer(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> str:
     """A kernel for dense features; for sparse ones, if it beats linear models on a sample."""
     n_rows, n_labels = data.labels.shape
@@ -52,7 +58,7 @@ def _pilot_losses(data: TrainingData, holdout: Holdout, random: np.random.Random
     labels = sparse_labels(sample.labels)
     labels = labels[:, search_labels(labels, sample.weights)].astype(np.float32)
     X, queries, targets = sample.X[~is_held], sample.X[is_held], labels[~is_held]
-    ridge = ExactRidge(*fit_kernel(X, usual_kernels(X, weights)[0], None, weights), weights)
+    ridge = ExactRidge(X, usual_kernels(X, weights)[0], None, weights)
     fit = ridge.held_out(to_dense(targets).astype(float), holdout)
     margins = 2 * (ridge.kernel.expand(queries, fit.weights) + fit.intercept) - 1
     scaling, _, C = choose_linear(X, targets, holdout, weights, random)

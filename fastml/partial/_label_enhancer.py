@@ -1,5 +1,6 @@
 """The first stage of PML-LD, on its own."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,29 +9,41 @@ from sklearn.utils import check_random_state
 
 from fastml import _fields as f
 from fastml._base import MultilabelEstimator, WeightedEstimator
+from fastml._core.arrays import Floats
 from fastml._memory import require_memory
 from fastml._parameters import (
     COUNT,
     NON_NEGATIVE,
 )
 from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
-from fastml._solvers.enhancement import enhance_labels
+from fastml._solvers.enhancement import MAX_FULL_LABELS, enhance_labels
 from fastml._solvers.graph import find_neighbors, gaussian_laplacian, other_rows
 from fastml._solvers.k_means import k_means
 from fastml._training import TrainingData
 
 VIRTUAL_LABEL = 0.5
-_MAX_LABELS = 1000
 
 ENHANCEMENT_FIELDS = {
     "label_distributions_": f.probabilities("rows", "labels"),
     "virtual_degrees_": f.floats("rows"),
-    "label_correlations_": f.floats("groups", "labels", "labels"),
+    "label_correlations_": f.optional(f.floats("groups", "labels", "labels")),
+    "_factors": f.optional(f.floats("groups", "labels", "factor rank")),
     "groups_": f.integers("rows", low=-1),
 }
 
 
-class LabelEnhancer(WeightedEstimator):
+class LearnsCorrelations:
+    _factors: Floats
+
+    @cached_property
+    def label_correlations_(self) -> Floats:
+        """Made on first use, since it grows with the square of the labels."""
+        correlations = -(self._factors @ self._factors.transpose(0, 2, 1))
+        np.einsum("kii->ki", correlations)[:] = 0
+        return correlations
+
+
+class LabelEnhancer(WeightedEstimator, LearnsCorrelations):
     """Recover a distribution over the labels for each training row, from its candidates.
 
     With L the candidates and a virtual label of 0.5, it minimises
@@ -39,8 +52,8 @@ class LabelEnhancer(WeightedEstimator):
     group, and the learned E_k, with rows of unit length, describe that group's label correlations.
 
     At the paper's settings, which are the defaults, F stays within a few percent of L.
-    Above 50,000 rows the neighbours are approximate. Above 1,000 labels it needs ``lambda1=0`` and
-    a given `n_neighbors`.
+    Above 50,000 rows the neighbours are approximate. From 64 labels, each E_k has 16 columns, and
+    about 64 of a row's default neighbours stand for them all, so time is linear in the labels.
 
     Parameters
     ----------
@@ -122,16 +135,10 @@ class LabelEnhancer(WeightedEstimator):
     def _fit(self, data: TrainingData) -> None:
         X, Y = data.X, data.Y
         n_rows, n_labels = Y.shape
-        if n_labels > _MAX_LABELS and (self.lambda1 > 0 or self.n_neighbors is None):
-            raise ValueError(
-                f"{n_labels:,} labels are too many for label enhancement: its correlations take "
-                "time cubic in the labels, and its graph has a neighbour for each. Set lambda1=0 "
-                "and n_neighbors=10, or use NoiseAwareClassifier."
-            )
         n_groups = min(self.n_groups, n_rows) if self.lambda1 else 0
         random = check_random_state(self.random_state)
         require_memory(
-            8 * (n_labels + 1) * (6 * n_groups * (n_labels + 1) + 10 * n_rows),
+            8 * (n_labels + 1) * (6 * n_groups * MAX_FULL_LABELS + 10 * n_rows),
             f"Enhancing {n_labels:,} labels of {n_rows:,} rows in {n_groups} groups",
             "Lower n_groups, or drop the rarest labels.",
         )
@@ -143,9 +150,10 @@ class LabelEnhancer(WeightedEstimator):
         groups = (
             k_means(X, n_groups, random, data.weights) if n_groups else np.zeros(n_rows, np.intp)
         )
+        kept = 1.0 if self.n_neighbors else MAX_FULL_LABELS / n_neighbors
         result = enhance_labels(
             np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
-            gaussian_laplacian(*graph, data.sample_weight),
+            gaussian_laplacian(*graph, data.sample_weight, kept),
             groups,
             data.sample_weight,
             lambda1=self.lambda1,
@@ -160,6 +168,4 @@ class LabelEnhancer(WeightedEstimator):
         degrees /= degrees[:, :-1].sum(axis=1, keepdims=True)
         degrees, self.groups_ = data.restore(degrees), data.restore(groups, -1)
         self.label_distributions_, self.virtual_degrees_ = degrees[:, :-1], degrees[:, -1]
-        factors = result.factors[:, :-1]
-        self.label_correlations_ = -(factors @ factors.transpose(0, 2, 1))
-        np.einsum("kii->ki", self.label_correlations_)[:] = 0
+        self._factors = result.factors[:, :-1]

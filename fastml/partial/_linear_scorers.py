@@ -36,6 +36,8 @@ from fastml._training import TrainingData
 from fastml.partial._scorers import Scorer
 
 BEAM_WIDTH = 10
+# The model averages so many trees. Each fold has one, which halves the cost of the audit.
+_N_TREES, _LEAF_SIZE = 3, 256
 # A shortlist has a row's tags, and so many of its likeliest labels.
 _SHORTLISTED = 20
 # Smaller probabilities are refitted to as 0, which keeps the targets sparse.
@@ -170,7 +172,9 @@ class TreeScorer(_MarginScorer):
         settings = hinge_settings(2 * self.C)._replace(
             prune=0.2 * min(self.C * weights.max(), 0.25)
         )
-        return Forest.fit(self.X, targets, weights, settings, Shape(3, 256), self.random)[0]
+        is_final = np.array_equal(weights > 0, self.counted)
+        shape = Shape(_N_TREES if is_final else 1, _LEAF_SIZE)
+        return Forest.fit(self.X, targets, weights, settings, shape, self.random)[0]
 
     def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
         for start in range(0, len(rows), _SEARCHED_ROWS):

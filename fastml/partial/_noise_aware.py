@@ -18,6 +18,7 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
+from fastml._cluster import Partitions, SampledRows
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -41,24 +42,26 @@ from fastml._parameters import (
     words,
 )
 from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
-from fastml._solvers.groups import MIN_EXAMPLES, Holdout
+from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernels import Kernel, kernel_field
 from fastml._solvers.label_tree import Forest, forest_field
-from fastml._solvers.layout import Shortlist
+from fastml._solvers.layout import Grid, Layout, Shortlist
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.noise.posterior import Table
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
-from fastml._solvers.nystroem import plan_rank
+from fastml._solvers.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.one_vs_rest import ONE_VS_REST_FIELD, UNIT_ROWS_FIELD, OneVsRest, UnitRows
-from fastml._training import TrainingData
+from fastml._solvers.sampling import sample_index
+from fastml._training import Target, TrainingData
 from fastml._validation import check_integer, check_rates, take_rows
 from fastml._verdicts import find_labels
 from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
 from fastml.partial._audit import AuditingClassifier
-from fastml.partial._choose_scorer import choose_scorer, needs_shortlist
+from fastml.partial._choose_scorer import choose_scorer, needs_kernel, needs_shortlist
+from fastml.partial._cluster_scorer import ClusterScorer
 from fastml.partial._cuts import choose_cuts, warn_if_few_tags
 from fastml.partial._explanation import Explanation, KernelExplainer, LinearExplainer, explain_rows
-from fastml.partial._giveaways import describe_giveaways, find_giveaways
+from fastml.partial._giveaways import describe_giveaways
 from fastml.partial._linear_scorers import BEAM_WIDTH, LinearScorer, TreeScorer
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
@@ -130,7 +133,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         A label with candidates in fewer distinct rows is left unjudged: its tags are kept.
     rank : "auto", "full" or int, default="auto"
         Landmark rows of a low-rank (Nystroem) kernel. "full" is the exact kernel. "auto" is exact
-        up to 10,000 rows, and 2,000 landmarks above.
+        up to 5,000 rows and takes 2,000 landmarks above 10,000. In between it is exact if held-out
+        scores show that more landmarks would help.
     cv : int, splitter or list of (train, test), default=5
         Folds for `estimator`, linear models and trees.
     random_state : int or RandomState, optional
@@ -261,7 +265,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         Parameters
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
-            Finite features, in any units. It may be memory-mapped.
+            Finite features, in any units. It may be memory-mapped, or a Dask collection.
         y : array, DataFrame or sparse matrix of shape (n_samples, n_labels)
             The candidates, coded 0/1, -1/+1 or as booleans, or lists of tag names.
         sample_weight : array of shape (n_samples,), optional
@@ -307,6 +311,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             Each is a list of (position, similarity or effect), the strongest first.
         """
         self._require_audit("noise_model_")
+        self.noise_model_._require_rows("explain")
         labels = self.predict_top_k(X, 1).indices[:, 0] if labels is None else labels
         X, table = self._check_rows(X), self.noise_model_._table
         wanted = np.broadcast_to(np.array(labels, object), X.shape[0])
@@ -344,6 +349,19 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         is_plain = self._calibration.mixing is None and not self._calibration.competition
         f.require(is_plain or self.scorer_ != "tree", "a tree's labels cannot be mixed")
 
+    def _uses_cluster(self) -> bool:
+        is_plain = self.true_labels_per_row is None and self.untagged == "negative"
+        return is_plain and self.estimator is None
+
+    def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
+        """A low-rank kernel leaves the rows where they are. Other scorers need them all."""
+        is_low_rank = self.rank != "full" and parts.shape[0] > (
+            MAX_EXACT_ROWS if self.rank == "auto" else self.rank
+        )
+        is_open = self.scorer == "auto" and self.rank == "auto"
+        is_kernel = needs_kernel(parts) if is_open else self.scorer in ("auto", "kernel")
+        return parts.sample() if is_low_rank and is_kernel else parts.gather()
+
     def _fit_all(self, data: TrainingData) -> None:
         """Rows that do not count are audited too, so `_fit` sets them aside itself."""
         self._fit(data)
@@ -353,10 +371,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             raise ValueError("threshold and min_precision both set the cut. Give only one.")
         data, is_ignored = self._without_untagged(data)
         train = data.keep(data.weights > 0)
-        rates, holdout = self._given_rates(train), holdout_for(train)
-        judged = holdout.count_examples(train.labels) >= self.min_examples
-        scorer = self._make_scorer(data, train, holdout)
-        self._warn_of_giveaways(train, judged)
+        rates, scorer = self._given_rates(train), self._make_scorer(data, train)
+        judged = scorer.count_examples() >= self.min_examples
+        if not self._passes_input and (columns := scorer.find_giveaways(judged)):
+            names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
+            warnings.warn(describe_giveaways(columns, *names), stacklevel=5)
         scorer.fit()
         estimate, trusted = None, ~judged
         if rates is None:
@@ -366,14 +385,20 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         noise, logits = self._correct(scorer, scorer.table(rates), trusted)
         self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
         self._choose_thresholds(noise._table.layout, logits, noise.proba, data.weights)
-        del scorer, logits
-        self._record_audit(noise, data, is_ignored)
+        if isinstance(scorer, ClusterScorer):
+            self.__dict__.update(scorer.audit_attributes(noise))
+        else:
+            del scorer, logits
+            self._record_audit(noise, data, is_ignored)
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:
             self._record_rate(estimate, train)
 
-    def _make_scorer(self, data: TrainingData, train: TrainingData, holdout: Holdout) -> Scorer:
+    def _make_scorer(self, data: TrainingData, train: TrainingData) -> Scorer:
         random, name = check_random_state(self.random_state), str(self.scorer)
+        if isinstance(data.X, SampledRows):
+            return ClusterScorer(data, self.rank, random)
+        holdout = holdout_for(train)
         if self.estimator is not None:
             if name != "auto":
                 raise ValueError("estimator takes the place of scorer. Give only one.")
@@ -384,9 +409,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             return LinearScorer(data, holdout, self.cv, random, needs_shortlist(*data.labels.shape))
         if name == "tree":
             return TreeScorer(data, holdout, self.cv, random, True)
-        rank = plan_rank(self.rank, len(train.weights), self.n_labels_)
         # Where most candidates are false, the kernel that best predicts them memorises them.
-        return KernelScorer(data, holdout, rank, random, self.true_labels_per_row != 1)
+        return KernelScorer(data, holdout, self.rank, random, self.true_labels_per_row != 1)
 
     def _correct(self, scorer: Scorer, table: Table, trusted: Bools) -> tuple[NoiseModel, Floats]:
         """Alternate between the noise model and the scorer, for as long as that helps.
@@ -403,6 +427,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             return scorer.calibrate()
 
         noise, logits = audit(table), table.logits
+        scorer.extend_audit(noise)
         if self.true_labels_per_row == 1:
             for _ in range(_ROUNDS[scorer.refits_cheaply]):
                 noise = audit(replace(table, logits=refit(noise), rates=0 * table.rates))
@@ -421,14 +446,17 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             )
         return noise, logits
 
-    def _choose_thresholds(self, *held_out: Any) -> None:
+    def _choose_thresholds(self, layout: Layout, *held_out: Any) -> None:
+        if isinstance(layout, Grid):
+            rows = sample_index(layout.shape[0])
+            layout, held_out = layout.take(rows)[0], tuple(part[rows] for part in held_out)
         if self.min_precision is not None or isinstance(self.threshold, str):
             rule = self.threshold if self.min_precision is None else self.min_precision
-            self.thresholds_ = choose_cuts(rule, *held_out)
+            self.thresholds_ = choose_cuts(rule, layout, *held_out)
             return
         self.thresholds_ = np.full(self.n_labels_, float(self.threshold))
         if self.threshold == 0.5 and self.n_labels_ > 1:
-            warn_if_few_tags(*held_out)
+            warn_if_few_tags(layout, *held_out)
 
     def _without_untagged(self, data: TrainingData) -> tuple[TrainingData, Bools]:
         """Give no weight to rows that nobody has tagged yet. A verdict can tag one."""
@@ -471,11 +499,6 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
                 stacklevel=6,
             )
         return np.broadcast_to(rates, self.n_labels_)
-
-    def _warn_of_giveaways(self, data: TrainingData, judged: Bools) -> None:
-        if not self._passes_input and (columns := find_giveaways(data.X, data.labels, judged)):
-            names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
-            warnings.warn(describe_giveaways(columns, *names), stacklevel=6)
 
     def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
         self.noise_model_, proba, counted = noise, noise.proba, (data.weights > 0).astype(float)

@@ -18,6 +18,7 @@ from fastml._core.arrays import (
     scale_rows,
 )
 from fastml._labels import check_labels
+from fastml._sharing import is_dask
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout, Shortlist
@@ -91,6 +92,7 @@ class NoiseModel:
 
         The arguments are those of `NoiseAwareClassifier.fit`, with positions and not names.
         """
+        self._require_rows("update")
         verdicts = check_verdicts(verified, random_rows, self.proba.shape, None, None)
         return self._fitted(self._table, self._trusted, self._true_labels_per_row, verdicts)
 
@@ -153,6 +155,13 @@ class NoiseModel:
             proba[table.tags & layout.of_labels(trusted)] = 1
         self.proba = with_verdicts(proba)
         return self
+
+    def _require_rows(self, purpose: str) -> None:
+        if is_dask(self.proba):
+            raise ValueError(
+                f"This was fitted on a cluster, but {purpose} needs the rows in one process. "
+                "Fit to a part of the data that fits in memory."
+            )
 
     def _choose_basis(self) -> None:
         self.basis = "lower bound" if self._true_labels_per_row is None else "true labels per row"

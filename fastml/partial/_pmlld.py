@@ -11,7 +11,7 @@ from fastml._base import WeightedEstimator, unequal_to_repeats
 from fastml._classifier import (
     PartialLabelClassifier,
 )
-from fastml._core.arrays import Floats, Matrix, column_means
+from fastml._core.arrays import Floats, Matrix
 from fastml._parameters import (
     NON_NEGATIVE,
     POSITIVE,
@@ -24,11 +24,12 @@ from fastml._solvers.irwls import fit_tube_regression, sign_targets
 from fastml._solvers.kernels import KernelChoice, kernel_field
 from fastml._solvers.label_sets import best_cut
 from fastml._solvers.nystroem import make_ridge, plan_rank
+from fastml._solvers.ridge import HeldOut
 from fastml._training import TrainingData
-from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer
+from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer, LearnsCorrelations
 
 
-class PMLLD(PartialLabelClassifier, WeightedEstimator):
+class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
     """Partial multi-label learning with label distributions.
 
     `LabelEnhancer` turns the candidates into distributions d_i. A Gaussian kernel model
@@ -177,27 +178,29 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         holds_out = "auto" in (self.alpha, self.threshold)
         self.rank_ = plan_rank(self.rank, n_rows, n_labels, n_matrices=1 + holds_out)
         X, Y, distributions = data.X, data.Y, self._enhance(data)
-        pull = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
+        sign_term = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
         sigma = None if self.sigma == "auto" else self.sigma
         random = check_random_state(self.random_state)
-        ridge = make_ridge(X, KernelChoice(), self.rank_, random, sigma, data.sample_weight)
+        ridge = make_ridge(
+            X, KernelChoice(), self.rank_, random, sigma, data.sample_weight, holds_out
+        )
         self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
         penalty = None if self.alpha == "auto" else self.alpha / (2 * self.beta1)
         self.threshold_ = 0.0
         if holds_out:
             # Without the tube this is a ridge regression, whose held-out scores are cheap.
-            targets, holdout = distributions + pull, plan_holdout(X, None, data.sample_weight)
+            targets, holdout = distributions + sign_term, plan_holdout(X, None, data.sample_weight)
             held_out = ridge.held_out(targets, holdout, penalty)
             penalty = held_out.penalty
             if self.threshold == "auto":
-                self._choose_threshold(data, _margins(targets), _margins(held_out.scores), holdout)
+                self._choose_threshold(data, held_out, holdout)
         assert penalty is not None
         self.alpha_ = 2 * self.beta1 * penalty
         result = fit_tube_regression(
             ridge.solver(penalty),
             penalty,
             distributions,
-            pull,
+            sign_term,
             data.weights,
             epsilon=self.epsilon,
             tol=self.tol**2,
@@ -208,11 +211,8 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         self.dual_coef_, self.intercept_ = result.model.weights, result.model.intercept
         self.n_iter_ = len(result.objectives) - 1
 
-    def _choose_threshold(
-        self, data: TrainingData, targets: Floats, scores: Floats, holdout: Holdout
-    ) -> None:
-        scores = holdout.centre(scores, targets, data.weights)
-        centre = column_means(targets, data.sample_weight)
+    def _choose_threshold(self, data: TrainingData, held_out: HeldOut, holdout: Holdout) -> None:
+        scores, centre = _margins(held_out.signals), _margins(held_out.target_means[None])[0]
         signals = Signals(scores.copy(), centre, data.Y, data.weights)
         rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
         self.false_candidate_rate_ = estimate.rate
@@ -225,7 +225,7 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator):
         settings = {name: getattr(self, name) for name in LabelEnhancer._parameter_constraints}
         enhancer = LabelEnhancer(**settings)
         enhancer._fit(data)
-        self.__dict__.update({name: getattr(enhancer, name) for name in ENHANCEMENT_FIELDS})
+        self.__dict__.update({k: v for k, v in vars(enhancer).items() if k in ENHANCEMENT_FIELDS})
         degrees = np.column_stack([enhancer.label_distributions_, enhancer.virtual_degrees_])
         degrees = degrees if data.kept is None else degrees[data.kept]
         return degrees / degrees.sum(axis=1, keepdims=True)

@@ -1,7 +1,6 @@
 """The models under the noise model. Each scores every training row without having seen it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,16 +11,30 @@ from fastml._core.arrays import Bools, Floats, Matrix, column_means
 from fastml._folds import make_folds, multilabel_out_of_fold
 from fastml._solvers.calibration import Calibration, Signals
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import choose_kernel, usual_kernels
+from fastml._solvers.kernel_search import choose_kernel, is_mostly_zeros, usual_kernels
 from fastml._solvers.kernels import principal_coordinates
 from fastml._solvers.layout import Shortlist
 from fastml._solvers.noise.posterior import Table
 from fastml._solvers.noise.rate import RateEstimate
-from fastml._solvers.nystroem import make_ridge
-from fastml._solvers.ridge import MIN_PENALTY, HeldOut, penalty_unit
+from fastml._solvers.nystroem import (
+    DEFAULT_RANK,
+    MAX_CHEAP_EXACT_ROWS,
+    MAX_EXACT_ROWS,
+    make_ridge,
+    plan_rank,
+)
+from fastml._solvers.ridge import MAX_PILOTED_ROWS, MIN_PENALTY, HeldOut, Ridge, penalty_unit
+from fastml._solvers.sampling import sample_index
 from fastml._training import TrainingData
 from fastml._validation import take_rows
 from fastml._wrapping import fit_multilabel, probable_scores
+from fastml.partial._giveaways import find_giveaways
+from fastml.partial._noise_model import NoiseModel
+
+# The rank suffices if half of it keeps this share of the held-out gain over predicting the mean.
+_HALF_RANK_GAIN = 0.97
+# A penalty that would fall by less than this factor stays, and so does its factorisation.
+_SAME_PENALTY = 0.75
 
 
 class Scorer(ABC):
@@ -59,6 +72,15 @@ class Scorer(ABC):
     def attributes(self) -> dict[str, Any]:
         """What the classifier keeps of the latest fit."""
 
+    def count_examples(self) -> Floats:
+        return self.holdout.count_examples(self.data.labels)
+
+    def find_giveaways(self, judged: Bools) -> dict[int, int | None]:
+        return find_giveaways(self.data.X, self.data.labels, judged)
+
+    def extend_audit(self, noise: NoiseModel) -> None:  # noqa: B027
+        """If `data` is only a sample, take the first fit's audit to the other rows."""
+
     def embed(self) -> Floats:
         """A few coordinates, or none, that are near for rows with similar features."""
         return np.empty((len(self.counted), 0))
@@ -95,7 +117,7 @@ class _DenseScorer(Scorer):
 
 
 class KernelScorer(_DenseScorer):
-    """Kernel ridge regression, whose held-out scores have a closed form."""
+    """Kernel ridge regression, whose held-out scores need no fit from scratch."""
 
     name = "kernel"
 
@@ -103,34 +125,43 @@ class KernelScorer(_DenseScorer):
         self,
         data: TrainingData,
         holdout: Holdout,
-        rank: int,
+        rank: str | int,
         random: np.random.RandomState,
         searches: bool,
     ) -> None:
         super().__init__(data, holdout)
-        data, self.rank = self.data, rank
+        data, self.random, self.searches = self.data, random, searches
+        self.rank, self.is_rank_open = plan_rank(rank, *data.labels.shape), rank == "auto"
         self.choice, self.penalty = (
             choose_kernel(data.X, data.Y, holdout, data.weights, random)
             if searches
             else (usual_kernels(data.X, data.weights)[0], penalty_unit(data.weights))
         )
-        self.ridge = make_ridge(data.X, self.choice, rank, random, None, data.sample_weight)
-        self.refits_cheaply = rank == len(data.Y)
-        self.smoother: Callable[[Floats], HeldOut] | None = None
+
+    def count_examples(self) -> Floats:
+        """Among the rows that the calibration sees."""
+        rows = sample_index(len(self.data.Y))
+        return self.holdout.take(rows).count_examples(self.data.Y[rows])
 
     def fit(self) -> None:
-        model = self.ridge.held_out(self.data.Y.astype(float), self.holdout, start=self.penalty)
-        self.penalty = model.penalty
-        self._adopt(model, self.data.Y)
+        """Where the exact form is dear, keep a low-rank one unless its rank is what limits it."""
+        data = self.data
+        is_dear = self.is_rank_open and self.rank > MAX_CHEAP_EXACT_ROWS
+        if is_dear and not is_mostly_zeros(data.X, data.weights):
+            ridge: Any = self._fit_at(DEFAULT_RANK)
+            if ridge.gain(self.penalty, step=2) >= _HALF_RANK_GAIN * ridge.gain(self.penalty):
+                return
+            del ridge, self.ridge
+            self.rank = len(data.Y)
+        self._fit_at(self.rank)
 
     def refit(self, proba: Floats, rate: float) -> None:
-        proba = self._counted_rows(proba)
-        if self.smoother is None:
+        if self.is_first_fit:
             # The noise shrank the signal by 1 - rate, and these targets are without it.
-            least = MIN_PENALTY * penalty_unit(self.data.weights)
-            self.penalty = max(self.penalty * (1 - rate) ** 2, least)
-            self.smoother = self.ridge.smoother(self.holdout, self.penalty)
-        self._adopt(self.smoother(proba), proba)
+            least, change = MIN_PENALTY * penalty_unit(self.data.weights), (1 - rate) ** 2
+            self.penalty = max(self.penalty * (change if change < _SAME_PENALTY else 1), least)
+        proba, self.is_first_fit = self._counted_rows(proba), False
+        self._adopt(self.ridge.held_out(proba, self.holdout, self.penalty), proba)
 
     def __call__(self, X: Any) -> Floats:
         return self.ridge.kernel.expand(X, self.weights) + self.intercept
@@ -148,11 +179,22 @@ class KernelScorer(_DenseScorer):
             **{"sigma_": kernel.sigma, "alpha_": self.penalty},
         }
 
+    def _make_ridge(self) -> Ridge:
+        data = self.data
+        return make_ridge(data.X, self.choice, self.rank, self.random, None, data.sample_weight)
+
+    def _fit_at(self, rank: int) -> Ridge:
+        self.rank, self.is_first_fit, tags = rank, True, self.data.Y
+        self.ridge, self.refits_cheaply = self._make_ridge(), len(tags) <= MAX_EXACT_ROWS
+        is_known = self.searches and rank == len(tags) and rank <= MAX_PILOTED_ROWS
+        targets: Any = tags.astype(float) if self.refits_cheaply else tags
+        penalty = self.penalty if is_known else None
+        self._adopt(self.ridge.held_out(targets, self.holdout, penalty, self.penalty), tags)
+        return self.ridge
+
     def _adopt(self, model: HeldOut, targets: NDArray[Any]) -> None:
-        self.weights, self.intercept, _, scores = model
-        weights = self.data.weights
-        self.holdout.centre(scores, targets, weights)
-        self.signals = Signals(scores, column_means(targets, weights), targets, weights)
+        self.weights, self.intercept, self.penalty, signals, means = model
+        self.signals = Signals(signals, means, targets, self.data.weights)
 
 
 class EstimatorScorer(_DenseScorer):

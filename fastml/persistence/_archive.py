@@ -16,7 +16,7 @@ from fastml._upgrades import FORMAT_VERSION
 from fastml._wrapping import final_step
 from fastml.persistence._codec import Decoder, Encoder
 from fastml.persistence._foreign import ModelFileError
-from fastml.persistence._parts import check_model, without_diagnostics
+from fastml.persistence._parts import check_model, has_lazy_audit, without_diagnostics
 
 FORMAT = "fastml-model"
 _MANIFEST = "model.json"
@@ -49,8 +49,10 @@ def save_model(
         Anything else to keep, as JSON values.
     for_prediction : bool, default=False
         Leave out what only describes the training rows, such as the audit and the rows' names.
+        The audit of a fit on a cluster is always left out.
     """
     check_is_fitted(model)
+    model = without_diagnostics(model) if has_lazy_audit(model) else model
     check_model(model)  # a file that would be refused is not written
     model = without_diagnostics(model) if for_prediction else model
     manifest = {

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
+from fastml._sharing import is_dask
 from fastml._state import DeclaredEstimator
 from fastml.preprocessing import TablePreprocessor
 
@@ -27,11 +28,16 @@ def check_model(model: Any) -> None:
 def without_diagnostics(model: Any) -> Any:
     """A copy without the fields that prediction does not need. Our arrays are shared."""
     if isinstance(model, DeclaredEstimator):
-        fields, state = model._declared(), model._fitted_state()
-        needed = (name for name in state if not isinstance(fields[name], f.diagnostic))
-        return model._with_state({name: without_diagnostics(state[name]) for name in needed})
+        needed = model._without_diagnostics()._fitted_state()
+        return model._with_state({name: without_diagnostics(part) for name, part in needed.items()})
     copies = {id(part): without_diagnostics(part) for part in _find_ours(model, enters_ours=False)}
     return deepcopy(model, copies) if copies else model
+
+
+def has_lazy_audit(model: Any) -> bool:
+    """Whether some of its fields are Dask arrays, which cannot outlive their data."""
+    parts = _find_ours(model, enters_ours=False)
+    return any(is_dask(value) for part in parts for value in vars(part).values())
 
 
 def _check_steps(model: Any) -> None:

@@ -43,7 +43,8 @@ def test_a_missing_extension_says_how_to_build_it():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize(("shape", "density"), [((701, 131), 0.3), ((13, 70_000), 0.01)])
-def test_nipals(layout, dtype, n_jobs, shape, density):
+@pytest.mark.parametrize("momentum", [False, True])
+def test_nipals(layout, dtype, n_jobs, shape, density, momentum):
     rows = sparse.csr_array(sparse.random(*shape, density, dtype=dtype, random_state=0))
     X, queries = layout(rows[5:]), layout(rows[:5])
     mean = column_means(X)
@@ -52,8 +53,9 @@ def test_nipals(layout, dtype, n_jobs, shape, density):
         A, B = _core.DeflatedRows(X, mean, 1e-12), _core.DeflatedRows(queries, mean, 1e-12)
         found = []
         for _ in range(3):
-            w, t, s, *status = _core.nipals_component(A, B, np.ones(shape[1]), 0.3, 0.2, 1e-4, 50)
-            found += [w, t, s, status, A.dot(t), B.transposed_dot(np.arange(5.0))]
+            settings = 0.3, 0.2, 1e-4, 50, momentum
+            w, t, s, step, *status = _core.nipals_component(A, B, np.ones(shape[1]), *settings)
+            found += [w, t, s, step, status, A.dot(t), B.transposed_dot(np.arange(5.0))]
             A.deflate(t)
             B.deflate(s)
         return np.concatenate(found)
@@ -65,7 +67,8 @@ def test_nipals(layout, dtype, n_jobs, shape, density):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("penalty", [0.0, 0.05, 0.4, 2.0])
 @pytest.mark.parametrize("spread", [1.0, 1e-5])
-def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread):
+@pytest.mark.parametrize("momentum", [False, True])
+def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread, momentum):
     rows = np.random.default_rng(0).normal(size=(6000, 40)) * np.geomspace(1, spread, 40) + 3
     rows[-1] = mean = column_means(rows[200:-1])
 
@@ -73,7 +76,8 @@ def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread):
         A, B = (_core.DeflatedRows(part, mean, 1e-12) for part in (rows[200:], rows[:200]))
         found = []
         for _ in range(20):
-            w, t, s, *status = _core.nipals_component(A, B, np.ones(40), penalty, penalty, 1e-4, 40)
+            settings = penalty, penalty, 1e-4, 40, momentum
+            w, t, s, _, *status = _core.nipals_component(A, B, np.ones(40), *settings)
             found += [w, t / np.linalg.norm(t), s / np.linalg.norm(s), status]
             A.deflate(t)
             B.deflate(s)
@@ -100,13 +104,16 @@ def test_inductive_weights(layout, penalty, n_components):
     X, queries = layout(rows[37:]), rows[:37].toarray()
     queries[3] = mean = column_means(X)
     arguments = X, mean, queries, n_components, penalty, 1e-11
-    assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments)), atol=1e-7)
+    assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments, False)), atol=1e-7)
+    if n_components == 1:
+        assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments, True)), atol=1e-5)
 
 
-@pytest.mark.parametrize("n_points", [1, 32, 301])
-def test_manhattan_distances(n_points):
-    X = np.random.default_rng(0).normal(size=(301, 70))
-    assert_allclose(*on_both(lambda: _core.manhattan_distances(X, X[:n_points])))
+@pytest.mark.parametrize("n_points", [1, 64, 301])
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-7), (np.float32, 1e-5)])
+def test_manhattan_distances(n_points, dtype, rtol):
+    X = np.random.default_rng(0).normal(size=(301, 70)).astype(dtype)
+    assert_allclose(*on_both(lambda: _core.manhattan_distances(X, X[:n_points])), rtol=rtol)
 
 
 def test_sparse_products():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastml import SWIM, InductiveSWIM, datasets, metrics
+from fastml import SWIM, InductiveSWIM, config_context, datasets, metrics
 
 RNG = np.random.default_rng(0)
 X, Y, QUERIES = RNG.random((90, 12)), RNG.random((90, 4)) < 0.4, RNG.random((50, 12))
@@ -63,3 +63,14 @@ def test_accuracy_on_yahoo_arts(data_dir):
         data.Y[is_query], model.decision_function(data.X[is_query])
     )
     assert precision == pytest.approx(0.645, abs=0.002)
+
+
+@pytest.mark.parametrize("size", [1e-60, 1, 1e60])
+def test_single_precision_agrees_with_the_twin_for_queries_of_any_size(size):
+    rng = np.random.default_rng(0)
+    rows = rng.random((1540, 60)) * (rng.random((1540, 60)) < 0.2)
+    model = InductiveSWIM().fit(rows[40:], rng.random((1500, 4)) < 0.3)
+    assert model._is_single
+    with config_context(backend="reference"):
+        expected = model.decision_function(size * rows[:40])
+    assert_allclose(model.decision_function(size * rows[:40]), expected, atol=1e-5 * max(size, 1))

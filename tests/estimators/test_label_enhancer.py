@@ -101,3 +101,14 @@ def test_the_scale_of_the_features_does_not_matter():
 def test_groups_and_neighbours_are_capped():
     model = LabelEnhancer(n_groups=500, n_neighbors=500, random_state=0).fit(X, Y)
     assert model.label_correlations_.shape == (20, 3, 3)
+
+
+def test_thin_factors_and_a_sample_of_the_edges_stand_for_the_full_ones(monkeypatch):
+    data = datasets.make_multilabel(600, n_labels=150, cardinality=6, random_state=0)
+    thin = LabelEnhancer(random_state=0).fit(data.X, data.Y)
+    for module in "_solvers.enhancement", "partial._label_enhancer":
+        monkeypatch.setattr(f"fastml.{module}.MAX_FULL_LABELS", 1000)
+    full = LabelEnhancer(random_state=0).fit(data.X, data.Y)
+    error = np.abs(thin.label_distributions_ - full.label_distributions_).mean()
+    assert 0 < error < 0.02 * full.label_distributions_.mean()
+    assert thin.label_correlations_.shape == full.label_correlations_.shape

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastml import PMLLD, LabelEnhancer, _core, datasets, metrics
 from fastml._solvers.irwls import fit_tube_regression, sign_targets
+from fastml._solvers.kernels import KernelChoice
 from fastml._solvers.ridge import ExactRidge
 
 RNG = np.random.default_rng(0)
@@ -62,7 +65,7 @@ def test_the_regression_is_at_the_optimum(backend, settings):
 def test_the_objective_never_rises():
     targets = RNG.random((40, 4))
     result = fit_tube_regression(
-        ExactRidge(None, kernel(X), np.ones(40)).solver(0.01),
+        ExactRidge(X, KernelChoice(), None, np.ones(40)).solver(0.01),
         0.01,
         targets,
         0.01 * sign_targets(Y),
@@ -97,11 +100,13 @@ def test_the_automatic_threshold_changes_the_sets_only():
     assert metrics.hamming_loss(truth, virtual > 0) > truth.mean()
 
 
-def test_thousands_of_labels_are_refused_with_a_cure_that_works():
+def test_thousands_of_labels_take_no_labels_by_labels_matrix():
     labels = RNG.random((40, 5000)) < 0.01
-    with pytest.raises(ValueError, match="Set lambda1=0 and n_neighbors=10"):
-        PMLLD().fit(X, labels)
-    assert PMLLD(lambda1=0, n_neighbors=10).fit(X, labels).predict(QUERIES).shape == (9, 5000)
+    tracemalloc.start()
+    assert PMLLD(random_state=0).fit(X, labels).predict(QUERIES).shape == (9, 5000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 5000**2
 
 
 def test_predictions_follow_the_kernel_model_and_the_virtual_label():

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from fastml import SWIM, datasets, metrics
+from fastml import SWIM, InductiveSWIM, datasets, metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -48,7 +48,8 @@ def explicit_weights(X, queries, n_components, lambda_w, lambda_c):
 @pytest.mark.parametrize("penalties", [(0, 0), (0.1, 0.1), (1, 0.3), (50, 50)])
 def test_equals_explicit_deflation(backend, density, penalties):
     X, Y, queries = problem(density=density)
-    model = SWIM(n_components=6, lambda_w=penalties[0], lambda_c=penalties[1]).fit(X, Y)
+    model = SWIM(n_components=6, lambda_w=penalties[0], lambda_c=penalties[1], momentum=False)
+    model.fit(X, Y)
     weights = explicit_weights(X, queries, 6, *penalties)
     assert_allclose(model.instance_weights(queries), weights, atol=1e-9)
     expected = weights @ (Y - Y.mean(axis=0)) + Y.mean(axis=0) - 0.5
@@ -115,6 +116,35 @@ def test_each_declared_check_does_fail():
 def test_accuracy_on_yahoo_arts(data_dir):
     data = datasets.load(data_dir / "yahoo/arts.mat")
     is_query = np.arange(len(data.X)) % 10 == 0
-    scores = SWIM().fit(data.X[~is_query], data.Y[~is_query]).decision_function(data.X[is_query])
+    model = SWIM(momentum=False).fit(data.X[~is_query], data.Y[~is_query])
+    scores = model.decision_function(data.X[is_query])
     assert metrics.average_precision(data.Y[is_query], scores) == pytest.approx(0.572, abs=0.002)
     assert metrics.hamming_loss(data.Y[is_query], scores > 0) == pytest.approx(0.0572, abs=3e-4)
+    quick = model.set_params(momentum=True).decision_function(data.X[is_query])
+    converged = model.set_params(momentum=False, tol=1e-5, max_iter=1000)
+    converged = converged.decision_function(data.X[is_query])
+    assert norm(quick - converged) < 0.5 * norm(scores - converged)
+
+
+@pytest.mark.parametrize("density", [1.0, 0.15])
+def test_momentum_converges_to_the_plain_iterations_answer(backend, density):
+    X, Y, queries = problem(density=density)
+    plain, quick = (
+        SWIM(n_components=6, tol=1e-8, max_iter=5000, momentum=momentum).fit(X, Y)
+        for momentum in (False, True)
+    )
+    assert_allclose(quick.decision_function(queries), plain.decision_function(queries), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [SWIM(n_components=5), InductiveSWIM()], ids=str)
+def test_empty_columns_change_nothing_and_take_no_working_memory(model):
+    X, Y, queries = problem(density=0.15)
+    expected = model.fit(X, Y).decision_function(queries)
+    spread = sparse.csr_array((np.ones(30), (range(30), range(0, 10**6, 33_334))), (30, 10**6))
+    model.fit(sparse.csr_array(X) @ spread, Y)
+    tracemalloc.start()
+    scores = model.decision_function(sparse.csr_array(queries) @ spread)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(scores, expected, atol=1e-9)
+    assert peak < 3 * 8 * 10**6

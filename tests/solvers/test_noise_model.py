@@ -8,7 +8,7 @@ from fastml import NoiseModel
 from fastml._solvers.label_sets import best_cut
 from fastml._solvers.noise import hierarchical
 from fastml._solvers.noise.hierarchical import Examples, Prior, fit_hierarchical
-from fastml._solvers.noise.link import fit_link
+from fastml._solvers.noise.link import BinnedSignals, fit_link
 from fastml._solvers.noise.posterior import Table, posterior
 from fastml._solvers.noise.rate import estimate_rate
 
@@ -29,7 +29,7 @@ def test_a_planted_model_is_recovered(rate):
     assert (
         estimate.interval[0] <= estimate.rate <= estimate.interval[1] < estimate.interval[0] + 0.05
     )
-    link = fit_link(signals, candidates, np.ones(len(p)), np.full(3, rate)).link
+    link = fit_link(BinnedSignals.of(signals, candidates, np.ones(len(p))), np.full(3, rate)).link
     assert np.abs(expit(link(signals)) - p).mean() < 0.015
 
 

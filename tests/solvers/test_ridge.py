@@ -47,19 +47,24 @@ def feature_map(kernel):
     return kernel(X) @ vectors / np.sqrt(values)
 
 
+def signals_by_refitting(features, targets, weights):
+    refitted = Ridge(0.3).fit(features, targets, weights)
+    return refitted.predict(features) - np.average(targets, axis=0, weights=weights)
+
+
 @pytest.mark.parametrize("rank", [300, 25], ids=["exact", "low-rank"])
 def test_held_out_scores_equal_refitting_without_the_group(rank):
     groups = np.concatenate([np.zeros(60), 1 + np.arange(90) // 3, 31 + np.arange(150)]).astype(int)
     groups = np.random.default_rng(1).permutation(groups)
     ridge = make_ridge(X, KernelChoice(width=0.5), rank, np.random.RandomState(0))
-    features, held_out = (
-        feature_map(ridge.kernel),
-        ridge.held_out(TARGETS, Holdout(groups, np.ones(300)), 0.3),
-    )
+    features = feature_map(ridge.kernel)
+    held_out = ridge.held_out(TARGETS, Holdout(groups, np.ones(300)), 0.3)
+    units = getattr(ridge, "folds", groups)  # the low-rank form holds out whole folds of groups
     for group in (0, 1, 30, 31, 180):
-        out = groups == group
-        refitted = Ridge(0.3).fit(features[~out], TARGETS[~out])
-        assert_allclose(held_out.scores[out], refitted.predict(features[out]), atol=1e-4)
+        out = units == units[groups == group][0]
+        assert out[groups == group].all()
+        expected = signals_by_refitting(features, TARGETS, 1.0 - out)
+        assert_allclose(held_out.signals[out], expected[out], atol=1e-4)
     whole = Ridge(0.3).fit(features, TARGETS).predict(features)
     assert_allclose(ridge.kernel.expand(X, held_out.weights) + held_out.intercept, whole, atol=1e-4)
     assert_allclose(ridge.solver(0.3)(TARGETS).fitted, whole, atol=1e-4)
@@ -71,7 +76,8 @@ def test_the_chosen_penalty_is_near_the_best(rank):
     ridge = make_ridge(X, KernelChoice(), rank, np.random.RandomState(0))
 
     def error(penalty):
-        return np.mean((ridge.held_out(targets, holdout, penalty).scores - targets) ** 2)
+        signals = ridge.held_out(targets, holdout, penalty).signals
+        return np.mean((signals + targets.mean(axis=0) - targets) ** 2)
 
     assert error(None) <= 1.005 * min(map(error, np.logspace(-4, 4, 17)))
 
@@ -95,11 +101,30 @@ def test_duplicates_join_the_callers_groups():
 def test_a_weighted_category_loses_one_example_at_a_time(rank):
     weights = 1.0 + np.arange(40) % 4
     ridge = make_ridge(X[:40], KernelChoice(), rank, np.random.RandomState(0), None, weights)
-    scores = ridge.held_out(TARGETS[:40], plan_holdout(X[:40], None, weights), 0.3).scores
+    signals = ridge.held_out(TARGETS[:40], plan_holdout(X[:40], None, weights), 0.3).signals
+    units = getattr(ridge, "folds", np.arange(40))
     features = feature_map(ridge.kernel)[:40]
     for row in range(4):
-        refitted = Ridge(0.3).fit(features, TARGETS[:40], weights - (np.arange(40) == row))
-        assert_allclose(scores[row], refitted.predict(features)[row], atol=1e-4)
+        expected = signals_by_refitting(features, TARGETS[:40], weights - (units == units[row]))
+        assert_allclose(signals[row], expected[row], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "laplacian"])
+@pytest.mark.parametrize("rank", [1500, 600], ids=["exact", "low-rank"])
+@pytest.mark.parametrize(("n_features", "penalty"), [(30, 0.3), (30, 1e-4), (2, 0.01)])
+def test_single_precision_loses_nothing(monkeypatch, kind, rank, n_features, penalty):
+    rows = np.random.default_rng(0).normal(size=(1500, n_features))
+    targets = (np.sin(2 * rows[:, :2]) > 0).astype(float)
+
+    def fit():
+        ridge = make_ridge(rows, KernelChoice(kind), rank, np.random.RandomState(0))
+        model = ridge.held_out(targets, plan_holdout(rows), penalty)
+        return model.signals, ridge.kernel.expand(rows[:200] + 0.1, model.weights) + model.intercept
+
+    found = fit()
+    monkeypatch.setattr("fastml._solvers.kernels.MIN_SINGLE_POINTS", np.inf)
+    for single, double in zip(found, fit(), strict=True):
+        assert np.sqrt(np.mean((single - double) ** 2)) < 0.002
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -9,8 +9,8 @@ __all__ = ["manhattan_distances", "sparse_products"]
 
 
 def manhattan_distances(queries: Floats, points: Floats) -> Floats:
-    """The L1 distance from each dense query to each dense point."""
-    return cdist(queries, points, "cityblock")
+    """The L1 distance from each dense query to each dense point, both float32 or both float64."""
+    return cdist(queries, points, "cityblock").astype(queries.dtype)
 
 
 def sparse_products(queries: Matrix, points: Matrix) -> Floats:

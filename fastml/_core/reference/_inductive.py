@@ -9,14 +9,21 @@ __all__ = ["inductive_weights"]
 
 
 def inductive_weights(
-    X: Matrix, mean: Floats, queries: Floats, n_components: int, lambda_w: float, noise: float
+    X: Matrix,
+    mean: Floats,
+    queries: Floats,
+    n_components: int,
+    lambda_w: float,
+    noise: float,
+    single: bool,
 ) -> Floats:
     """The weights with which the centred float64 rows of `X` rebuild each dense query.
 
     A product of the centred rows and a unit vector counts as zero if no longer than `noise`.
+    If `single`, the kernel may work in single precision.
     """
     r = (queries - mean).T
-    negligible = 1e-9 * norm(r, axis=0)
+    negligible = (1e-5 if single else 1e-9) * norm(r, axis=0)
     weights = np.zeros((X.shape[0], len(queries)))
     alive = np.ones(len(queries), bool)
     found: list[tuple[Floats, Floats]] = []

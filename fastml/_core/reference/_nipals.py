@@ -7,6 +7,9 @@ from fastml._core.arrays import Floats, Matrix
 
 __all__ = ["DeflatedRows", "nipals_component"]
 
+# The iteration's eigenvalues lie between 0 and 1, so steps up to a third longer stay stable.
+OVER_RELAXATION = 0.3
+
 
 class DeflatedRows:
     """The matrix (X - mean)(I - basis' basis), which is never formed.
@@ -44,23 +47,36 @@ def nipals_component(
     lambda_c: float,
     tol: float,
     max_iter: int,
-) -> tuple[Floats, Floats, Floats, int, bool] | None:
-    """Return (w, t, s, iterations, converged), or None if nothing is left along `start`."""
-    s = start
-    for n_iter in range(1, max_iter + 1):  # noqa: B007
-        u = A.dot(s)
-        if norm(u) <= A.noise * norm(s):
+    momentum: bool,
+) -> tuple[Floats, Floats, Floats, Floats, int, bool] | None:
+    """Return (w, t, s, the last step, iterations, converged), or None if `start` finds nothing.
+
+    The plain iteration feeds s back. With `momentum`, it feeds back a point further along the
+    last step between unit vectors, and restarts when the residual turns against that step.
+    """
+    point = previous = start / norm(start) if momentum else start
+    streak, step = 0, np.zeros(len(start))
+    for n_iter in range(1, max_iter + 1):
+        u = A.dot(point)
+        if norm(u) <= A.noise * norm(point):
             return None
         w = soft_unit(u, lambda_w)
         t = A.transposed_dot(w)
         v = B.dot(t)
         if norm(v) <= B.noise * norm(t):
             return None
-        s_old, s = s, B.transposed_dot(soft_unit(v, lambda_c))
-        converged = bool(norm(s - s_old) <= tol * norm(s))
-        if converged:
+        s = B.transposed_dot(soft_unit(v, lambda_c))
+        target = s / norm(s) if momentum else s
+        residual = target - point
+        if converged := bool(norm(residual) <= tol * norm(target)):
             break
-    return w, t, s, n_iter, converged
+        if momentum:
+            target = target + OVER_RELAXATION * (n_iter > 2) * residual
+            streak = streak + 1 if n_iter > 1 and residual @ (target - previous) >= 0 else 0
+        step, previous = target - previous, target
+        point = target + streak / (streak + 2) * step
+        point = point / norm(point) if momentum else point
+    return w, t, s, step, n_iter, converged
 
 
 def soft_unit(values: Floats, penalty: float) -> Floats:

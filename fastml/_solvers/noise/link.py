@@ -2,18 +2,19 @@
 
 Under uniform noise a true label is always a tag, and a false one is with probability rho, so
 P(tag) = rho + (1 - rho) p. Here logit p = slope * scale_j * signal + offset_j, where the signal is
-a score, less what it would be without features.
+a score, less what it would be without features. It is fitted to a histogram of each label's
+signals, so a step costs the same for any number of rows.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from fastml import _fields as f
-from fastml._core.arrays import Floats, column_means, column_sums
+from fastml._core.arrays import Floats
 from fastml._memory import row_blocks
 
 # Beyond this, a probability would round to 0 or 1.
@@ -23,6 +24,7 @@ _OFFSET_PRECISION = 0.1
 _SLOPE_PRECISION = 0.01
 _USUAL_SLOPE = 4.0
 _MAX_NEWTON_STEPS = 50
+_N_KNOTS = 128
 
 
 @dataclass
@@ -52,9 +54,39 @@ def tag_probability(p: Floats, rates: Floats) -> Floats:
     return p + (1 - p) * rates
 
 
-def fit_link(signals: Floats, targets: NDArray[Any], weights: Floats, rates: Floats) -> LinkFit:
+class BinnedSignals(NamedTuple):
+    """Knots x labels. Each row's weight is shared between the two knots around its signal."""
+
+    signals: Floats
+    totals: Floats
+    hits: Floats
+
+    @classmethod
+    def of(cls, signals: Floats, targets: NDArray[Any], weights: Floats) -> Self:
+        """Knots are even within a standard deviation of 0, and further apart in the tails."""
+        n_labels = signals.shape[1]
+        spreads = np.sqrt(np.einsum("i,ij,ij->j", weights, signals, signals) / weights.sum()) + 1e-9
+        low, high = np.arcsinh(
+            [signals.min(axis=0) / spreads, signals.max(axis=0) / spreads + 1e-6]
+        )
+        knots = spreads * np.sinh(np.linspace(low, high, _N_KNOTS))
+        flat, gaps = knots.ravel(), np.diff(knots, axis=0).ravel()
+        sums = np.zeros((2, knots.size))
+        for rows in row_blocks(len(signals), 64 * n_labels):
+            places = (np.arcsinh(signals[rows] / spreads) - low) * ((_N_KNOTS - 1) / (high - low))
+            below = np.minimum(places.astype(np.intp), _N_KNOTS - 2) * n_labels + np.arange(
+                n_labels
+            )
+            upper = np.clip((signals[rows] - flat[below]) / gaps[below], 0, 1) * weights[rows, None]
+            for knot, part in (below, weights[rows, None] - upper), (below + n_labels, upper):
+                sums[0] += np.bincount(knot.ravel(), part.ravel(), knots.size)
+                sums[1] += np.bincount(knot.ravel(), (part * targets[rows]).ravel(), knots.size)
+        return cls(knots, *sums.reshape(2, *knots.shape))
+
+
+def fit_link(binned: BinnedSignals, rates: Floats) -> LinkFit:
     """The most probable link, given each label's rate. At rate 0, targets may be probabilities."""
-    return _Likelihood(signals, targets, weights, rates).minimise()
+    return _Likelihood(binned, rates).minimise()
 
 
 class _Point(NamedTuple):
@@ -67,11 +99,10 @@ class _Point(NamedTuple):
 class _Likelihood:
     """The negative log posterior of (slope, *offsets) at fixed rates."""
 
-    def __init__(
-        self, signals: Floats, targets: NDArray[Any], weights: Floats, rates: Floats
-    ) -> None:
-        self.signals, self.targets, self.weights, self.rates = signals, targets, weights, rates
-        n_rows, shares = weights.sum(), column_means(targets, weights)
+    def __init__(self, binned: BinnedSignals, rates: Floats) -> None:
+        self.binned, self.rates = binned, rates
+        n_rows = binned.totals[:, 0].sum()
+        shares = binned.hits.sum(axis=0) / n_rows
         # A label cannot be shown to be rarer than the sampling error of its share.
         error = np.sqrt(np.maximum(shares * (1 - shares), 0) / n_rows)
         margin = np.minimum(error / (1 - rates) + 1 / n_rows, 0.5)
@@ -101,27 +132,28 @@ class _Likelihood:
         return Link(point[0] * self.scales, point[1:])
 
     def _evaluate(self, point: Floats) -> _Point:
-        link = self._link(point)
-        blocks = row_blocks(len(self.signals), 512 * len(self.rates))
-        sums = np.sum([self._block_sums(link, rows) for rows in blocks], axis=0)
-        likelihood, errors, slope_errors, weights, cross, slope_weights = sums
+        likelihood, errors, slope_errors, weights, cross, slope_weights = self._sums(point)
         prior_gradient = self.precisions * (self.prior - point)
-        descent = np.append(slope_errors @ self.scales, errors) + prior_gradient
+        negative_gradient = np.append(slope_errors @ self.scales, errors) + prior_gradient
         # The offset block is diagonal: use its Schur complement.
         weights, cross = weights + _OFFSET_PRECISION, cross * self.scales
         curvature = slope_weights @ self.scales**2 + _SLOPE_PRECISION - cross @ (cross / weights)
-        slope_step = max((descent[0] - cross @ (descent[1:] / weights)) / curvature, -point[0])
-        step = np.append(slope_step, (descent[1:] - cross * slope_step) / weights)
+        slope_step = max(
+            (negative_gradient[0] - cross @ (negative_gradient[1:] / weights)) / curvature,
+            -point[0],
+        )
+        step = np.append(slope_step, (negative_gradient[1:] - cross * slope_step) / weights)
         penalties = prior_gradient * (self.prior - point) / 2
         costs = penalties[1:] - likelihood + penalties[0] / len(weights)
-        return _Point(costs.sum(), step, descent @ step / 2, costs)
+        return _Point(costs.sum(), step, negative_gradient @ step / 2, costs)
 
-    def _block_sums(self, link: Link, rows: slice) -> list[Floats]:
-        signals, targets = self.signals[rows], self.targets[rows]
-        p = expit(link(signals))
+    def _sums(self, point: Floats) -> Floats:
+        signals, totals, hits = self.binned
+        p = expit(self._link(point)(signals))
         on, off = tag_probability(p, self.rates), (1 - p) * (1 - self.rates)
-        weights = off * p * p / on
-        likelihood = targets * np.log(on) + (1.0 - targets) * np.log(off)
-        errors, cross = targets * p / on - p, weights * signals
-        parts = likelihood, errors, errors * signals, weights, cross, cross * signals
-        return [column_sums(part, self.weights[rows]) for part in parts]
+        weights = totals * off * p * p / on
+        likelihood = hits * np.log(on) + (totals - hits) * np.log(off)
+        errors, cross = p * (hits / on - totals), weights * signals
+        return np.sum(
+            [likelihood, errors, errors * signals, weights, cross, cross * signals], axis=1
+        )

@@ -6,13 +6,15 @@ hierarchical regression around that, and the two are averaged by their marginal 
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from fastml._core import threads
 from fastml._core.arrays import Bools, Floats, Indices
 from fastml._memory import row_blocks
 from fastml._solvers.layout import Grid, Layout, Shortlist
@@ -30,6 +32,7 @@ from fastml._solvers.noise.hierarchical import (
     log_likelihood,
 )
 from fastml._solvers.noise.selection import find_reach
+from fastml._solvers.sampling import sample_index
 
 # Without verdicts, false and missing tags are presumed to be at least these shares of the tags.
 _TRACES = {True: 0.01, False: 0.001}
@@ -92,11 +95,16 @@ class Table:
         exceptions /= 1 + (self.rates / (4 * exceptions)) ** 2
         return layout.of_labels(self.rates) * (1 - p) / (p + layout.of_labels(exceptions))
 
-    def uniform_posterior(self) -> Floats:
+    def frequencies(self) -> Floats:
+        rows = np.s_[:] if self.shortlist else sample_index(len(self.weights))
+        return self.layout.frequencies(expit(self.logits[rows]), self.weights[rows])
+
+    def uniform_posterior(self, frequencies: Floats | None = None) -> Floats:
+        """The labels' `frequencies` are needed if this is only a part of the rows."""
         if not self.rates.any():
             return self.tags.astype(float)
-        proba = expit(self.logits)
-        frequencies = self.layout.frequencies(proba, self.weights)
+        proba = np.empty(self.tags.shape)
+        frequencies = self.frequencies() if frequencies is None else frequencies
         for rows in row_blocks(len(self.weights), 32 * self.layout.width):
             layout, index = self.layout.take(rows)
             proba[index] = self.tags[index] / (1 + self.uniform_odds(layout, index, frequencies))
@@ -108,8 +116,9 @@ class _Reader:
 
     def __init__(self, table: Table) -> None:
         rows = np.flatnonzero(table.weights)
-        self.table = table
-        self.sample = rows[:: 1 + len(rows) * table.layout.width // _MAX_SAMPLE_CELLS]
+        self.table, self.row_bytes = table, 256 * table.layout.width + 512
+        sample = rows[sample_index(len(rows))]
+        self.sample = sample[:: 1 + len(sample) * table.layout.width // _MAX_SAMPLE_CELLS]
         # A sample would miss most of a shortlist's labels.
         rows = rows if table.shortlist else self.sample
         layout, index = table.layout.take(rows)
@@ -119,6 +128,12 @@ class _Reader:
         # So many labels get too few verdicts each to weigh features of their own.
         self.own_tags = self.evidence.witnesses[: 0 if table.shortlist else None]
 
+    def on(self, table: Table) -> Self:
+        """A reader of other rows, with the same statistics."""
+        other = copy(self)
+        other.table = table
+        return other
+
     def block(self, rows: Indices) -> _Block:
         table, evidence, (layout, index) = self.table, self.evidence, self.table.layout.take(rows)
         tags = table.tags[index]
@@ -127,7 +142,7 @@ class _Reader:
         return _Block(layout, tags, evidence(layout, tags, table.logits[index]), features, odds)
 
     def blocks(self, rows: Indices) -> Iterator[tuple[slice, _Block]]:
-        for part in row_blocks(len(rows), 128 * self.table.layout.width + 512):
+        for part in row_blocks(len(rows), self.row_bytes):
             yield part, self.block(rows[part])
 
 
@@ -234,29 +249,50 @@ class Side:
         return usual - self.uniformity * (usual + np.log(block.uniform_odds + 1e-4))
 
 
+class Posterior:
+    """Both sides' models, measured on one table. They also apply to other rows of its data."""
+
+    def __init__(self, table: Table) -> None:
+        self.sides, self.reader = [Side(True), Side(False)], _Reader(table)
+        sample = self.reader.block(self.reader.sample)
+        for side in self.sides:
+            side.measure(sample, table.weights[self.reader.sample])
+
+    def __call__(self, table: Table) -> Floats:
+        proba, reader = np.empty(table.tags.shape), self.reader.on(table)
+
+        def fill(part: slice) -> None:
+            block = reader.block(np.arange(part.start, part.stop))
+            tagged, absent = (side(block) for side in self.sides)
+            proba[table.layout.take(part)[1]] = _open(np.where(block.tags, tagged, absent))
+
+        threads.map_beside_blas(fill, row_blocks(len(table.weights), reader.row_bytes))
+        return proba
+
+    def detached(self) -> Self:
+        """A small copy, without the rows on which it was measured."""
+        other, none = copy(self), np.empty((0, 0))
+        other.reader = self.reader.on(Table(none > 0, none, none, none, none))
+        other.sides = [copy(side) for side in self.sides]
+        for side in other.sides:
+            side.suspicions = none
+        return other
+
+
 def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool]:
     """Each label's probability of being true, and whether `verdicts` overturned the prior.
 
     A cell that has a verdict gets what the other verdicts predict for it.
     """
-    sides, reader = [Side(True), Side(False)], _Reader(table)
-    sample = reader.block(reader.sample)
-    held_out = []
-    for side in sides:
-        side.measure(sample, table.weights[reader.sample])
-        if verdicts is not None:
-            cells, counts = _examples_for(side, table, verdicts)
-            if len(counts) and (side.is_tagged or cells.is_true.any()):  # else the trace will do
-                held_out.append((cells, side.learn(reader, cells, counts)))
-    del sample
-    proba = np.empty(table.tags.shape)
-    for rows, block in reader.blocks(np.arange(len(table.weights))):
-        proba[table.layout.take(rows)[1]] = _open(
-            np.where(block.tags, sides[0](block), sides[1](block))
-        )
+    model, held_out = Posterior(table), []
+    for side in model.sides if verdicts is not None else ():
+        cells, counts = _examples_for(side, table, verdicts)  # type: ignore[arg-type]
+        if len(counts) and (side.is_tagged or cells.is_true.any()):  # else the trace will do
+            held_out.append((cells, side.learn(model.reader, cells, counts)))
+    proba = model(table)
     for cells, values in held_out:
         proba[table.layout.find(*cells[:2])] = _open(values)
-    return proba, any(side.credence > 0.5 and side.reach == -np.inf for side in sides)
+    return proba, any(side.credence > 0.5 and side.reach == -np.inf for side in model.sides)
 
 
 def _examples_for(side: Side, table: Table, verdicts: Cells) -> tuple[Cells, Floats]:

@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from fastml._core.arrays import Bools, Floats, column_means
 from fastml._progress import track
-from fastml._solvers.noise.link import fit_link
+from fastml._solvers.noise.link import BinnedSignals, fit_link
 
 # In nats for each unit of rate, so that a flat likelihood means clean labels.
 _RATE_PENALTY = 1.0
@@ -52,7 +52,7 @@ class _Profile:
     """The negative log likelihood of a rate, at the best link for it."""
 
     def __init__(self, signals: Floats, tags: Bools, weights: Floats) -> None:
-        self.fit = partial(fit_link, signals, tags, weights)
+        self.fit = partial(fit_link, BinnedSignals.of(signals, tags, weights))
         self.shares, self.n_rows = column_means(tags, weights), weights.sum()
         self.clean = self.fit(np.zeros(len(self.shares))).costs
         self.costs = {0.0: self.clean.sum()}

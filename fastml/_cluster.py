@@ -1,0 +1,232 @@
+"""Rows that lie in the partitions of a Dask collection, and the passes that a fit makes over them.
+
+Every pass is a plain Dask graph, so it runs on the current scheduler and survives a lost worker.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import getitem
+from typing import Any, NamedTuple, Self
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastml._core import threads
+from fastml._core.arrays import Bools, Indices, Matrix, nonzeros_by_column, to_dense
+from fastml._extras import require
+from fastml._labels import check_label_matrix
+from fastml._sharing import Workers, is_dask, workers
+from fastml._solvers.groups import Holdout, fingerprints, group_copies
+from fastml._solvers.sampling import sample_rows
+from fastml._training import Target, check_target
+from fastml._validation import check_features, count_rows
+
+# Models travel in the graph on purpose: scattered data would be lost with its worker.
+_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+
+
+class _Opaque:
+    """Hides a value from Dask, which would search tuples and dataclasses for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _dask() -> Any:
+    return require("dask", "dask", "Running on a cluster")
+
+
+def _run(function: _Opaque, *arguments: Any) -> Any:
+    with threads.limit(1):  # a task has one of its worker's threads
+        return function.value(*(a.value if isinstance(a, _Opaque) else a for a in arguments))
+
+
+def shared(value: Any) -> Any:
+    """A node that holds `value`, so that it travels to each worker once."""
+    return _dask().delayed(_Opaque(value), name=f"fastml-{uuid4().hex}", traverse=False)
+
+
+def task(function: Any, *arguments: Any) -> Any:
+    """``function(*arguments)``, later. Any of them may be `shared`, or the result of a task."""
+    parts = (one if is_dask(one) else _Opaque(one) for one in (function, *arguments))
+    return _dask().delayed(_run, name="fastml", pure=False)(*parts)
+
+
+def compute(tasks: Iterable[Any]) -> list[Any]:
+    with _dask().config.set(_LARGE_GRAPHS):
+        return list(_dask().compute(*tasks))
+
+
+def total(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Any:
+    """Add the results up in a fixed tree on the workers, and fetch only the sum."""
+    while len(tasks) > 1:
+        pairs = (tasks[start : start + 2] for start in range(0, len(tasks), 2))
+        tasks = [task(add, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
+    return compute(tasks)[0]
+
+
+def blocks_of(collection: Any) -> list[Any]:
+    """A task for each block of whole rows of a Dask array, DataFrame or Series."""
+    if hasattr(collection, "chunks"):
+        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+        return whole_rows.to_delayed().ravel().tolist()
+    return list(collection.to_delayed())
+
+
+def sized_blocks(collection: Any) -> tuple[list[Any], list[int]]:
+    """`blocks_of` without the empty ones, and their numbers of rows."""
+    blocks, sizes = blocks_of(collection), getattr(collection, "chunks", [[np.nan]])[0]
+    if np.isnan(sizes).any():
+        sizes = compute(task(count_rows, block) for block in blocks)
+    kept = np.flatnonzero(sizes)
+    if not len(kept):
+        raise ValueError("The Dask collection has no rows. Give at least one.")
+    return [blocks[i] for i in kept], [int(sizes[i]) for i in kept]
+
+
+def as_array(tasks: Sequence[Any], sizes: Sequence[int], shape: tuple[int, ...], dtype: Any) -> Any:
+    """A lazy Dask array, of which the tasks give consecutive rows of this `shape`."""
+    array = require("dask.array", "dask", "Running on a cluster")
+    pairs = zip(tasks, sizes, strict=True)
+    return array.concatenate([array.from_delayed(one, (n, *shape), dtype) for one, n in pairs])
+
+
+def stack(blocks: Sequence[Matrix]) -> Matrix:
+    if any(map(sparse.issparse, blocks)):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], "csr")
+    return np.concatenate(blocks)
+
+
+@contextmanager
+def sharing_labels() -> Iterator[None]:
+    """Let linear models share their blocks of labels out, if a distributed client is running."""
+    client = getattr(_dask().base.get_scheduler(), "__self__", None)
+    n_threads = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0  # type: ignore[union-attr]
+
+    def map_jobs(work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
+        node = shared(work)
+        return compute(task(node, job) for job in jobs)
+
+    token = workers.set(Workers(map_jobs, n_threads) if n_threads else None)
+    try:
+        yield
+    finally:
+        workers.reset(token)
+
+
+class Survey(NamedTuple):
+    """What one pass finds out."""
+
+    fingerprints: NDArray[np.uint64]
+    n_nonzeros: int
+    label_counts: Indices
+
+
+class Partitions:
+    """Tasks that give each partition's checked features and labels."""
+
+    def __init__(
+        self, features: list[Any], labels: list[Any], sizes: list[int], header: Any, target: Target
+    ) -> None:
+        """`header` has the columns of the features, and `target` says how to give predictions."""
+        self.features, self.labels, self.sizes = features, labels, sizes
+        self.header, self.target = header, target
+        self.starts, self.shape = np.cumsum([0, *sizes]), (sum(sizes), header.shape[1])
+
+    @classmethod
+    def of(cls, X: Any, y: Any, takes_probabilities: bool) -> Self:
+        if X.ndim != 2:
+            raise ValueError(f"X must be 2-D (rows x columns), but it has {X.ndim} dimensions.")
+        blocks, sizes = sized_blocks(X)
+        header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+        features = [task(check_features, block) for block in blocks]
+        if is_dask(y) and y.ndim == 2 and y.shape[1] > 1 and not takes_probabilities:
+            labels, own_sizes = sized_blocks(y)
+            if own_sizes == sizes:
+                target = compute([task(_first_target, labels[0])])[0]
+                labels = [task(check_label_matrix, block, "y") for block in labels]
+                return cls(features, labels, sizes, header, target)
+        target = check_target(y.compute() if is_dask(y) else y, takes_probabilities)
+        if target.labels.shape[0] != sum(sizes):
+            raise ValueError(
+                f"X has {sum(sizes)} rows but y has {target.labels.shape[0]}. "
+                "y needs a row for each row of X."
+            )
+        ends = pairwise(np.cumsum([0, *sizes]))
+        return cls(features, [shared(target.labels[a:b]) for a, b in ends], sizes, header, target)
+
+    def map(self, function: Callable[..., Any], *others: Sequence[Any]) -> list[Any]:
+        """Tasks that call `function` with each partition's features, labels and `others`."""
+        node = shared(function)
+        return [task(node, *one) for one in zip(self.features, self.labels, *others, strict=True)]
+
+    def split(self, values: Matrix) -> list[Matrix]:
+        return [values[start:stop] for start, stop in pairwise(self.starts)]
+
+    @cached_property
+    def survey(self) -> Survey:
+        prints, n_nonzeros, counts = zip(*compute(self.map(_survey)), strict=True)
+        return Survey(np.concatenate(prints), sum(n_nonzeros), reduce(np.add, counts))
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        return group_copies(self.survey.fingerprints)
+
+    def gather(self) -> tuple[Matrix, Target]:
+        features, labels = zip(*compute(self.map(_pair)), strict=True)
+        return check_features(stack(features)), self.target._replace(labels=stack(labels))
+
+    def sample(self) -> tuple["SampledRows", Target]:
+        """`sample_rows`, whose features stay on the workers."""
+        rows = sample_rows(self.shape[0])
+        with _dask().config.set(_LARGE_GRAPHS):
+            kept = _dask().persist(*self.map(_pick, _by_partition(rows, self.starts)))
+        labels = stack(compute(task(getitem, one, 1) for one in kept))
+        features = [task(getitem, one, 0) for one in kept]
+        return SampledRows(self, rows, features), self.target._replace(labels=labels)
+
+
+class SampledRows:
+    """Stands for the features of a sample. Indexing it fetches just those rows, in rising order."""
+
+    def __init__(self, parts: Partitions, rows: Indices, features: list[Any]) -> None:
+        self.parts, self.rows, self.features = parts, rows, features
+        self.shape, self.starts = (len(rows), parts.shape[1]), np.searchsorted(rows, parts.starts)
+
+    def __getitem__(self, rows: Indices) -> Matrix:
+        pairs = zip(self.features, _by_partition(rows, self.starts), strict=True)
+        return stack(compute(task(getitem, block, own) for block, own in pairs if len(own)))
+
+    def map(self, function: Callable[..., Any], values: NDArray[Any]) -> NDArray[Any]:
+        """`function` of each partition's sampled features and `values`, stacked."""
+        node, pairs = (
+            shared(function),
+            zip(self.features, np.split(values, self.starts[1:-1]), strict=True),
+        )
+        return stack(compute(task(node, block, own) for block, own in pairs if len(own)))
+
+
+def _by_partition(rows: Indices, starts: Indices) -> list[Indices]:
+    parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    return [own - start for own, start in zip(parts, starts, strict=False)]
+
+
+def _first_target(y: Any) -> Target:
+    target = check_target(y)
+    return target._replace(labels=target.labels[:1])
+
+
+def _survey(X: Matrix, labels: Matrix) -> Survey:
+    return Survey(fingerprints(X), int(nonzeros_by_column(X).sum()), nonzeros_by_column(labels))
+
+
+def _pick(X: Matrix, labels: Matrix, rows: Indices) -> tuple[Matrix, Bools]:
+    return X[rows], to_dense(labels[rows])
+
+
+def _pair(X: Matrix, labels: Matrix) -> tuple[Matrix, Matrix]:
+    return X, labels
