@@ -139,15 +139,6 @@ def yahoo(report: Report) -> None:
     report.target("NoiseAwareClassifier above RidgeCV", ours > linear)
 
 
-def related_noise(Y: Any, n_false: float, seed: int) -> Any:
-    """`n_false` false candidates a row, drawn by how often each occurs with the row's labels."""
-    together = (Y.T @ Y) / np.maximum(Y.sum(axis=0), 1)[:, None]
-    affinity = ((Y @ together + 1e-3) * (Y == 0)).ravel()
-    random, noisy = np.random.default_rng(seed), Y.copy()
-    noisy.flat[random.choice(Y.size, round(n_false * len(Y)), False, affinity / affinity.sum())] = 1
-    return noisy
-
-
 def unseen(report: Report) -> None:
     """Uniform noise, and noise that follows the other labels. There is no target."""
     report.table(
@@ -168,7 +159,12 @@ def unseen(report: Report) -> None:
             "uniform": [
                 datasets.add_label_noise(Y, mean_candidates=mean, random_state=s) for s in range(3)
             ],
-            "related": [related_noise(Y, 2, seed) for seed in range(3)],
+            "related": [
+                datasets.add_label_noise(
+                    Y, mean_candidates=mean, follows="cooccurrence", random_state=s
+                )
+                for s in range(3)
+            ],
         }[kind]
         splits = [s for seed, noisy in enumerate(draws) for s in data.folds(X, noisy, Y, seed=seed)]
         ours = noise_aware_metrics(iter(splits))

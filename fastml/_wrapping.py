@@ -3,6 +3,7 @@
 scikit-learn's subpackages are reached as its attributes, which load on first use.
 """
 
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -38,7 +39,7 @@ from fastml._solvers.linear import Centred, Linear, linear_field, require_weight
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.scaling import fit_scaler
 from fastml._training import TrainingData
-from fastml._validation import count_rows
+from fastml._validation import count_rows, take_rows
 from fastml.metrics._scorers import label_scores
 
 T = TypeVar("T")
@@ -259,10 +260,41 @@ def class_probabilities(model: Any, X: Matrix, n_classes: int) -> Floats:
 def fit_multilabel(estimator: Any, X: Any, Y: Bools, weights: Floats | None = None) -> Any:
     """Fit a clone to all the labels: once if it can take them, or else once for each."""
     learner = _learner(estimator)
-    if not _takes_matrix(learner, Y.shape[1]):
-        for_classifiers, for_regressors = _label_by_label()
-        estimator = (for_classifiers if is_classifier(learner) else for_regressors)(estimator)
-    model = _fit_clone(estimator, X, Y.astype(np.int64), weights)
+    if _says_nothing(learner) and Y.shape[1] > 1:
+        try:
+            model = _fit_clone(estimator, X, Y.astype(np.int64), weights)
+            if np.shape(label_scores(model, take_rows(X, slice(2))))[1:] != Y.shape[1:]:
+                raise ValueError("it does not give a score for each label")
+            return _if_tuned(model)
+        except (ValueError, TypeError, IndexError) as error:
+            model = _fit_label_by_label(estimator, X, Y, weights)
+            warnings.warn(
+                f"{type(learner).__name__} is fitted once for each label, because it failed on all "
+                f"labels at once ({error}). If that is meant, wrap it in OneVsRestClassifier.",
+                stacklevel=2,
+            )
+            return model
+    if _takes_matrix(learner, Y.shape[1]):
+        return _if_tuned(_fit_clone(estimator, X, Y.astype(np.int64), weights))
+    return _fit_label_by_label(estimator, X, Y, weights)
+
+
+def _says_nothing(learner: Any) -> bool:
+    """Whether its tags are only the defaults of scikit-learn's base classes."""
+    return all(
+        cls.__module__.startswith(("sklearn.base", "sklearn.utils"))
+        if cls.__module__.startswith("sklearn.")
+        else "__sklearn_tags__" not in vars(cls)
+        for cls in type(learner).__mro__
+    )
+
+
+def _fit_label_by_label(estimator: Any, X: Any, Y: Bools, weights: Floats | None) -> Any:
+    wrapper = _label_by_label()[0 if is_classifier(_learner(estimator)) else 1]
+    return _if_tuned(_fit_clone(wrapper(estimator), X, Y.astype(np.int64), weights))
+
+
+def _if_tuned(model: Any) -> Any:
     if any(np.isnan(getattr(search, "best_score_", 0)) for search in searches_in(model)):
         raise ValueError(
             "Every score of the search is NaN, so it tuned nothing. If its model takes a single "

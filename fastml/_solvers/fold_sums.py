@@ -146,10 +146,6 @@ class Solver:
         squares = np.sum(shift * dsymm(1.0, self._unpacked(self.total, 1), shift))
         return float(np.sqrt(max(squares, 0) / self.weights.sum() / model.shape[1]))
 
-    def without_fold(self, moments: Floats, penalty: float, fold: int, step: int = 1) -> Floats:
-        rest = (moments.sum(axis=0) - moments[fold])[self._kept(step)]
-        return cho_solve(self.factor(penalty, fold, step), rest, check_finite=False)
-
     def other_means(self, moments: Floats) -> Floats:
         """For each fold, the mean target of the other folds."""
         totals, weights = moments[:, -1], self.weights[:, None]
@@ -160,7 +156,8 @@ class Solver:
         gain, means = 0.0, self.other_means(moments)
         for fold in folds:
             own, mean = moments[fold, self._kept(step)], means[fold]
-            model = self.without_fold(moments, penalty, fold, step)
+            rest = moments.sum(axis=0)[self._kept(step)] - own
+            model = cho_solve(self.factor(penalty, fold, step), rest, check_finite=False)
             fitted = dsymm(1.0, self._unpacked(self.scatter[fold], step), model)
             gain += np.sum(model * (2 * own - fitted))
             gain -= np.sum(mean * (2 * own[-1] - self.weights[fold] * mean))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, eigh
 
 from fastml import _fields as f
 from fastml._core.arrays import (
@@ -20,7 +20,7 @@ from fastml._core.arrays import (
 )
 from fastml._memory import require_memory, row_blocks
 from fastml._progress import track
-from fastml._solvers.scaling import fit_scaler
+from fastml._solvers.scaling import Scaler, fit_scaler
 
 
 @dataclass
@@ -85,11 +85,11 @@ class Centred:
         weights = self.scale * weights
         return Linear(weights, intercept - self.mean @ weights)
 
-    def ridge_solver(self, penalty: float) -> Callable[[Floats], Floats]:
-        """A function that applies (X'X + penalty I)^-1, factored on the smaller side of X."""
+    def gram(self) -> Floats:
+        """The weighted inner products of the columns, or of the rows if those are fewer."""
         is_tall, size = self.shape[0] >= self.shape[1], min(self.shape)
         require_memory(
-            16 * size**2,
+            24 * size**2,
             f"A dense {size:,} x {size:,} system",
             "Select fewer features, or use PLS.",
         )
@@ -104,16 +104,52 @@ class Centred:
         else:
             gram -= np.outer(roots, roots @ gram / self.n_rows)
             gram -= np.outer(gram @ roots / self.n_rows, roots)
-        gram.flat[:: size + 1] += penalty
+        return gram
+
+    def ridge_path(self) -> Callable[[Floats, Floats | float], Floats]:
+        """A function from targets and any penalties to ridge weights, by one decomposition."""
+        values, vectors = eigh(self.gram().T, overwrite_a=True, check_finite=False, driver="evd")
+        is_kept = values > 1e-12 * values[-1]
+        values, vectors = values[is_kept, None], vectors[:, is_kept]
+
+        def solve(targets: Floats, penalties: Floats | float) -> Floats:
+            if self.shape[0] >= self.shape[1]:
+                return vectors @ (vectors.T @ self.transposed_dot(targets) / (values + penalties))
+            dual = vectors @ (vectors.T @ self.weigh(targets, 0.5) / (values + penalties))
+            return self.transposed_dot(self.weigh(dual, -0.5))
+
+        return solve
+
+    def ridge_solver(self, penalty: float) -> Callable[[Floats], Floats]:
+        """A function that applies (X'X + penalty I)^-1, factored on the smaller side of X."""
+        gram, is_tall = self.gram(), self.shape[0] >= self.shape[1]
+        gram.flat[:: len(gram) + 1] += penalty
         factor = cho_factor(gram.T, overwrite_a=True)
 
         def solve(values: Floats) -> Floats:
             if is_tall:
-                return cho_solve(factor, values)
-            dual = self.weigh(cho_solve(factor, self.weigh(self.dot(values), 0.5)), -0.5)
-            return (values - self.transposed_dot(dual)) / penalty
+                return cho_solve(factor, values, check_finite=False)
+            dual = cho_solve(factor, self.weigh(self.dot(values), 0.5), check_finite=False)
+            return (values - self.transposed_dot(self.weigh(dual, -0.5))) / penalty
 
         return solve
+
+
+class RangeScaled(Centred):
+    """`Centred`, after each column is scaled to span `span`, as MATLAB's mapminmax does."""
+
+    def __init__(self, X: Matrix, span: float, row_weights: Floats | None = None) -> None:
+        X = compress_if_sparse(X, MAX_SPARSE_DENSITY)
+        low, high = (to_dense(end).ravel().astype(float) for end in (X.min(axis=0), X.max(axis=0)))
+        varies = high - low > 1e-13 * np.abs(high)
+        self.factors = np.divide(span, high - low, out=np.zeros(len(low)), where=varies)
+        super().__init__(Scaler(np.zeros(len(low)), self.factors, False)(X), None, row_weights)
+        #: The middle of each column's range, less its mean.
+        self.middle = (low + high) / 2 * self.factors - self.mean
+
+    def model(self, weights: Floats, intercept: Floats) -> Linear:
+        scaled = super().model(weights, intercept)
+        return Linear(self.factors[:, None] * scaled.weights, scaled.intercept)
 
 
 def require_weights(n_features: int, n_labels: int, n_copies: int) -> None:

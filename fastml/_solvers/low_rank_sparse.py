@@ -52,9 +52,10 @@ def decompose(
 
 
 def shrink_spectrum(matrix: Floats, cut: float) -> Floats:
-    """Soft-threshold the singular values, which are found on the matrix's smaller side."""
+    """Soft-threshold the singular values, on the smaller side. A negative `cut` raises them."""
     if matrix.shape[0] < matrix.shape[1]:
         return shrink_spectrum(matrix.T, cut).T
     squares, directions = np.linalg.eigh(matrix.T @ matrix)
     values = np.sqrt(np.maximum(squares, 1e-300))
-    return matrix @ ((directions * np.maximum(0, 1 - cut / values)) @ directions.T)
+    factors = np.maximum(0, 1 - cut / values) * (values > 1e-7 * values[-1] if cut < 0 else 1)
+    return matrix @ ((directions * factors) @ directions.T)

@@ -126,16 +126,19 @@ class LowRankRidge:
         if penalty is None:
             unit = penalty_unit(self.row_weights)
             penalty = choose_penalty(self.gain, start or unit, unit)
-        factor = solver.factor(penalty)
-        model = cho_solve(factor, moments.sum(axis=0), check_finite=False)
-        if is_first and solver.ridge and solver.rounding_error(factor, model) > _MAX_SINGLE_ERROR:
-            self.features, self._solver = Features.of(self.kernel, self._gram, False), None
-            del solver, factor
-            return self.held_out(targets, holdout, given, start)
-        del factor
         self.fold_models = np.zeros((N_FOLDS, *moments.shape[1:]))
+        # A fit without a fold is the more sensitive to rounding: some landmarks have no row in it.
+        checks_rounding = is_first and solver.ridge > 0
         for fold in np.flatnonzero(solver.weights[:N_FOLDS]):
-            self.fold_models[fold] = solver.without_fold(moments, penalty, fold)
+            factor = solver.factor(penalty, fold)
+            model = cho_solve(factor, moments.sum(axis=0) - moments[fold], check_finite=False)
+            if checks_rounding and solver.rounding_error(factor, model) > _MAX_SINGLE_ERROR:
+                self.features, self._solver = Features.of(self.kernel, self._gram, False), None
+                del solver, factor
+                return self.held_out(targets, holdout, given, start)
+            self.fold_models[fold], checks_rounding = model, False
+            del factor
+        model = cho_solve(solver.factor(penalty), moments.sum(axis=0), check_finite=False)
         self.fold_models[:, -1] -= solver.other_means(moments)[:N_FOLDS]
         means = moments[:, -1].sum(axis=0) / solver.weights.sum()
         signals = self._score(self.fold_models)

@@ -58,15 +58,16 @@ def fit_pls(
             )
             if found is None:
                 break
-            t, r = centred.dot(found[0]), found[0]
+            w, *_, steps, has_converged = found
+            t, r = centred.dot(w), w
             for _ in range(2):  # the second pass removes what rounding left
                 overlap = T[:k] @ centred.weigh(t)
                 t, r = t - overlap @ T[:k], r - overlap @ R[:k]
             if (length := centred.norm(t)) <= noise * norm(r):
                 break
-            W[k], R[k], T[k] = found[0], r / length, t / length
+            W[k], R[k], T[k] = w, r / length, t / length
             cross = cross - np.outer(unit * centred.transposed_dot(T[k]), T[k] @ weighted)
-            n_iter.append(found[3])
-            converged.append(found[4])
+            n_iter.append(steps)
+            converged.append(has_converged)
         model = centred.model(R.T @ (T @ weighted), centred.average(Y))
     return PartialLeastSquares(model, W[: len(n_iter)].T, n_iter, converged)

@@ -1,39 +1,59 @@
 """``fastml compare``."""
 
+import re
+import sys
+import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from fastml import model_selection
+from fastml._text_table import printable
 from fastml.cli._data import check_output, load_for_fitting
 from fastml.cli._models import build_pipeline, find_method
 from fastml.cli._output import note, show, show_json, shows_progress
 from fastml.datasets._table.save import check_table_path
+from fastml.model_selection import Comparison, ResultTable
 from fastml.model_selection._comparison import check_metric
+from fastml.model_selection._recovery import RECOVERY_METRICS
 
 
 def run(arguments: Namespace) -> None:
-    check_metric(arguments.metric)
+    own = {name.partition(":")[2]: _own_object(name) for name in arguments.metric if ":" in name}
+    metrics = [name.rpartition(":")[2] for name in arguments.metric]
+    for name in metrics:
+        check_metric(name, own)
+    files = {name: [name] if Path(name).exists() else name.split("+") for name in arguments.files}
     if arguments.output:
         check_table_path(arguments.output)
-        check_output(arguments.output, arguments.files)
-    classes = {cls.__name__: cls for cls in map(find_method, arguments.methods)}
-    parameters: dict[str, list[tuple[str, object]]] = {name: [] for name in classes}
+        check_output(arguments.output, [file for parts in files.values() for file in parts])
+    classes = {cls.__name__: cls for cls in map(_find_class, arguments.methods)}
+    parameters: dict[str, list[tuple[str, object]]] = {name.lower(): [] for name in classes}
     for key, value in arguments.param:
-        owner, dot, name = key.partition(".")
-        if not dot or find_method(owner).__name__ not in classes:
+        owner, dot, name = key.rpartition(":")[2].partition(".")
+        if not dot or owner.lower() not in parameters:
             raise ValueError(f"Write {key!r} as METHOD.NAME, with a method from --methods.")
-        parameters[find_method(owner).__name__].append((name, value))
-    stems = [Path(file).name.partition(".")[0] for file in arguments.files]
+        parameters[owner.lower()].append((name, value))
+    stems = [_stem(parts) for parts in files.values()]
     sets = {
-        stem if stems.count(stem) == 1 else file: load_for_fitting(arguments, [file])
-        for stem, file in zip(stems, arguments.files, strict=True)
+        stem if stems.count(stem) == 1 else name: load_for_fitting(arguments, parts)
+        for stem, (name, parts) in zip(stems, files.items(), strict=True)
     }
     has_text = any(data.text_columns for data in sets.values())
+    warnings.filterwarnings("ignore", r"\d+ of \d+ cells failed")
     comparison = model_selection.compare(
-        {name: build_pipeline(cls, parameters[name], has_text) for name, cls in classes.items()},
+        {
+            name: build_pipeline(cls, parameters[name.lower()], has_text)
+            for name, cls in classes.items()
+        },
         sets,
         noise=arguments.noise,
         noise_kind=arguments.noise_kind,
+        noise_follows=arguments.noise_follows,
+        metrics=own,
+        recovery=not set(metrics).isdisjoint(RECOVERY_METRICS),
         cv=arguments.cv,
         n_repeats=arguments.n_repeats,
         random_state=arguments.random_state,
@@ -42,6 +62,7 @@ def run(arguments: Namespace) -> None:
         client=arguments.scheduler,
         verbose=shows_progress(arguments),
     )
+    _show_failures(comparison.records)
     if all(record["error"] for record in comparison.records):
         raise ValueError(f"Every cell failed: {comparison.records[0]['error']}")
     if arguments.output:
@@ -51,13 +72,62 @@ def run(arguments: Namespace) -> None:
     against = " and the ".join(sorted({record["scored_against"] for record in comparison.records}))
     note(
         arguments,
-        f"{arguments.metric}, against the {against}; then wins/ties/losses by corrected t-test.",
+        f"{', '.join(metrics)}, against the {against}; then wins/ties/losses by corrected t-test.",
     )
-    tables = [comparison.summary(arguments.metric)]
-    if len(classes) > 1:
-        tables.append(comparison.win_tie_loss(comparison.methods[0]))
     forms = (
         str(t) if arguments.format == "table" else getattr(t, f"to_{arguments.format}")()
-        for t in tables
+        for t in _tables(comparison, metrics, arguments.statistics)
     )
     show("\n\n".join(forms))
+
+
+def _tables(comparison: Comparison, metrics: list[str], statistics: bool) -> Iterator[ResultTable]:
+    first, *rivals = comparison.methods
+    has_folds = bool(rivals) and any(r["fold"] or r["repeat"] for r in comparison.records)
+    marked = first if statistics and has_folds else None
+    yield comparison.summary(metrics, against=marked, mean_ranks=statistics)
+    if has_folds:
+        yield comparison.win_tie_loss(first)
+    if statistics and rivals and len(comparison.settings) > 1:
+        try:
+            test = comparison.friedman(metrics[0])
+        except ValueError as error:  # the tables above still stand
+            warnings.warn(str(error), stacklevel=1)
+            return
+        results = {"Friedman": test, "Iman-Davenport": test.iman_davenport}
+        rows = [[name, f"{one[0]:.2f}", f"{one[1]:.3g}"] for name, one in results.items()]
+        yield ResultTable([metrics[0], "statistic", "p_value"], rows)
+        yield test.against(first).table()
+        yield comparison.wilcoxon(first, metrics[0]).table()
+
+
+def _show_failures(records: list[dict[str, Any]]) -> None:
+    """One traceback for each method that failed."""
+    failed = [record for record in records if record["error"]]
+    for method, record in {record["method"]: record for record in reversed(failed)}.items():
+        count = sum(other["method"] == method for other in failed)
+        lines = [f"fastml: warning: {method}: {count} cells failed, first on {record['dataset']}:"]
+        print(*map(printable, lines + record["traceback"].splitlines()), sep="\n", file=sys.stderr)
+
+
+def _stem(files: list[str]) -> str:
+    names = [Path(file).name.partition(".")[0] for file in files]
+    return names[0] if len(names) == 1 else re.sub(r"[-_]?train$", "", names[0]) or names[0]
+
+
+def _find_class(name: str) -> Any:
+    cls = _own_object(name) if ":" in name else find_method(name)
+    if not (isinstance(cls, type) and hasattr(cls, "get_params")):
+        raise ValueError(f"{name} must be a class that inherits from sklearn.base.BaseEstimator.")
+    return cls
+
+
+def _own_object(name: str) -> Any:
+    """The user's ``module:name``, which may be in the current folder."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        return resolve_name(name)
+    except (AttributeError, ModuleNotFoundError, ValueError) as error:
+        raise ValueError(
+            f"Cannot find {name} ({error}). Run this in its module's folder."
+        ) from None

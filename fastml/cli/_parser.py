@@ -103,7 +103,7 @@ def build_parser() -> argparse.ArgumentParser:
         one.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
     command(
         "compare",
-        "cross-validate methods; each file is one data set",
+        "cross-validate methods; each FILE, or TRAIN+TEST, is one data set",
         _add_data,
         _add_fitting,
         _add_study,
@@ -118,18 +118,38 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         type=_names,
         required=True,
         metavar="A,B",
-        help="the first is tested against the others; set parameters with -p METHOD.NAME=VALUE",
+        help="names, or module:Class for your own; the first is tested against the others; "
+        "set parameters with -p METHOD.NAME=VALUE",
     )
     add("--noise", type=_levels, metavar="3,4", help="levels of added noise; none adds none")
     add(
         "--noise-kind",
-        choices=["mean_candidates", "n_candidates", "false_candidate_rate"],
+        choices=["mean_candidates", "n_candidates", "false_candidate_rate", "drop_rate"],
         default="mean_candidates",
         help="what the levels are (default: %(default)s)",
     )
-    add("--cv", type=_count, default=5, metavar="N", help="folds (default: %(default)s)")
+    add(
+        "--noise-follows",
+        choices=["nothing", "frequency", "cooccurrence", "features"],
+        default="nothing",
+        help="what false candidates follow (default: %(default)s)",
+    )
+    add(
+        "--cv",
+        type=lambda text: text if text == "given" else _count(text),
+        default=5,
+        metavar="N",
+        help="folds (default: 5), or given: the split of files written as TRAIN+TEST",
+    )
     add("--n-repeats", type=_count, default=1, metavar="N", help="with other folds and noise")
-    add("--metric", default="average_precision", help="the one to tabulate (default: %(default)s)")
+    add(
+        "--metric",
+        type=_names,
+        default=["average_precision"],
+        metavar="A,B",
+        help="those to tabulate, or module:function for your own (default: average_precision)",
+    )
+    add("--statistics", action="store_true", help="add marks, mean ranks and tests over the sets")
     add("--format", choices=["table", "markdown", "latex"], default="table")
     add("-o", "--output", metavar="FILE", help="write every fold's record to a .csv or .tsv file")
     add("--results-dir", metavar="FOLDER", help="keep finished cells here, to resume from")

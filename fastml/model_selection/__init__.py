@@ -2,7 +2,7 @@
 
 from fastml.model_selection._compare import compare, sweep
 from fastml.model_selection._comparison import Comparison
-from fastml.model_selection._significance import FriedmanTest
+from fastml.model_selection._significance import FriedmanTest, TestResults
 from fastml.model_selection._split import MultilabelStratifiedKFold, multilabel_train_test_split
 from fastml.model_selection._store import load_results
 from fastml.model_selection._table import ResultTable
@@ -12,6 +12,7 @@ __all__ = [
     "FriedmanTest",
     "MultilabelStratifiedKFold",
     "ResultTable",
+    "TestResults",
     "compare",
     "load_results",
     "multilabel_train_test_split",

@@ -1,17 +1,20 @@
 """A whole study in one call."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+import sklearn
 from sklearn.base import clone
 
 from fastml._atomic import PathLike
+from fastml._config import get_config
 from fastml._progress import progress_bar
 from fastml._validation import check_integer, check_n_jobs
 from fastml.datasets import Dataset
-from fastml.model_selection._cell import Cell, Record
-from fastml.model_selection._comparison import Comparison
+from fastml.datasets._generators.noise import Follows
+from fastml.model_selection._cell import Cell, Protocol, Record
+from fastml.model_selection._comparison import Comparison, check_own_metrics
 from fastml.model_selection._joblib import run_locally
 from fastml.model_selection._plan import (
     Levels,
@@ -23,7 +26,7 @@ from fastml.model_selection._plan import (
 )
 from fastml.model_selection._store import ResultStore, cell_key
 
-_NOISE_KINDS = ("mean_candidates", "n_candidates", "false_candidate_rate")
+_NOISE_KINDS = ("mean_candidates", "n_candidates", "false_candidate_rate", "drop_rate")
 
 
 def compare(
@@ -32,8 +35,11 @@ def compare(
     *,
     noise: Levels | Mapping[str, Levels] | None = None,
     noise_kind: Literal[
-        "mean_candidates", "n_candidates", "false_candidate_rate"
+        "mean_candidates", "n_candidates", "false_candidate_rate", "drop_rate"
     ] = "mean_candidates",
+    noise_follows: Follows = "nothing",
+    metrics: Mapping[str, Callable[[Any, Any, Any], float]] | None = None,
+    recovery: bool = False,
     cv: Any = 5,
     groups: Any = None,
     n_repeats: int = 1,
@@ -48,20 +54,29 @@ def compare(
     Methods are fitted to the candidates and scored against the truth: `Y_true`, or else `Y` as it
     was before noise was added. All get the same folds and the same noise. Each is cloned and
     fitted inside the training fold, so put preprocessing in a `Pipeline` and tuning in a search.
-    A method that fails has its error recorded in that cell, and the rest go on.
+    A method that fails has its error and traceback recorded, and the rest go on.
 
     Parameters
     ----------
     methods : dict or list of scikit-learn estimators
-        A list is named by class. One that takes a single label is fitted once for each, and a
-        regressor is cut at 0.5. A `random_state` that is None is given the study's seed.
+        A list is named by class. Your own class is given all labels at once. One whose tags say
+        that it takes a single label is fitted once for each, and a regressor is cut at 0.5.
+        A `random_state` that is None is given the study's seed.
     data : Dataset, or a dict of them by name
     noise : list of numbers, or a dict of such lists by data set, optional
         The levels of added noise. None, also within a list, adds none.
     noise_kind : str, default="mean_candidates"
         The parameter of `datasets.add_label_noise` that the levels are for.
-    cv : int or splitter, default=5
-        A number means `MultilabelStratifiedKFold`.
+    noise_follows : {"nothing", "frequency", "cooccurrence", "features"}, default="nothing"
+        Its `follows`. Such noise is drawn within each training fold.
+    metrics : dict of functions by name, optional
+        More metrics, each called with (true labels, scores, predicted labels). Higher is better,
+        unless the name ends in "loss" or "error".
+    recovery : bool, default=False
+        Also measure how well each method recovers its training rows' true labels from the
+        candidates, as "recovery_auc" and "recovery_average_precision".
+    cv : int, splitter or "given", default=5
+        A number means `MultilabelStratifiedKFold`, and "given" each set's own split.
     groups : array of shape (n_samples,), or a dict of them by data set, optional
         Given to the splitter, which keeps the rows of a group in one fold.
     n_repeats : int, default=1
@@ -86,9 +101,11 @@ def compare(
     seeds = range(first_seed, first_seed + check_integer(n_repeats, "n_repeats", low=1))
     named, sets = name_methods(methods), check_data(data)
     levels, grouped = noise_levels(noise, sets), for_each_set(groups, "groups", sets)
+    own, configs = check_own_metrics(metrics or {}), (get_config(), sklearn.get_config())
+    protocol = Protocol(noise_kind, noise_follows, own, bool(recovery), *configs)
     plan: list[tuple[Record, Cell]] = []
     for name, one in sets.items():
-        plan += plan_cells(named, name, one, levels[name], noise_kind, cv, grouped.get(name), seeds)
+        plan += plan_cells(named, name, one, levels[name], protocol, cv, grouped.get(name), seeds)
     records = [record for record, _ in plan]
     jobs = {number: (record["dataset"], cell) for number, (record, cell) in enumerate(plan)}
 
@@ -115,7 +132,8 @@ def compare(
     if failed := [record for record in records if record["error"]]:
         warnings.warn(
             f"{len(failed)} of {len(records)} cells failed; see their 'error'. The first is "
-            f"{failed[0]['method']} on {failed[0]['dataset']}: {failed[0]['error']}",
+            f"{failed[0]['method']} on {failed[0]['dataset']}: {failed[0]['error']}\n"
+            + failed[0]["traceback"],
             stacklevel=2,
         )
     return Comparison(records)

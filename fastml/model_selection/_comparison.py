@@ -1,10 +1,11 @@
 """The results of a study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from fastml._atomic import PathLike
 from fastml._core.arrays import Floats
@@ -14,7 +15,16 @@ from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.save import write_table
 from fastml.metrics._scorers import METRIC_SIGNS
 from fastml.model_selection._cell import Record
-from fastml.model_selection._significance import FriedmanTest, friedman_test, paired_t_test
+from fastml.model_selection._recovery import RECOVERY_METRICS
+from fastml.model_selection._significance import (
+    FriedmanTest,
+    TestResults,
+    friedman_test,
+    holm,
+    outcome,
+    paired_t_test,
+    signed_rank_test,
+)
 from fastml.model_selection._table import ResultTable
 
 # A data set's name, and a level of noise.
@@ -22,7 +32,14 @@ Setting = tuple[str, float | None]
 # A repeat, and a fold of it.
 Fold = tuple[int, int]
 
-_SIGNS = METRIC_SIGNS | {"fit_time": -1, "predict_time": -1}
+_SIGNS = METRIC_SIGNS | {"fit_time": -1, "predict_time": -1} | dict.fromkeys(RECOVERY_METRICS, 1)
+# The entries of a record that are not metrics.
+_DESCRIPTIONS = {
+    *("dataset", "noise", "method", "repeat", "fold", "seed", "noise_kind", "noise_follows"),
+    *("n_train", "n_test", "split_hash", "scored_against", "backend", "best_params", "error"),
+    *("traceback", "fastml_version", "sklearn_version"),
+}
+_MARKS = {"win": " •", "loss": " ◦", "tie": ""}
 _PAPER_METRICS = ("ranking_loss", "hamming_loss", "one_error", "coverage", "average_precision")
 
 
@@ -36,8 +53,8 @@ class Comparison:
     ----------
     records : list of dict
         One for each method, setting, repeat and fold: those, the seed, every metric, `fit_time`
-        and `predict_time` in seconds, `best_params` of a search, the versions, `error`, and a
-        `split_hash` of the data and the fold.
+        and `predict_time` in seconds, `best_params` of a search, the versions, any `error` and
+        its `traceback`, and a `split_hash` of the data and the fold.
     methods : list of str
     settings : list of (data set, noise)
     """
@@ -55,6 +72,7 @@ class Comparison:
                     f"{name_of(setting)}, so they are of different studies. Keep those of one."
                 )
             origin = [record.get(name) for name in ("seed", "noise_kind", "split_hash")]
+            origin.append(record.get("noise_follows") or "nothing")
             if origins.setdefault((setting, fold), origin) != origin:
                 raise ValueError(
                     f"The records of {name_of(setting)} differ in their data, folds or noise, so "
@@ -64,13 +82,14 @@ class Comparison:
             self._folds[setting].add(fold)
         self.settings = list(dict.fromkeys(setting for setting, _ in self._cells))
         self.methods = list(dict.fromkeys(method for _, method in self._cells))
+        self._own_metrics = {name for record in self.records for name in record} - _DESCRIPTIONS
 
     def __str__(self) -> str:
         return str(self.summary())
 
     def values(self, metric: str, setting: Setting, method: str) -> Floats | None:
         """The metric on each fold of each repeat, or None if the method failed on any."""
-        check_metric(metric)
+        check_metric(metric, self._own_metrics)
         if method not in self.methods:
             raise ValueError(
                 f"There is no method {method!r}. Choose from {', '.join(self.methods)}."
@@ -80,16 +99,57 @@ class Comparison:
         records = self._cells.get((setting, method), {})
         if records.keys() != self._folds.get(setting) or any(r["error"] for r in records.values()):
             return None
-        return np.array([records[fold][metric] for fold in sorted(records)])
+        if any(metric not in record for record in records.values()):
+            raise ValueError(f"{metric} was not measured. Give compare recovery=True or metrics.")
+        found = [records[fold][metric] for fold in sorted(records)]
+        return None if None in found else np.array(found)
 
-    def summary(self, metric: str = "average_precision", *, digits: int = 3) -> ResultTable:
-        """Mean ± standard deviation over the folds, with each setting's best marked."""
-        table = ResultTable(["data", *self.methods], [])
-        for i, setting in enumerate(self.settings):
-            found = [self.values(metric, setting, method) for method in self.methods]
-            table.rows.append([name_of(setting), *(_mean_and_spread(v, digits) for v in found)])
-            merits = {j: _SIGNS[metric] * v.mean() for j, v in enumerate(found, 1) if v is not None}
-            table.best |= {(i, j) for j in merits if merits[j] >= max(merits.values()) - 1e-12}
+    def summary(
+        self,
+        metric: str | Sequence[str] = "average_precision",
+        *,
+        digits: int = 3,
+        against: str | None = None,
+        mean_ranks: bool = False,
+        spread: bool = True,
+    ) -> ResultTable:
+        """Mean ± standard deviation over the folds, with each setting's best marked.
+
+        Parameters
+        ----------
+        metric : str or list of str
+            Several give one block of rows each.
+        digits : int, default=3
+        against : str, optional
+            Mark each rival that this method beats by a corrected t-test with •, and each that it
+            loses to with ◦.
+        mean_ranks : bool, default=False
+            End each block with the mean ranks, over the settings in which no method failed.
+        spread : bool, default=True
+            Whether to give the standard deviations.
+        """
+        names = [metric] if isinstance(metric, str) else list(metric)
+        table = ResultTable([*["metric"] * (len(names) > 1), "data", *self.methods], [])
+
+        def add_row(titles: list[str], cells: list[str], merits: Floats) -> None:
+            best = np.flatnonzero(merits >= np.nanmax(np.append(merits, -np.inf)) - 1e-12)
+            table.best |= {(len(table.rows), len(titles) + int(j)) for j in best}
+            table.rows.append([*titles, *cells])
+
+        for name in names:
+            table.rules |= {len(table.rows)} - {0}
+            tests = self.t_tests(against, name) if against else []
+            marks = {(t["dataset"], t["noise"], t["rival"]): _MARKS[t["outcome"]] for t in tests}
+            title, merits = [name] * (len(names) > 1), self._merits(name)
+            for setting, own in zip(self.settings, merits, strict=True):
+                cells = (
+                    self._cell(name, setting, m, digits, spread) + marks.get((*setting, m), "")
+                    for m in self.methods
+                )
+                add_row([*title, name_of(setting)], list(cells), own)
+            if mean_ranks and len(complete := merits[~np.isnan(merits).any(axis=1)]):
+                ranks = rankdata(-complete.round(12), axis=1).mean(axis=0)
+                add_row([*title, "mean rank"], [f"{rank:.2f}" for rank in ranks], -ranks)
         return table
 
     def t_tests(
@@ -99,7 +159,7 @@ class Comparison:
         *,
         corrected: bool = True,
         alpha: float = 0.05,
-    ) -> list[Record]:
+    ) -> TestResults:
         """Paired t-tests of `method` against each other method, in each setting.
 
         Folds share training rows, which makes the plain test too eager. `corrected` allows for
@@ -112,7 +172,7 @@ class Comparison:
             `outcome`: "win", "tie" or "loss" for `method` at the level `alpha`.
         """
         check_real(alpha, "alpha", low=0, high=1)
-        tests = []
+        tests = TestResults()
         for setting in self.settings:
             own = self.values(metric, setting, method)
             for rival in self.methods:
@@ -124,7 +184,6 @@ class Comparison:
                 )
                 p_value = paired_t_test(own - theirs, float(overlap) * corrected)
                 difference = float(np.mean(own - theirs))
-                side = "win" if _SIGNS[metric] * difference > 0 else "loss"
                 tests.append(
                     {
                         "dataset": setting[0],
@@ -132,7 +191,7 @@ class Comparison:
                         "rival": rival,
                         "difference": difference,
                         "p_value": p_value,
-                        "outcome": side if p_value < alpha else "tie",
+                        "outcome": outcome(_sign(metric) * difference, p_value, alpha),
                     }
                 )
         return tests
@@ -155,10 +214,12 @@ class Comparison:
         }
         counts["total"] = sum(counts.values(), Counter())
         rivals, outcomes = [m for m in self.methods if m != method], ("win", "tie", "loss")
+        tested = {rival for rival, _ in counts["total"]}
         rows = [
-            [
-                name,
-                *("/".join(str(own[rival, outcome]) for outcome in outcomes) for rival in rivals),
+            [name]
+            + [
+                "/".join(str(own[rival, one]) for one in outcomes) if rival in tested else "failed"
+                for rival in rivals
             ]
             for name, own in counts.items()
         ]
@@ -169,12 +230,8 @@ class Comparison:
 
         It takes the settings as independent, which noise levels of one data set are not.
         """
-        rows = (
-            [self.values(metric, setting, method) for method in self.methods]
-            for setting in self.settings
-        )
-        means = [[v.mean() for v in row if v is not None] for row in rows]
-        means = [row for row in means if len(row) == len(self.methods)]
+        merits = self._merits(metric)
+        means = merits[~np.isnan(merits).any(axis=1)]
         if len(means) < 2 or len(self.methods) < 2:
             failed = sorted({record["method"] for record in self.records if record["error"]})
             raise ValueError(
@@ -182,7 +239,35 @@ class Comparison:
                 + (f"Mend or leave out {', '.join(failed)}." if failed else "Add some.")
             )
         alpha = check_real(alpha, "alpha", low=1e-6, high=0.5)
-        return friedman_test(-_SIGNS[metric] * np.array(means), self.methods, alpha)
+        return friedman_test(-means, self.methods, alpha)
+
+    def wilcoxon(
+        self, method: str, metric: str = "average_precision", *, alpha: float = 0.05
+    ) -> TestResults:
+        """Wilcoxon's signed-rank tests of `method` against each other method, over the settings.
+
+        Returns
+        -------
+        list of dict
+            `rival`, `n_settings`, the rank sums `r_plus` and `r_minus` for and against `method`,
+            `p_value`, Holm's adjustment of it as `holm`, and the `outcome` by that at `alpha`.
+        """
+        self.values(metric, self.settings[0], method)  # it checks the names
+        merits, tests = dict(zip(self.methods, self._merits(metric).T, strict=True)), TestResults()
+        for rival in self.methods:
+            differences = merits[method] - merits[rival]
+            differences = differences[~np.isnan(differences)]
+            if rival != method and len(differences) > 1:
+                found = zip(
+                    ("r_plus", "r_minus", "p_value"), signed_rank_test(differences), strict=True
+                )
+                tests.append({"rival": rival, "n_settings": len(differences), **dict(found)})
+        if not tests:
+            raise ValueError("Wilcoxon's test needs two methods and two settings. Add some.")
+        for test, p_value in zip(tests, holm(np.array([t["p_value"] for t in tests])), strict=True):
+            advantage = test["r_plus"] - test["r_minus"]
+            test |= {"holm": p_value, "outcome": outcome(advantage, p_value, alpha)}
+        return tests
 
     def to_frame(self) -> Any:
         """The records as a pandas DataFrame."""
@@ -199,18 +284,37 @@ class Comparison:
             path, ([escape("" if cell is None else str(cell)) for cell in row] for row in rows)
         )
 
+    def _merits(self, metric: str) -> Floats:
+        """Settings x methods: the means, signed so that higher is better, or NaN."""
+        rows = ([self.values(metric, s, method) for method in self.methods] for s in self.settings)
+        means = [[np.nan if values is None else values.mean() for values in row] for row in rows]
+        return _sign(metric) * np.array(means)
 
-def check_metric(metric: str) -> None:
-    if metric not in _SIGNS:
-        raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(_SIGNS)}.")
+    def _cell(self, metric: str, setting: Setting, method: str, digits: int, spread: bool) -> str:
+        if (values := self.values(metric, setting, method)) is None:
+            has_run = self.values("average_precision", setting, method) is not None
+            return "n/a" if has_run else "failed"
+        deviation = f" ± {values.std(ddof=1):.{digits}f}" if spread and len(values) > 1 else ""
+        return f"{values.mean():.{digits}f}{deviation}"
+
+
+def check_metric(metric: str, own: Collection[str] = ()) -> None:
+    if metric not in _SIGNS and metric not in own:
+        names = ", ".join(dict.fromkeys([*_SIGNS, *sorted(own)]))
+        raise ValueError(f"There is no metric {metric!r}. Choose from {names}.")
+
+
+def check_own_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
+        raise ValueError("metrics must be a dict of functions of (Y, scores, predicted), by name.")
+    if taken := set(metrics) & {*_SIGNS, *_DESCRIPTIONS}:
+        raise ValueError(f"Records already have {min(taken)!r}. Give that metric another name.")
+    return dict(metrics)
+
+
+def _sign(metric: str) -> int:
+    return _SIGNS.get(metric, -1 if metric.endswith(("loss", "error")) else 1)
 
 
 def name_of(setting: Setting) -> str:
     return setting[0] if setting[1] is None else f"{setting[0]}/{setting[1]:g}"
-
-
-def _mean_and_spread(values: Floats | None, digits: int) -> str:
-    if values is None:
-        return "failed"
-    spread = f" ± {values.std(ddof=1):.{digits}f}" if len(values) > 1 else ""
-    return f"{values.mean():.{digits}f}{spread}"

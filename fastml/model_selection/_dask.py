@@ -19,16 +19,25 @@ def run_on_dask(
     study = f"fastml-{uuid4().hex}"
     with distributed.Client(client) if isinstance(client, str) else nullcontext(client) as cluster:
         cluster.register_plugin(_Holder({name: data[name] for name, _ in jobs.values()}), study)
-        futures = {}
+        futures: dict[Any, int] = {}
+
+        def submit(number: int, turn: str) -> Any:
+            future = cluster.submit(_Task(study, *jobs[number]), key=f"{study}-{turn}-{number}")
+            futures[future] = number
+            return future
+
         try:
-            for number, (name, cell) in jobs.items():
-                futures[cluster.submit(_Task(study, name, cell), key=f"{study}-{number}")] = number
-            for future in distributed.as_completed(futures):
+            suspects = []
+            for future in distributed.as_completed([submit(number, "first") for number in jobs]):
                 try:
-                    record = future.result()
+                    yield futures[future], future.result()
+                except distributed.KilledWorker:
+                    suspects.append(futures[future])
+            for number in suspects:  # singly, since a worker takes its other cells down with it
+                try:
+                    yield number, submit(number, "alone").result()
                 except distributed.KilledWorker as error:
-                    record = failure(error)
-                yield futures[future], record
+                    yield number, failure(error)
         finally:
             cluster.cancel(list(futures))
             cluster.unregister_worker_plugin(study)

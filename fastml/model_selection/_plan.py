@@ -7,14 +7,12 @@ from typing import Any
 
 import joblib
 import numpy as np
-import sklearn
 from scipy import sparse
 
-from fastml._config import get_config
 from fastml._labels import check_labels
 from fastml._wrapping import final_step, with_seed
 from fastml.datasets import Dataset
-from fastml.model_selection._cell import Cell, Record, observed_labels
+from fastml.model_selection._cell import Cell, Protocol, Record, observed_labels
 from fastml.model_selection._split import MultilabelStratifiedKFold
 from fastml.model_selection._store import data_key
 from fastml.preprocessing import TablePreprocessor
@@ -27,16 +25,16 @@ def plan_cells(
     name: str,
     data: Dataset,
     levels: Levels,
-    noise_kind: str,
+    protocol: Protocol,
     cv: Any,
     groups: Any,
     seeds: range,
 ) -> Iterator[tuple[Record, Cell]]:
     """The cells of one data set, each beside the part of its record that is known already."""
-    config, content = get_config(), data_key(data)
+    content, every_row = data_key(data), np.arange(data.X.shape[0])
     try:
         for level in levels:
-            observed_labels(data, noise_kind, level, 0)  # a bad level fails now, not in every cell
+            observed_labels(data, every_row, protocol, level, 0)  # a bad level fails now, and once
         folds = {seed: _folds(cv, data, groups, seed) for seed in seeds}
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
@@ -46,6 +44,7 @@ def plan_cells(
             "significance. Give cv as a number, or shuffle with random_state=None."
         )
     for level, seed in product(levels, seeds):
+        has_truth = data.Y_true is not None or level is not None
         prepared = {method: _prepare(model, data, seed) for method, model in methods.items()}
         for fold, (train, test) in enumerate(folds[seed]):
             split_hash = joblib.hash((content, train, test), "sha1")
@@ -57,15 +56,15 @@ def plan_cells(
                     "repeat": seed - seeds[0],
                     "fold": fold,
                     "seed": seed,
-                    "noise_kind": None if level is None else noise_kind,
+                    "noise_kind": None if level is None else protocol.noise_kind,
+                    "noise_follows": None if level is None else protocol.noise_follows,
                     "n_train": len(train),
                     "n_test": len(test),
                     "split_hash": split_hash,
-                    "scored_against": "observed" if data.Y_true is level is None else "truth",
-                    "backend": config["backend"],
+                    "scored_against": "truth" if has_truth else "observed",
+                    "backend": protocol.config["backend"],
                 }
-                settings = config, sklearn.get_config()
-                yield record, Cell(model, train, test, noise_kind, level, seed, *settings)
+                yield record, Cell(model, train, test, level, seed, protocol)
 
 
 def name_methods(methods: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
@@ -77,6 +76,12 @@ def name_methods(methods: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
     named = dict(methods) if isinstance(methods, Mapping) else {name_of(m): m for m in methods}
     if len(named) < len(methods):
         raise ValueError("Two methods are of one class. Name them, in a dict.")
+    for name, model in named.items():
+        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "get_params")):
+            raise ValueError(
+                f"{name} must be an instance of a class that has fit and inherits from "
+                "sklearn.base.BaseEstimator."
+            )
     return {str(name): model for name, model in named.items()}
 
 
@@ -92,6 +97,7 @@ def check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
             if one.Y_true is None
             else check_labels(one.Y_true, "Y_true").astype(np.int32),
             feature_names=one.feature_names,
+            n_train=one.n_train,
         )
         for name, one in sets.items()
     }
@@ -120,10 +126,18 @@ def _indexable(X: Any) -> Any:
 
 
 def _folds(cv: Any, data: Dataset, groups: Any, seed: int) -> list[Any]:
+    if isinstance(cv, str) and cv == "given":
+        if not data.n_train:
+            raise ValueError(
+                "cv='given' needs a training file and a test file. Load them together."
+            )
+        return [tuple(np.split(np.arange(data.X.shape[0]), [data.n_train]))]
     if isinstance(cv, Integral):
         cv = MultilabelStratifiedKFold(int(cv))
     if isinstance(cv, str) or not hasattr(cv, "split"):
-        raise ValueError(f"cv must be a number of folds or a splitter, not a {type(cv).__name__}.")
+        raise ValueError(
+            f"cv must be a number of folds or a splitter, or 'given', not a {type(cv).__name__}."
+        )
     return list(with_seed(cv, seed).split(data.X, data.Y, groups))
 
 

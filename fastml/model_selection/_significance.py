@@ -1,15 +1,45 @@
 """Tests of whether methods differ."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from fastml._core.arrays import Floats
+from fastml._validation import check_real
+from fastml.model_selection._table import ResultTable
+
+
+class TestResults(list[dict[str, Any]]):
+    """A list of dicts, one for each test, that prints as a table."""
+
+    __test__ = False  # pytest would collect it from a module that imports it
+
+    def __str__(self) -> str:
+        return str(self.table())
+
+    def table(self) -> ResultTable:
+        def text(value: Any) -> str:
+            return (
+                f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
+            )
+
+        return ResultTable(
+            list(self[0]) if self else ["no tests"],
+            [list(map(text, test.values())) for test in self],
+        )
+
+
+class FTest(NamedTuple):
+    statistic: float
+    p_value: float
 
 
 class FriedmanTest(NamedTuple):
-    """Friedman's test over settings, with Nemenyi's test for each pair. Rank 1 is the best."""
+    """Friedman's test over settings, with Nemenyi's test for each pair. Rank 1 is the best.
+
+    `statistic` is corrected for ties. Printing it gives a table.
+    """
 
     statistic: float
     p_value: float
@@ -17,6 +47,84 @@ class FriedmanTest(NamedTuple):
     critical_difference: float
     pairwise_p_values: dict[tuple[str, str], float]
     n_settings: int
+
+    def __str__(self) -> str:
+        f_test = self.iman_davenport
+        return (
+            f"{self.table()}\n"
+            f"Friedman over {self.n_settings} settings: chi-squared {self.statistic:.2f}, "
+            f"p = {self.p_value:.3g}\n"
+            f"Iman-Davenport: F {f_test.statistic:.2f}, p = {f_test.p_value:.3g}\n"
+            f"Nemenyi's critical difference: {self.critical_difference:.2f}"
+        )
+
+    def table(self) -> ResultTable:
+        """The mean ranks."""
+        rows = [[name, f"{rank:.2f}"] for name, rank in self.mean_ranks.items()]
+        return ResultTable(["method", "mean rank"], rows)
+
+    @property
+    def iman_davenport(self) -> FTest:
+        """The F form of the test. As in Demšar (2006), it is not corrected for ties."""
+        k, n = len(self.mean_ranks), self.n_settings
+        chi2 = 12 * n / (k + 1) * float(np.var(list(self.mean_ranks.values())))
+        rest = n * (k - 1) - chi2
+        statistic = (n - 1) * chi2 / rest if rest > 1e-9 else np.inf
+        return FTest(statistic, float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1))))
+
+    def bonferroni_dunn_difference(self, alpha: float = 0.05) -> float:
+        """The least significant difference in mean rank from one control method."""
+        tail = check_real(alpha, "alpha", low=1e-6, high=0.5) / 2 / (len(self.mean_ranks) - 1)
+        return float(stats.norm.isf(tail)) * self._standard_error()
+
+    def against(self, control: str, *, alpha: float = 0.05) -> TestResults:
+        """Each other method against `control`, which should be chosen before the results are seen.
+
+        Returns
+        -------
+        list of dict
+            `rival`, its `rank_difference`, `z`, the plain `p_value`, the adjusted `bonferroni_dunn`
+            and `holm`, and the `outcome` for `control` by Holm's test at the level `alpha`.
+        """
+        if control not in (ranks := self.mean_ranks):
+            raise ValueError(f"There is no method {control!r}. Choose from {', '.join(ranks)}.")
+        gaps = {name: rank - ranks[control] for name, rank in ranks.items() if name != control}
+        z = np.array(list(gaps.values())) / self._standard_error()
+        p = 2 * stats.norm.sf(np.abs(z))
+        adjusted = zip(
+            z.tolist(), p.tolist(), np.minimum(len(p) * p, 1).tolist(), holm(p), strict=True
+        )
+        return TestResults(
+            {"rival": name, "rank_difference": gap}
+            | dict(zip(("z", "p_value", "bonferroni_dunn", "holm"), values, strict=True))
+            | {"outcome": outcome(gap, values[-1], alpha)}
+            for (name, gap), values in zip(gaps.items(), adjusted, strict=True)
+        )
+
+    def _standard_error(self) -> float:
+        k = len(self.mean_ranks)
+        return float(np.sqrt(k * (k + 1) / (6 * self.n_settings)))
+
+
+def outcome(advantage: float, p_value: float, alpha: float) -> str:
+    is_significant = p_value < check_real(alpha, "alpha", low=0, high=1)
+    return "tie" if not is_significant else "win" if advantage > 0 else "loss"
+
+
+def holm(p_values: Floats) -> list[float]:
+    """Holm's step-down adjustment."""
+    order = np.argsort(p_values)
+    steps = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(steps, 1)[np.argsort(order)].tolist()
+
+
+def signed_rank_test(differences: Floats) -> tuple[float, float, float]:
+    """Wilcoxon's rank sums for and against, and the p-value. Zeros are split, as Demšar does."""
+    differences = differences.round(12)
+    ranks = stats.rankdata(np.abs(differences))
+    in_favour = float(ranks @ (np.sign(differences) + 1) / 2)
+    p_value = stats.wilcoxon(differences, zero_method="zsplit").pvalue if differences.any() else 1
+    return in_favour, float(ranks.sum()) - in_favour, float(p_value)
 
 
 def paired_t_test(differences: Floats, overlap: float) -> float:

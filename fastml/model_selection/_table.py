@@ -28,6 +28,8 @@ _LATEX = {
     **{sign: rf"$\{name}$" for sign, name in zip("±≤≥≠", ["pm", "le", "ge", "ne"], strict=True)},
     **{lookup(f"greek small letter {name}"): rf"$\{name}$" for name in _GREEK.split()},
     **{lookup(f"greek capital letter {name}"): rf"$\{name}$" for name in _CAPITALS.split()},
+    "•": r"$\bullet$",
+    "◦": r"$\circ$",
     # Unicode spells it lamda.
     "λ": r"$\lambda$",
     "Λ": r"$\Lambda$",
@@ -36,11 +38,15 @@ _LATEX = {
 
 @dataclass
 class ResultTable:
-    """Cells of text, and in `best` the (row, column) places to stress. Print it to read it."""
+    """Cells of text, and in `best` the (row, column) places to stress. Print it to read it.
+
+    In LaTeX, a line goes above each row in `rules`.
+    """
 
     header: list[str]
     rows: list[list[str]]
     best: set[tuple[int, int]] = field(default_factory=set)
+    rules: set[int] = field(default_factory=set)
 
     def __str__(self) -> str:
         return format_table(self.header, self._cells(str, "*{}"))
@@ -71,6 +77,7 @@ class ResultTable:
             " & ".join(cells) + r" \\"
             for cells in [list(map(plain, self.header)), *self._cells(plain, r"\textbf{{{}}}")]
         )
+        rows = ["\\hline\n" * (i in self.rules) + row for i, row in enumerate(rows)]
         start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
         return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 

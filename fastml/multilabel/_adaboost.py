@@ -24,6 +24,8 @@ class AdaBoostMH(MultilabelClassifier, WeightedEstimator):
     votes half the log of W+ / W-, smoothed by one pair's first weight, and reweights the pairs.
     We try only `max_bins` - 1 cuts of a feature. A round costs O(non-zeros x labels).
 
+    Mulan's differs: it runs Weka's discrete AdaBoost.M1 on (row, label) pairs, for 10 rounds.
+
     Parameters
     ----------
     n_estimators : int, default=300

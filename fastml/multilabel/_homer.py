@@ -40,6 +40,8 @@ class HOMER(WrappingClassifier, WeightedEstimator):
     the product of their probabilities. We balance the groups by exact assignment, where the paper
     uses a greedy one. There are under twice as many classifiers as labels, most on few rows.
 
+    Mulan's defaults differ: its base model is a C4.5 tree, which no scaling affects.
+
     Parameters
     ----------
     estimator : scikit-learn classifier, optional

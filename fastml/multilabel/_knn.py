@@ -58,6 +58,8 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
     neighbour. The cost is an exact neighbour search, in fitting and in prediction. It takes no
     `sample_weight`.
 
+    Mulan scales each feature to [0, 1] by default. To match it, put a `MinMaxScaler` first.
+
     Parameters
     ----------
     n_neighbors : int, default=10
@@ -113,6 +115,8 @@ class BRkNN(_Neighbors):
     The score is that share less 0.5. We rank labels with equal votes by their frequency, and leave
     off one with exactly half. Fitting stores the rows; prediction is one search for all labels.
     It takes no `sample_weight`.
+
+    Mulan scales each feature to [0, 1] by default. To match it, put a `MinMaxScaler` first.
 
     Parameters
     ----------

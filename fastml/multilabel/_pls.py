@@ -141,6 +141,7 @@ class PPLSMD(PLS):
 
     Each component so follows a few labels and a few features. We make the thresholds relative, as
     in `SparsePLS`, and regress all labels on the components. The cost is that of `PLS`.
+    The paper's abstract penalises only the label loadings; for that form, give ``lambda_w=0``.
 
     Parameters
     ----------

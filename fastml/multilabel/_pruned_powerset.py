@@ -15,6 +15,7 @@ from fastml._memory import require_memory
 from fastml._parameters import (
     COUNT,
     ESTIMATOR,
+    SHARE,
     whole,
 )
 from fastml._progress import track
@@ -38,6 +39,9 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
     predicted. Its labels rank first, and labels rank by the total probability of their sets. The
     cost is one fit of the base model, with as many classes as there are frequent sets.
 
+    A frequent label that is in no frequent set gets a set of its own, so that it is not lost.
+    Mulan differs in two ways, which `threshold` and `disjoint` give, and its base model is a tree.
+
     Parameters
     ----------
     estimator : scikit-learn classifier, optional
@@ -46,6 +50,10 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         A set on fewer rows is rare. If every set is, none is pruned.
     max_subsets : int, default=2
         The subsets that stand in for a rare set.
+    disjoint : bool, default=False
+        Whether those subsets must share no label, as in Mulan.
+    threshold : float, optional
+        Predict the labels whose sets' total probability exceeds this. Mulan's is 0.21.
     n_jobs : int, optional
         Threads. None uses every core that the process is allowed.
     verbose : bool, default=False
@@ -67,6 +75,8 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         "estimator": ESTIMATOR,
         "min_examples": [COUNT],
         "max_subsets": [whole(0)],
+        "disjoint": ["boolean"],
+        "threshold": [SHARE, None],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
         "label_sets_": f.booleans("sets", "labels"),
@@ -80,12 +90,16 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         estimator: Any = None,
         min_examples: int = 3,
         max_subsets: int = 2,
+        disjoint: bool = False,
+        threshold: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
         self.estimator = estimator
         self.min_examples = min_examples
         self.max_subsets = max_subsets
+        self.disjoint = disjoint
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -97,17 +111,25 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
             counts >= (self.min_examples if counts.max() >= self.min_examples else 0)
         )
         frequent = frequent[np.lexsort((-counts[frequent], -sets[frequent].sum(axis=1)))]
-        self.label_sets_, self._tie_breaks = sets[frequent], tie_breakers(Y, data.sample_weight)
-        classes_of_set = [self._classes_for(labels) for labels in track(sets, "pruning")]
+        lost = np.flatnonzero((counts @ sets >= self.min_examples) & ~sets[frequent].any(axis=0))
+        self.label_sets_ = np.vstack([sets[frequent], lost[:, None] == np.arange(Y.shape[1])])
+        self._tie_breaks, own_sets = (
+            tie_breakers(Y, data.sample_weight),
+            np.arange(len(lost)) + len(frequent),
+        )
+        classes_of_set = [
+            np.append(self._classes_for(labels, sets[frequent]), own_sets[labels[lost]])
+            for labels in track(sets, "pruning")
+        ]
         classes = [classes_of_set[number] for number in set_of_row.ravel()]
         rows = np.repeat(np.arange(len(Y)), [len(own) for own in classes])
         require_memory(
-            8 * len(frequent) * (4 * len(rows) + 30 * getattr(self, "n_features_in_", 0)),
-            f"A model of {len(frequent):,} label sets",
+            8 * len(self.label_sets_) * (4 * len(rows) + 30 * getattr(self, "n_features_in_", 0)),
+            f"A model of {len(self.label_sets_):,} label sets",
             "Raise min_examples.",
         )
         self.estimator_ = None
-        if len(frequent) > 1:
+        if len(self.label_sets_) > 1:
             part = replace(data, X=training_features(self.estimator, data)).take(rows)
             self.estimator_ = fit_classes(
                 self.estimator, part.X, np.concatenate(classes), part.sample_weight
@@ -120,15 +142,23 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
             n_classes = len(getattr(self.estimator_, "classes_", range(max(n_sets, 2))))
             f.require(n_classes == n_sets, "estimator_ has other classes than label_sets_")
 
-    def _classes_for(self, labels: Bools) -> Indices:
-        subsets = np.flatnonzero(~self.label_sets_[:, ~labels].any(axis=1))
-        sizes = self.label_sets_[subsets].sum(axis=1)
-        is_frequent = len(subsets) > 0 and sizes[0] == labels.sum()
-        return subsets[:1] if is_frequent else subsets[sizes > 0][: self.max_subsets]
+    def _classes_for(self, labels: Bools, frequent: Bools) -> Indices:
+        subsets = np.flatnonzero(~frequent[:, ~labels].any(axis=1))
+        sizes = frequent[subsets].sum(axis=1)
+        if len(subsets) > 0 and sizes[0] == labels.sum():
+            return subsets[:1]
+        chosen, subsets = [], subsets[sizes > 0]
+        while len(subsets) and len(chosen) < self.max_subsets:
+            chosen.append(subsets[0])
+            overlaps = (frequent[subsets] & frequent[subsets[0]]).any(axis=1)
+            subsets = subsets[~overlaps] if self.disjoint else subsets[1:]
+        return np.array(chosen, np.intp)
 
     def _decision_function(self, X: Matrix) -> Floats:
         chances = np.ones((count_rows(X), 1))
         if self.estimator_ is not None:
             chances = class_probabilities(self.estimator_, X, len(self.label_sets_))
+        if self.threshold is not None:
+            return chances @ self.label_sets_ - self.threshold + self._tie_breaks
         chosen = self.label_sets_[chances.round(12).argmax(axis=1)]
         return scores_for_sets(chosen, chances @ self.label_sets_, self._tie_breaks)

@@ -40,6 +40,8 @@ class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator)
     and those correlated with it. We use one kind of model on both levels, and five folds. It costs
     ``cv + 1`` times `BinaryRelevance`, and a small second level.
 
+    Mulan's defaults differ: C4.5 trees on both levels, ten folds, and no pruning of labels.
+
     Parameters
     ----------
     estimator : scikit-learn classifier, optional

@@ -11,14 +11,19 @@ from fastml.partial._noise_aware import NoiseAwareClassifier, UncertainRateWarni
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._particle import ParticleMAP, ParticleVLS
 from fastml.partial._pmlld import PMLLD
+from fastml.partial._pmllenfn import PMLLENFN
 from fastml.partial._pmllrs import PMLLRS
+from fastml.partial._pmlni import PMLNI
+from fastml.partial._schirn import Schirn
 
 __all__ = [
     "FPML",
     "PMLFP",
     "PMLLC",
     "PMLLD",
+    "PMLLENFN",
     "PMLLRS",
+    "PMLNI",
     "Explanation",
     "FewTagsWarning",
     "GiveawayWarning",
@@ -27,6 +32,7 @@ __all__ = [
     "NoiseModel",
     "ParticleMAP",
     "ParticleVLS",
+    "Schirn",
     "SuspectLabel",
     "UncertainRateWarning",
 ]

@@ -28,6 +28,7 @@ from fastml._solvers.label_sets import (
 )
 from fastml._solvers.linear import Centred
 from fastml._training import TrainingData
+from fastml.partial._noise_cut import cut_under_noise
 
 
 class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
@@ -84,7 +85,8 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
         P, self.n_iter_ = result.confidences[:, :n_labels], result.n_iter
         model = centred.model(result.weights[:, :n_labels], result.intercept[:n_labels])
         relative = P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)
-        self._adopt(model, best_cut(model(X), relative, data.weights))
+        cut = cut_under_noise(model, data)
+        self._adopt(model, best_cut(model(X), relative, data.weights) if cut is None else cut)
         self.label_confidence_ = data.restore(P)
 
 
@@ -98,7 +100,8 @@ class PMLLC(_ConfidenceRanker):
 
     Our choices: S is the labels' co-occurrence rate (cosine) with a zero diagonal, over the number
     of labels; its term is linearised at each round; the hinge is rounded over a width of 0.5; rows
-    are scaled by one factor to unit mean square; and one cut, fitted to P, gives the label sets.
+    are scaled by one factor to unit mean square; and one cut gives the label sets. It is fitted
+    to P, or to the noise model of `NoiseAwareClassifier` where that finds uniform noise.
     A step costs O(non-zeros x labels + rows x labels^2).
 
     Parameters

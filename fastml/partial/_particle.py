@@ -122,11 +122,12 @@ class ParticleVLS(_Particle):
     labels, a classifier learns from rows where one is credible and the other is no candidate.
     Labels that get more votes than a virtual label are predicted.
 
-    Our choices: the mask to the candidates comes after propagation; as in the authors' program, a
-    row's pooled confidences are stretched to run from 0 to 1, and a vote weighs its classifier's
-    training accuracy; equal votes rank by frequency; and the default base model is not the paper's
-    SVM, and sees the rows scaled by one factor to a mean square of 10. It costs a neighbour search,
-    and a base model for each pair of labels. It takes no `sample_weight`.
+    Our choices: the mask to the candidates comes after propagation; a row's pooled confidences are
+    stretched to run from 0 to 1; a vote weighs its classifier's training accuracy; equal votes rank
+    by frequency; and the default base model is not the paper's SVM, and sees the rows scaled by one
+    factor to a mean square of 10. The authors' program differs: it counts a row as its own
+    neighbour, and scales the confidences otherwise. It costs a neighbour search, and a base model
+    for each pair of labels. It takes no `sample_weight`.
 
     Parameters
     ----------

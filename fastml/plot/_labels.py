@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.calibration import calibration_curve
 
-from fastml._labels import check_labels
+from fastml._core.arrays import to_dense
+from fastml._labels import check_label_matrix, check_labels
 from fastml._validation import check_integer
 from fastml.metrics._inputs import check_scores
 from fastml.plot._style import axes, finish, literal
@@ -43,9 +44,19 @@ def label_distribution(
     return finish(ax, "", "degree", legend=candidates is not None or threshold is not None)
 
 
-def label_cooccurrence(Y: Any, *, label_names: Sequence[str] | None = None, ax: Any = None) -> Any:
-    """Of the examples that have the row's label, the share that have the column's."""
-    labels = check_labels(Y).astype(np.float32)
+def label_cooccurrence(
+    Y: Any, *, label_names: Sequence[str] | None = None, max_labels: int = 40, ax: Any = None
+) -> Any:
+    """Of the examples that have the row's label, the share that have the column's.
+
+    Of more than `max_labels` labels, only so many of the commonest are shown.
+    """
+    labels = check_label_matrix(Y)
+    n_labels, limit = labels.shape[1], check_integer(max_labels, "max_labels", low=1)
+    names = list(map(str, range(n_labels))) if label_names is None else label_names
+    _check_names(names, n_labels)
+    shown = np.sort(np.argsort(-labels.sum(axis=0), kind="stable")[:limit])
+    labels, label_names = to_dense(labels[:, shown]).astype(np.float32), [names[j] for j in shown]
     shares = labels.T @ labels / np.maximum(labels.sum(axis=0), 1)[:, None]
     ax = axes(ax, 6.5, 5.5)
     image = ax.imshow(
@@ -55,6 +66,8 @@ def label_cooccurrence(Y: Any, *, label_names: Sequence[str] | None = None, ax: 
     _name_ticks(ax.xaxis, label_names, len(shares), rotation=45, ha="right")
     _name_ticks(ax.yaxis, label_names, len(shares))
     ax.set(xlabel="that also have", ylabel="examples with")
+    if n_labels > limit:
+        ax.set_title(f"the {limit} commonest of {n_labels:,} labels", fontsize="medium")
     return ax
 
 
@@ -76,9 +89,13 @@ def calibration(
     return finish(ax, "predicted probability", "share that are true")
 
 
-def _name_ticks(axis: Any, names: Sequence[str] | None, count: int, **style: Any) -> None:
+def _check_names(names: Sequence[str] | None, count: int) -> None:
     if names is not None and len(names) != count:
         raise ValueError(f"label_names needs {count} names, but has {len(names)}.")
+
+
+def _name_ticks(axis: Any, names: Sequence[str] | None, count: int, **style: Any) -> None:
+    _check_names(names, count)
     if count > _MAX_FULL_SIZE_NAMES:
         style |= {"fontsize": 300 / max(count, 30)} | (
             {"rotation": 90, "ha": "center"} if style else {}

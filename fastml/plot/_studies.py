@@ -76,18 +76,30 @@ def critical_difference(
     metric: str = "average_precision",
     *,
     alpha: float = 0.05,
+    control: str | None = None,
     ax: Any = None,
 ) -> Any:
-    """Mean ranks, best on the left. A bar joins methods that Nemenyi's test cannot tell apart."""
+    """Mean ranks, best on the left. A bar joins methods that Nemenyi's test cannot tell apart.
+
+    With a `control`, the one bar covers the ranks that Bonferroni-Dunn's cannot tell from its own.
+    """
     test = comparison.friedman(metric, alpha=alpha)
     ranks, count = np.array(list(test.mean_ranks.values())), len(test.mean_ranks)
-    reach = np.searchsorted(ranks, ranks + test.critical_difference) - 1
-    bars = [(i, end) for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))]
+    if control is None:
+        difference, name_of_test = test.critical_difference, "Nemenyi"
+        reach = np.searchsorted(ranks, ranks + difference) - 1
+        bars = [
+            ranks[[i, end]] for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))
+        ]
+    else:
+        test.against(control)  # it checks the name
+        difference, name_of_test = test.bonferroni_dunn_difference(alpha), "Bonferroni-Dunn"
+        bars = [np.clip(test.mean_ranks[control] + np.array([-difference, difference]), 1, count)]
     top, half = 0.4 * len(bars) + 0.8, (count + 1) // 2
     width = max(7, 5.5 + 0.17 * max(map(len, test.mean_ranks)))
     ax, margin = axes(ax, width, 1.4 + 0.3 * (top + half)), 0.05 * count
-    for level, (start, end) in enumerate(bars, 1):
-        ax.plot(ranks[[start, end]], [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
+    for level, ends in enumerate(bars, 1):
+        ax.plot(ends, [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
     for place, (name, rank) in enumerate(test.mean_ranks.items()):
         is_left = place < half
         edge, depth = (
@@ -109,7 +121,7 @@ def critical_difference(
     )
     ax.xaxis.tick_top()
     ax.spines[["left", "right", "bottom"]].set_visible(False)
-    title = f"mean rank by {metric}; critical difference {test.critical_difference:.2f}"
+    title = f"mean rank by {metric}; {name_of_test} critical difference {difference:.2f}"
     ax.set_title(title.replace("_", " "), fontsize="medium")
     return ax
 
@@ -120,6 +132,7 @@ def _draw(
     """A failed cell leaves a gap."""
     means = [np.nan if values is None else values.mean() for values in found]
     spreads = [0 if values is None or len(values) < 2 else values.std(ddof=1) for values in found]
+    name += " (failed)" * all(values is None for values in found)
     ax.errorbar(
         x, means, spreads, label=literal(name), elinewidth=0.7, **series_style(number), **style
     )

@@ -47,6 +47,7 @@ def test_too_many_queries_are_refused(classifier):
         *("PLS", "SparsePLS", "PPLSMD", "CCA", "SparseCCA", "PMLLC", "PMLFP", "PMLLRS", "FPML"),
         *("BinaryRelevance", "ClassifierChain", "MLStacking", "HOMER", "Thresholded", "BPMLL"),
         *("PrunedProblemTransformation", "AdaBoostMH", "ParticleVLS", "ParticleMAP"),
+        *("PMLNI", "PMLLENFN", "Schirn"),
     ],
 )
 def test_too_many_weights_are_refused(name):

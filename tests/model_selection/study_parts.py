@@ -2,8 +2,12 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 from uuid import uuid4
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastml import PLS, get_config
 from fastml._core import threads
@@ -33,6 +37,37 @@ class Probe(PLS):
 class Fatal(PLS):
     def _fit(self, data):
         os._exit(1)
+
+
+class Slow(PLS):
+    def _fit(self, data):
+        time.sleep(1)
+        super()._fit(data)
+
+
+class LeastSquares(ClassifierMixin, BaseEstimator):
+    """A user's own method, without scikit-learn's tags. It needs all labels at once."""
+
+    def __init__(self, ridge=1.0):
+        self.ridge = ridge
+
+    def fit(self, X, Y):
+        self.mean_ = Y.mean(axis=0)
+        self.coef_ = np.linalg.solve(
+            X.T @ X + self.ridge * np.eye(X.shape[1]), X.T @ (Y - self.mean_)
+        )
+        return self
+
+    def decision_function(self, X):
+        scores = X @ self.coef_ + self.mean_
+        return scores - scores.mean(axis=1, keepdims=True)
+
+    def predict(self, X):
+        return (self.decision_function(X) > 0).astype(int)
+
+
+def size_error(Y, scores, predicted):
+    return np.abs(Y.sum(axis=1) - predicted.sum(axis=1)).mean()
 
 
 class Tracer(str):

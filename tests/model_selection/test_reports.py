@@ -145,3 +145,30 @@ def test_label_plots():
     assert (shares[0, 1], shares[1, 0]) == (0.5, 1)
     curve = plot.calibration([[1, 0], [0, 0]], [[0.9, 0.1], [0.7, 0.1]], n_bins=2).lines[1]
     assert_allclose(curve.get_xydata(), [[0.1, 0], [0.8, 0.5]])
+
+
+def test_marks_ranks_and_several_metrics_share_one_table(tmp_path):
+    comparison, names = study(), ["average_precision", "hamming_loss"]
+    table = comparison.summary(names, against=NAMES[1], mean_ranks=True)
+    assert [row[:2] for row in table.rows[6::7]] == [[name, "mean rank"] for name in names]
+    ranks = comparison.friedman().mean_ranks
+    assert table.rows[-1][2:] == [f"{ranks[name]:.2f}" for name in NAMES]
+    n_wins = sum(test["outcome"] == "win" for test in comparison.t_tests(NAMES[1]))
+    assert str(table).count("•") == 2 * n_wins > 0
+    if shutil.which("pdflatex"):
+        parts = (one.to_latex() for one in (table, comparison.wilcoxon(NAMES[0]).table()))
+        source = rf"\documentclass{{article}}\begin{{document}}{''.join(parts)}\end{{document}}"
+        (tmp_path / "table.tex").write_text(source)
+        subprocess.run(["pdflatex", "-halt-on-error", "table.tex"], cwd=tmp_path, check=True)
+
+
+def test_the_bonferroni_dunn_bar_surrounds_the_control():
+    test, ax = study().friedman(), plot.critical_difference(study(), control=NAMES[2])
+    assert_allclose(ax.lines[0].get_xdata(), [3 - test.bonferroni_dunn_difference(), 3])
+    pyplot.close(ax.figure)
+
+
+def test_only_the_commonest_of_many_labels_are_drawn():
+    ax = plot.label_cooccurrence(np.tri(600, 577, dtype=int)[:, ::-1])
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == list(map(str, range(537, 577)))
+    pyplot.close(ax.figure)

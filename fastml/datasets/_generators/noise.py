@@ -1,15 +1,21 @@
 """Turns true labels into candidate sets, as partial multi-label experiments do."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from fastml._core.arrays import Bools, Floats
 from fastml._labels import check_labels
 from fastml._memory import row_blocks
-from fastml._validation import check_integer, check_rates, check_real
+from fastml._solvers.graph import count_neighbor_labels, find_neighbors, other_rows
+from fastml._solvers.scaling import fit_scaler
+from fastml._validation import check_features, check_integer, check_rates, check_real
 from fastml.datasets._dataset import Labels
+
+Follows = Literal["nothing", "frequency", "cooccurrence", "features"]
+_N_NEIGHBORS, _LEAST_AFFINITY = 20, 1e-3
 
 
 def add_label_noise(
@@ -18,11 +24,15 @@ def add_label_noise(
     mean_candidates: float | None = None,
     n_candidates: int | None = None,
     false_candidate_rate: ArrayLike | None = None,
+    follows: Follows = "nothing",
+    X: Any = None,
+    drop_rate: float | None = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> Labels:
-    """Return the labels with false candidates added at random. No true label is removed.
+    """Return the labels with false candidates added at random, or true ones dropped, or both.
 
-    Give exactly one of `mean_candidates`, `n_candidates` and `false_candidate_rate`.
+    Give exactly one of `mean_candidates`, `n_candidates` and `false_candidate_rate`, unless you
+    give `drop_rate` alone.
 
     Parameters
     ----------
@@ -37,6 +47,13 @@ def add_label_noise(
     false_candidate_rate : float or array-like of shape (n_labels,), optional
         The probability that an irrelevant pair becomes a candidate, overall or per label.
         It is not the share of candidates that are false.
+    follows : {"nothing", "frequency", "cooccurrence", "features"}, default="nothing"
+        Draw as many false candidates, but in proportion to the label's frequency, to how often it
+        occurs with the row's true labels, or to its share among the row's 20 nearest neighbours.
+    X : array or sparse matrix of shape (n_samples, n_features), optional
+        The features, for ``follows="features"``. They are standardised to find neighbours.
+    drop_rate : float, optional
+        The probability that a true label then loses its tag.
     random_state : int, RandomState or None, default=None
         Pass an int for the same result on every call.
 
@@ -50,19 +67,55 @@ def add_label_noise(
     >>> add_label_noise([[1, 0, 0], [0, 0, 1]], n_candidates=2, random_state=0).sum(axis=1)
     array([2, 2])
     """
-    if sum(x is not None for x in (mean_candidates, n_candidates, false_candidate_rate)) != 1:
+    n_given = sum(x is not None for x in (mean_candidates, n_candidates, false_candidate_rate))
+    if n_given > 1 or (n_given == 0 and drop_rate is None):
         raise ValueError(
             "Give exactly one of mean_candidates, n_candidates and false_candidate_rate."
         )
-    candidates = check_labels(Y).astype(np.int32)
-    random = check_random_state(random_state)
+    truth, random = check_labels(Y), check_random_state(random_state)
+    candidates = truth.astype(np.int32)
     if mean_candidates is not None:
         _fill_to_mean(candidates, mean_candidates, random)
     elif n_candidates is not None:
         _fill_each_row(candidates, n_candidates, random)
-    else:
+    elif false_candidate_rate is not None:
         _add_at_rate(candidates, false_candidate_rate, random)
+    if follows != "nothing":
+        axis = 1 if n_candidates is not None else 0 if np.ndim(false_candidate_rate) else None
+        candidates = _redraw(candidates, truth, _affinities(truth, follows, X), axis, random)
+    if drop_rate is not None:
+        rate = check_real(drop_rate, "drop_rate", low=0, high=1)
+        candidates[truth] = random.random_sample(truth.sum()) >= rate
     return candidates
+
+
+def _affinities(truth: Bools, follows: str, X: Any) -> Floats:
+    if follows == "frequency":
+        return np.broadcast_to(truth.mean(axis=0), truth.shape)
+    if follows == "cooccurrence":
+        on = truth.astype(float)
+        return on @ (on.T @ on / np.maximum(on.sum(axis=0), 1)[:, None])
+    if follows != "features":
+        raise ValueError(f"follows must be one of {get_args(Follows)}, not {follows!r}.")
+    if X is None or (X := check_features(X)).shape[0] != len(truth):
+        raise ValueError("follows='features' needs X, with a row for each row of Y.")
+    n_neighbors = other_rows(_N_NEIGHBORS, len(truth))
+    neighbors = find_neighbors(fit_scaler(X, "standard")(X), None, n_neighbors)[1]
+    return count_neighbor_labels(neighbors, truth) / n_neighbors
+
+
+def _redraw(
+    candidates: Labels,
+    truth: Bools,
+    affinities: Floats,
+    axis: int | None,
+    random: np.random.RandomState,
+) -> Labels:
+    """As many candidates along `axis`. The largest Gumbel keys are a draw without replacement."""
+    keys = np.log(affinities + _LEAST_AFFINITY) + random.gumbel(size=truth.shape)
+    keys[truth] = np.inf
+    places = np.argsort(np.argsort(-keys, axis=axis), axis=axis).reshape(truth.shape)
+    return (places < candidates.sum(axis=axis, keepdims=True)).astype(np.int32)
 
 
 def _fill_to_mean(candidates: Labels, mean: float, random: np.random.RandomState) -> None:

@@ -1,0 +1,32 @@
+"""A cut for the scores of a method that has no usable one of its own."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from fastml._core.arrays import Floats, Matrix
+from fastml._solvers.calibration import Signals
+from fastml._solvers.groups import MIN_EXAMPLES, plan_holdout
+from fastml._solvers.kernel_search import usual_kernels
+from fastml._solvers.label_sets import best_cut
+from fastml._solvers.ridge import PILOT_ROWS, ExactRidge
+from fastml._training import TrainingData
+
+# Lighter noise hardly moves the best cut.
+_MIN_RATE = 0.05
+
+
+def cut_under_noise(score: Callable[[Matrix], Floats], data: TrainingData) -> float | None:
+    """Where the noise model expects the fewest errors on a sample; None if it sees little noise."""
+    data = data.take(np.arange(len(data.Y))[:: 1 + len(data.Y) // PILOT_ROWS])
+    holdout, weights = plan_holdout(data.X, None, data.sample_weight), data.weights
+    if not holdout.groups.any():
+        return None
+    ridge = ExactRidge(data.X, usual_kernels(data.X, weights)[0], None, weights)
+    fit = ridge.held_out(data.Y.astype(float), holdout)
+    signals = Signals(fit.signals, fit.target_means, data.Y, weights)
+    rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
+    if estimate.rate < _MIN_RATE:
+        return None
+    return best_cut(score(data.X), expit(signals.calibrate(rates)[1]), weights)
