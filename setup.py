@@ -50,13 +50,13 @@ class BuildKernels(build_ext):
 CORE = Path("fastml/_core")
 extensions = [
     Extension(
-        f"fastml._core.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[CORE.as_posix()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
     )
     # The largest first, so that the compilers finish together.
-    for source in sorted(CORE.glob("*.pyx"), key=lambda source: -source.stat().st_size)
+    for source in sorted(CORE.rglob("*.pyx"), key=lambda source: -source.stat().st_size)
 ]
 extensions.insert(0, Extension(SHARED, ["_cython_shared.c"]))
 directives = {

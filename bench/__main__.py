@@ -1,13 +1,18 @@
-"""Rewrites every table of the manual, by running the section that each file is named after."""
+"""Rewrites every table of the manual, by running the sections that its pages name."""
 
+import re
+import shutil
 import subprocess
 import sys
 
-from bench.report import RESULTS
+from bench.protocol import CELLS
+from bench.report import PAGES, START
 
 if __name__ == "__main__":
-    sections = [path.stem.split(".") for path in sorted(RESULTS.glob("*.md"))]
+    shutil.rmtree(CELLS, ignore_errors=True)
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
     commands = (
-        [sys.executable, "-m", f"bench.{module}", name, "--write"] for module, name in sections
+        [sys.executable, "-m", f"bench.{module}", section, "--write"]
+        for module, section in re.findall(START.format(r"(\w+)", r"(\w+)"), manual)
     )
     sys.exit(max(subprocess.run(command, check=False).returncode for command in commands))

@@ -1,4 +1,4 @@
-"""Draws how time grows with the rows, beside scikit-learn, to docs/scaling.png."""
+"""Draws how time grows with the rows, beside scikit-learn, to build/scaling.png."""
 
 import warnings
 from collections.abc import Callable
@@ -73,7 +73,8 @@ def main() -> None:
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
         ax.set(title=title, xlabel="rows", ylabel="seconds")
         ax.legend(frameon=False)
-    figure.savefig(Path(__file__).resolve().parents[1] / "docs/scaling.png", dpi=90)
+    Path("build").mkdir(exist_ok=True)
+    figure.savefig("build/scaling.png", dpi=90)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -65,15 +66,14 @@ def every_tenth(data: datasets.Dataset) -> Split:
     return Split(data.X[~is_query], data.Y[~is_query], data.X[is_query], data.Y[is_query])
 
 
-def folds(X: Any, observed: Any, truth: Any, n_folds: int = 5, seed: int = 0) -> Iterator[Split]:
-    """Shuffled folds, which give `observed` labels to train on and `truth` to score against."""
-    for train, test in KFold(n_folds, shuffle=True, random_state=seed).split(X):
+def folds(X: Any, observed: Any, truth: Any) -> Iterator[Split]:
+    """Five folds, which give `observed` labels to train on and `truth` to score against."""
+    for train, test in KFold(5, shuffle=True, random_state=0).split(X):
         yield Split(X[train], observed[train], X[test], truth[test])
 
 
-def noisy_folds(name: str, mean_candidates: float, n_seeds: int = 3) -> Iterator[Split]:
-    """Five folds for each of several draws of false candidates."""
-    data = load(name)
-    for seed in range(n_seeds):
-        noisy = datasets.add_label_noise(data.Y, mean_candidates=mean_candidates, random_state=seed)
-        yield from folds(data.X, noisy, data.Y, seed=seed)
+def as_given(split: Split) -> datasets.Dataset:
+    """One split, for `compare(cv="given")`."""
+    stack = sparse.vstack if sparse.issparse(split.X) else np.vstack
+    Y = np.vstack([split.Y, split.truth])
+    return datasets.Dataset(stack([split.X, split.queries]), Y, n_train=len(split.Y))

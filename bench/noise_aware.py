@@ -1,9 +1,5 @@
 """Are predictions and audits from over-tagged data right? One set of defaults throughout."""
 
-import warnings
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import roc_auc_score
@@ -12,74 +8,51 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bench import data, published
-from bench.papers import mean_metrics
+from bench import data, leaderboard, published
+from bench.protocol import HAMMING, means, scaled, study, synthetic_study
 from bench.report import Report, run
-from fastml import PMLLD, SWIM, InductiveSWIM, NoiseAwareClassifier, datasets, metrics
-
-PRECISION, HAMMING = "average_precision", "hamming_loss"
-
-
-def scaled_pmlld(**settings: Any) -> Any:
-    return make_pipeline(StandardScaler(), PMLLD(random_state=0, **settings))
-
-
-def noise_aware_metrics(splits: Iterator[data.Split]) -> dict[str, float]:
-    """The usual metrics, the estimated rate, and the share of fits that warned about it."""
-    results = []
-    for split in splits:
-        model = NoiseAwareClassifier(random_state=0)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            result = mean_metrics(model, [split])
-        results.append(result | {"rate": model.false_candidate_rate_, "warned": bool(caught)})
-    return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
-
-
-def true_rate(candidates: Any, truth: Any) -> float:
-    return float(candidates[truth == 0].mean())
+from fastml import PMLLD, SWIM, InductiveSWIM, NoiseAwareClassifier, datasets
+from fastml.preprocessing import TablePreprocessor
 
 
 def table3(report: Report) -> None:
-    report.table(
-        *("data", "candidates", "paper's precision", "precision", "Hamming loss", "PMLLD's"),
-        *("predicting nothing", "true rate", "estimated", "warned"),
-    )
-    gains, rate_errors, beats_nothing, losses = [], [], [], {}
-    for row, expected in published.PMLLD_PRECISION.items():
-        ours = noise_aware_metrics(data.noisy_folds(*row))
-        pmlld = mean_metrics(scaled_pmlld(), data.noisy_folds(*row))[HAMMING]
-        Y = data.load(row[0]).Y
-        nothing = float(Y.mean())
-        rate = (row[1] / Y.shape[1] - nothing) / (1 - nothing)
-        report.row(
-            *(*row, expected, ours[PRECISION], ours[HAMMING], pmlld),
-            *(nothing, rate, ours["rate"], f"{ours['warned']:.0%}"),
-        )
-        gains.append(ours[PRECISION] - expected)
-        rate_errors.append(abs(ours["rate"] - rate))
-        beats_nothing.append(max(ours[HAMMING], pmlld) < nothing)
-        losses[row] = ours[HAMMING]
-    report.text(f"\nThe mean gain on the paper's figures is {np.mean(gains):.3f}.")
+    """Three draws of noise. The leaderboard has the first of them, with every rival."""
+    methods = {"NoiseAwareClassifier": NoiseAwareClassifier(), "PMLLD": scaled(PMLLD())}
+    found, printed = synthetic_study(methods, n_repeats=3), published.PMLLD_PRECISION
+    gains = np.array([means(found, row) for row in printed]) - np.c_[list(printed.values())]
+    report.table("average precision, less the paper's", "mean", "least", "most")
+    for name, own in zip(methods, gains.T, strict=True):
+        report.row(name, *(f"{gain:+.3f}" for gain in (own.mean(), own.min(), own.max())))
+    losses = {row: means(found, row, HAMMING) for row in printed}
+    report.target("a mean gain of at least 0.02", gains[:, 0].mean() >= 0.02)
+    report.target("nowhere more than 0.005 below the paper", gains[:, 0].min() >= -0.005)
+    report.target("PMLLD nowhere more than 0.015 below it", gains[:, 1].min() >= -0.015)
     report.target(
-        f"mean gain on the paper {np.mean(gains):.4f}, at least 0.02", np.mean(gains) >= 0.02
+        "both Hamming losses always beat predicting nothing",
+        all(max(losses[row]) < data.load(row[0]).Y.mean() for row in printed),
     )
-    report.target("nowhere more than 0.005 below the paper", min(gains) >= -0.005)
-    report.target("both Hamming losses always beat predicting nothing", all(beats_nothing))
-    report.target("Hamming loss at most 0.09 on scene/3", losses["scene", 3] <= 0.09)
-    report.target("Hamming loss at most 0.205 on yeast/9", losses["yeast", 9] <= 0.205)
-    report.target("the rate is always within 0.05", max(rate_errors) <= 0.05)
+    report.target("Hamming loss at most 0.09 on scene/3", losses["scene", 3][0] <= 0.09)
+    report.target("Hamming loss at most 0.205 on yeast/9", losses["yeast", 9][0] <= 0.205)
 
 
-def clean(report: Report) -> None:
-    report.table("data", "precision", "Hamming loss", "estimated rate")
-    rates = []
-    for name in ("emotions", "scene", "yeast"):
-        clean_set = data.load(name)
-        ours = noise_aware_metrics(data.folds(clean_set.X, clean_set.Y, clean_set.Y))
-        report.row(name, ours[PRECISION], ours[HAMMING], ours["rate"])
-        rates.append(ours["rate"])
-    report.target("the rate is under 0.05 on clean labels", max(rates) < 0.05)
+def rates(report: Report) -> None:
+    report.table("data", "true rates", "estimates")
+    errors = []
+    for name in "emotions", "scene", "yeast":
+        X, Y = data.load(name).X, data.load(name).Y
+        levels = [level for own, level in published.PMLLD_PRECISION if own == name]
+        draws = [
+            Y,
+            *(datasets.add_label_noise(Y, mean_candidates=n, random_state=0) for n in levels),
+        ]
+        true = [tags[Y == 0].mean() for tags in draws]
+        found = [
+            NoiseAwareClassifier(random_state=0).fit(X, tags).false_candidate_rate_
+            for tags in draws
+        ]
+        report.row(name, *(", ".join(f"{rate:.2f}" for rate in own) for own in (true, found)))
+        errors += list(np.subtract(found, true))
+    report.target("the rate is always within 0.05", np.abs(errors).max() <= 0.05)
 
 
 def audit(report: Report) -> None:
@@ -108,73 +81,32 @@ def audit(report: Report) -> None:
     report.target("AUC at least 0.93 on scene and 0.83 on yeast", all(met))
 
 
-def real_candidates(report: Report) -> None:
-    report.table("data", "precision", "PMLLD", "PMLLD, standardised", "true rate", "estimated")
-    found = {}
-    for name in ("mirflickr_5000", "YeastCC"):
-        real = data.load(name)
-        arguments = real.X, real.Y, real.Y_true
-        ours = noise_aware_metrics(data.folds(*arguments))
-        rivals = PMLLD(random_state=0), scaled_pmlld()
-        theirs = [mean_metrics(rival, data.folds(*arguments))[PRECISION] for rival in rivals]
-        report.row(name, ours[PRECISION], *theirs, true_rate(real.Y, real.Y_true), ours["rate"])
-        found[name] = ours[PRECISION], max(theirs)
-    report.target("at least 0.80 on mirflickr_5000", found["mirflickr_5000"][0] >= 0.8)
-    report.target("no worse than PMLLD on YeastCC", found["YeastCC"][0] >= found["YeastCC"][1])
-
-
 def yahoo(report: Report) -> None:
-    report.table("data", "SWIM", "InductiveSWIM", "RidgeCV", "NoiseAwareClassifier")
-    rows = []
-    for name in data.YAHOO:
-        splits = list(data.folds(data.load(name).X, data.load(name).Y, data.load(name).Y))
-        ridge = RidgeCV(np.logspace(-2, 3, 11))
-        linear = [metrics.average_precision(T, ridge.fit(X, Y).predict(Q)) for X, Y, Q, T in splits]
-        swims = [mean_metrics(model, splits)[PRECISION] for model in (SWIM(), InductiveSWIM())]
-        rows.append([*swims, float(np.mean(linear)), noise_aware_metrics(iter(splits))[PRECISION]])
-        report.row(name, *rows[-1])
-    swim, inductive, linear, ours = np.mean(rows, axis=0)
+    methods = [SWIM(), InductiveSWIM(), RidgeCV(np.logspace(-2, 3, 11)), NoiseAwareClassifier()]
+    sets = {name: data.load(name) for name in data.YAHOO}
+    found = study(methods, sets, cv=KFold(5, shuffle=True, random_state=0))
+    report.table("average precision", *found.methods)
+    for name in sets:
+        report.row(name, *means(found, name))
+    swim, inductive, linear, ours = np.mean([means(found, name) for name in sets], axis=0)
     report.row("mean", swim, inductive, linear, ours)
     report.target("InductiveSWIM at least 0.06 above SWIM", inductive >= swim + 0.06)
     report.target("NoiseAwareClassifier above RidgeCV", ours > linear)
 
 
-def unseen(report: Report) -> None:
-    """Uniform noise, and noise that follows the other labels. There is no target."""
-    report.table(
-        *("data", "noise", "precision", "PMLLD's", "Hamming loss", "PMLLD's"),
-        *("predicting nothing", "true rate", "estimated"),
-    )
-    settings = [
-        (name, kind) for name in ("enron", "medical", "birds") for kind in ("none", "uniform")
-    ]
-    settings += [
-        (name, "related") for name in ("enron", "medical", "birds", "emotions", "scene", "yeast")
-    ]
-    for name, kind in settings:
-        X, Y = data.load(name).X, data.load(name).Y
-        mean = Y.sum(axis=1).mean() + 2
-        draws = {
-            "none": [Y],
-            "uniform": [
-                datasets.add_label_noise(Y, mean_candidates=mean, random_state=s) for s in range(3)
-            ],
-            "related": [
-                datasets.add_label_noise(
-                    Y, mean_candidates=mean, follows="cooccurrence", random_state=s
-                )
-                for s in range(3)
-            ],
-        }[kind]
-        splits = [s for seed, noisy in enumerate(draws) for s in data.folds(X, noisy, Y, seed=seed)]
-        ours = noise_aware_metrics(iter(splits))
-        rival = scaled_pmlld() if isinstance(X, np.ndarray) else PMLLD(random_state=0)
-        theirs = mean_metrics(rival, splits)
-        report.row(
-            *(name, kind, ours[PRECISION], theirs[PRECISION], ours[HAMMING], theirs[HAMMING]),
-            *(float(Y.mean()), true_rate(draws[0], Y), ours["rate"]),
-        )
+def other_sets(report: Report) -> None:
+    """Three more sets, with two false tags a row. There is no target."""
+    sets = {name: data.load(name) for name in ("enron", "medical", "birds")}
+    levels = {name: [round(one.Y.sum(axis=1).mean() + 2, 1)] for name, one in sets.items()}
+    models = leaderboard.methods(standardise=False)
+    models = {name: models[name] for name in (leaderboard.DEFAULT, "PMLLD", *leaderboard.TUNED)}
+    models["PMLLD"] = make_pipeline(TablePreprocessor(), PMLLD())
+    report.table("average precision", "false tags follow", *models)
+    for follows in "nothing", "cooccurrence":
+        found = study(models, sets, noise=levels, noise_follows=follows)
+        for setting in found.settings:
+            report.row(setting[0], follows, *means(found, setting))
 
 
 if __name__ == "__main__":
-    run(__doc__, table3, clean, audit, real_candidates, yahoo, unseen)
+    run(__doc__, table3, rates, audit, yahoo, other_sets)

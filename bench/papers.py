@@ -1,54 +1,50 @@
-"""Do SWIM and PMLLD reach their papers' accuracy?"""
+"""Do the papers' methods reach their published figures, or an independent program's?"""
 
-from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-
-from bench import data, published
+from bench import data, leaderboard, published
+from bench.protocol import HAMMING, means, study, synthetic_study
 from bench.report import Report, run
-from fastml import PMLLD, SWIM, metrics
-
-
-def mean_metrics(model: Any, splits: Iterable[data.Split]) -> dict[str, float]:
-    results = []
-    for X, Y, queries, truth in splits:
-        scores = model.fit(X, Y).decision_function(queries)
-        results.append(metrics.evaluate(truth, scores, scores > 0))
-    return {name: float(np.mean([result[name] for result in results])) for name in results[0]}
+from fastml import SWIM, MLkNN
 
 
 def swim(report: Report) -> None:
-    report.table("data", "average precision", "expected", "Hamming loss")
-    gaps = []
-    for name, expected in published.SWIM_PRECISION.items():
-        result = mean_metrics(SWIM(), [data.every_tenth(data.load(name))])
-        gaps.append(abs(result["average_precision"] - expected))
-        report.row(name, result["average_precision"], expected, f"{result['hamming_loss']:.4f}")
-    report.target("average precision within 0.01 on all eight", max(gaps) <= 0.01)
-
-    social = data.load("social")
-    splits = data.folds(social.X, social.Y, social.Y, n_folds=10)
-    loss = mean_metrics(SWIM(lambda_w=0.05, lambda_c=0.05), splits)["hamming_loss"]
-    report.target(
-        f"ten-fold Hamming loss on social, {loss:.4f}, within 0.001 of the paper's",
-        abs(loss - published.SWIM_SOCIAL_HAMMING) <= 0.001,
+    """The paper's iteration, with every tenth row as a query."""
+    sets = {name: data.as_given(data.every_tenth(data.load(name))) for name in data.YAHOO}
+    found = study([SWIM(momentum=False)], sets, cv="given")
+    gap = max(abs(means(found, name)[0] - own) for name, own in published.SWIM_PRECISION.items())
+    social = study([SWIM(lambda_w=0.05, lambda_c=0.05)], {"social": data.load("social")}, cv=10)
+    (loss,) = means(social, "social", HAMMING)
+    report.text(
+        f"On the eight Yahoo sets, `SWIM(momentum=False)` is within {gap:.4f} of an independent "
+        f"NumPy program's average precision. SWIM's ten-fold Hamming loss on Social at λ = 0.05 is "
+        f"{loss:.4f}, and the paper has {published.SWIM_SOCIAL_HAMMING}."
     )
+    report.target("average precision within 0.01 on all eight", gap <= 0.01)
+    report.target("Hamming loss within 0.001", abs(loss - published.SWIM_SOCIAL_HAMMING) <= 0.001)
 
 
-def pmlld(report: Report) -> None:
-    report.table("data", "candidates", "paper", "PMLLD()", "PMLLD(alpha=1)")
-    shortfalls = []
-    for row, expected in published.PMLLD_PRECISION.items():
-        models = [PMLLD(random_state=0), PMLLD(alpha=1, random_state=0)]
-        pipelines = (make_pipeline(StandardScaler(), model) for model in models)
-        found = [mean_metrics(p, data.noisy_folds(*row))["average_precision"] for p in pipelines]
-        shortfalls.append(expected - found[0])
-        report.row(*row, expected, *found)
-    report.target("nowhere more than 0.015 below the paper", max(shortfalls) <= 0.015)
+def mlknn(report: Report) -> None:
+    found = study([MLkNN()], {name: data.load(name) for name in data.YAHOO}, cv="given")
+    gap = max(abs(means(found, name)[0] - own) for name, own in published.MLKNN_PRECISION.items())
+    report.text(
+        f"On each Yahoo file's own split, `MLkNN` is within {gap:.4f} of an independent program's "
+        "average precision."
+    )
+    report.target("within 0.002 on all eight", gap <= 0.002)
+
+
+def rivals(report: Report) -> None:
+    """The leaderboard's cells, beside each method's own column of the PML-LD paper's Table 3."""
+    methods, worst = leaderboard.methods(standardise=True), []
+    report.table("average precision, less the paper's", "mean", "least", "most")
+    for name, printed in published.RIVAL_PRECISION.items():
+        found = synthetic_study({name: methods[name]})
+        pairs = zip(published.PMLLD_PRECISION, printed, strict=True)
+        gains = [means(found, row)[0] - figure for row, figure in pairs]
+        summary = sum(gains) / len(gains), min(gains), max(gains)
+        report.row(name, *(f"{gain:+.3f}" for gain in summary))
+        worst.append(min(gains))
+    report.target("nowhere more than 0.03 below the paper", min(worst) >= -0.03)
 
 
 if __name__ == "__main__":
-    run(__doc__, swim, pmlld)
+    run(__doc__, swim, mlknn, rivals)

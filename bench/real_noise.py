@@ -17,6 +17,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 
 from bench import data
+from bench.protocol import means, study
 from bench.report import Report, run
 from fastml import NoiseAwareClassifier, datasets, metrics
 
@@ -90,34 +91,29 @@ def measure(name: str, n_checked: int) -> dict[str, float]:
 
 def checked(report: Report) -> None:
     report.table(
-        *(
-            "100 checked rows",
-            "false tags",
-            "AUC",
-            "share error",
-            "wrong cells left (deleting all)",
-        ),
-        *("AUC, missing", "precision (none checked; on truth)", "Hamming loss (the same)"),
+        *("100 checked rows", "false tags", "AUC", "share error", "wrong cells left"),
+        *("if all tags went", "AUC, missing", "gain in precision", "short of the truth's"),
     )
-    near_truth, digits = [], {"precision": 3, "loss": 4}
+    excess = []
     for name in ALL:
         p, ours, none = problem(name), measure(name, 100), measure(name, 0)
         best = on_test_rows(fit(p.X, p.truth), p)
         report.row(
             *(name, f"{1 - p.truth[p.tags].mean():.0%}", ours["auc"], ours["share error"]),
-            f"{ours['left']:.3f} ({ours['delete all']:.2f})",
+            *(f"{ours[key]:.0%}" for key in ("left", "delete all")),
             "" if np.isnan(ours["missing auc"]) else ours["missing auc"],
-            *(
-                f"{ours[key]:.{n}f} ({none[key]:.{n}f}; {best[key]:.{n}f})"
-                for key, n in digits.items()
-            ),
+            *(ours["precision"] - none["precision"], best["precision"] - ours["precision"]),
         )
-        near_truth.append(ours["loss"] <= 1.1 * best["loss"])
+        excess.append(ours["loss"] / best["loss"] - 1)
     five = [measure(name, 100) for name in OVER_TAGGED]
     mean = {key: float(np.mean([one[key] for one in five])) for key in five[0]}
     report.row(
-        *("mean of the first five", "", mean["auc"], mean["share error"], mean["left"], ""),
-        *(mean["precision"], mean["loss"]),
+        *("mean of the first five", "", mean["auc"], mean["share error"], f"{mean['left']:.0%}"),
+        *[""] * 4,
+    )
+    report.text(
+        f"\nOn those five, Hamming loss is {min(excess[:5]):.1%} to {max(excess[:5]):.1%} above "
+        "that of a model trained on the truth."
     )
     under, flickr = measure("photos_undertagged", 100), measure("mirflickr_5000", 100)
     for description, met in {
@@ -125,8 +121,8 @@ def checked(report: Report) -> None:
         "share error at most 0.03": mean["share error"] <= 0.03,
         "at most 0.48 of the wrong cells left": mean["left"] <= 0.48,
         "always fewer than deleting all": all(one["left"] < one["delete all"] for one in five),
-        "precision at least 0.77": mean["precision"] >= 0.77,
-        "Hamming loss within 10% of that on the truth": all(near_truth[:5]),
+        f"precision {mean['precision']:.3f}, at least 0.77": mean["precision"] >= 0.77,
+        "Hamming loss within 10% of that on the truth": max(excess[:5]) <= 0.1,
         "missing tags: 0.90 and 0.80": five[4]["missing auc"] >= 0.9
         and under["missing auc"] >= 0.8,
         "precision 0.60 on photos_undertagged": under["precision"] >= 0.6,
@@ -252,23 +248,15 @@ def careless(report: Report) -> None:
 
 
 def one_true_label(report: Report) -> None:
-    report.table("accuracy over five folds", "default", "true_labels_per_row=1")
-    accuracies = {}
-    for name in ("lost", "MSRCv2"):
-        real = data.load(name)
-        accuracies[name] = [
-            1
-            - np.mean(
-                [
-                    metrics.one_error(
-                        truth, fit(X, Y, true_labels_per_row=k).decision_function(queries)
-                    )
-                    for X, Y, queries, truth in data.folds(real.X, real.Y, real.Y_true)
-                ]
-            )
-            for k in (None, 1)
-        ]
-        report.row(name, *accuracies[name])
+    methods = {
+        "default": NoiseAwareClassifier(),
+        "true_labels_per_row=1": NoiseAwareClassifier(true_labels_per_row=1),
+    }
+    found = study(methods, {name: data.load(name) for name in ("lost", "MSRCv2")})
+    accuracies = {name: 1 - np.array(means(found, name, "one_error")) for name, _ in found.settings}
+    report.table("accuracy over five folds", *methods)
+    for name, own in accuracies.items():
+        report.row(name, *own)
     report.target("at least 0.72 on lost", accuracies["lost"][1] >= 0.72)
 
 

@@ -100,7 +100,7 @@ def small(report: Report) -> None:
     for name, level in ("scene", 3), ("yeast", 9):
         X, Y = scale(data.load(name).X), data.load(name).Y
         noisy = datasets.add_label_noise(Y, mean_candidates=level, random_state=0)
-        folds = data.folds(X, noisy, Y, n_folds=5)
+        folds = data.folds(X, noisy, Y)
         splits |= {f"{name}, fold {number}": split for number, split in enumerate(folds, 1)}
     race(report, "NoiseAwareClassifier", splits, 2, repeats=2)
 

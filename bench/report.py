@@ -11,7 +11,9 @@ from joblib import cpu_count
 
 from bench.measure import IS_TOY
 
-RESULTS = Path(__file__).parents[1] / "docs/results"
+PAGES = sorted(Path(__file__).parents[1].glob("docs/*.md"))
+# In a page, what stands between these two lines comes from the named module and section.
+START, END = "<!-- bench.{} {} -->\n", "<!-- end -->"
 
 
 class Report:
@@ -49,6 +51,17 @@ def hardware() -> str:
     return f"{cpu_count()} cores of {fields.get('model name', platform.processor())}{model}"
 
 
+def write(module: str, section: str, lines: list[str]) -> None:
+    """Put a section's lines into the page that has a place for them."""
+    start = START.format(module, section)
+    source = f"*From `python -m bench.{module} {section}`, on {hardware()}.*"
+    for page in PAGES:
+        before, found, rest = page.read_text("utf-8").partition(start)
+        if found:
+            text = "\n\n".join([before + start[:-1], "\n".join(lines).strip(), source, END])
+            page.write_text(text + rest.partition(END)[2], "utf-8")
+
+
 def run(description: str | None, *sections: Callable[[Report], None]) -> None:
     """Run the sections named on the command line, or all of them."""
     by_name = {section.__name__: section for section in sections}
@@ -64,7 +77,6 @@ def run(description: str | None, *sections: Callable[[Report], None]) -> None:
         by_name[name](report := Report())
         missed += report.missed
         if arguments.write and not IS_TOY:
-            report.lines += ["", f"*From `python -m bench.{module} {name}`, on {hardware()}.*", ""]
-            (RESULTS / f"{module}.{name}.md").write_text("\n".join(report.lines).lstrip(), "utf-8")
+            write(module, name, report.lines)
     if missed:
         sys.exit(f"\n{len(missed)} missed: {'; '.join(missed)}")

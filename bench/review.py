@@ -137,12 +137,13 @@ def latency(report: Report) -> None:
     start = time.perf_counter()
     audit.with_verdicts(verdicts)
     seconds, slow = time.perf_counter() - start, np.quantile(times, 0.99)
-    report.target(
-        f"the next row of {len(table.X):,} takes {np.median(times):.0f} ms, {slow:.0f} at the 99th "
-        f"percentile and {max(times):.0f} at most",
-        max(times) <= 100,
+    report.text(
+        f"On {len(table.X):,} rows, while the model relearns behind it, the next row arrives in "
+        f"{np.median(times):.0f} ms (median), {slow:.0f} ms (99th percentile) and "
+        f"{max(times):.0f} ms at worst. Relearning from 1,000 checked rows takes {seconds:.1f} s."
     )
-    report.target(f"relearning from 1,000 rows takes {seconds:.2f} s, at most 2", seconds <= 2)
+    report.target("the next row within 100 ms", max(times) <= 100)
+    report.target("relearning within 2 s", seconds <= 2)
 
 
 def kills(report: Report) -> None:

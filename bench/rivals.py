@@ -1,4 +1,4 @@
-"""The methods that the two papers compare against: right, and fast enough."""
+"""The speed of the methods that the papers compare against, beside their other programs."""
 
 import warnings
 from functools import partial
@@ -8,13 +8,10 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import fastml
-from bench import data, published
+from bench import data
 from bench.measure import once, side_by_side
-from bench.papers import mean_metrics
 from bench.report import Report, run
 from fastml import PLS, MLkNN, metrics
 
@@ -59,14 +56,6 @@ def pls(report: Report) -> None:
 def mlknn(report: Report) -> None:
     from skmultilearn.adapt import MLkNN as PeerMLkNN
 
-    report.table("data", "average precision", "expected")
-    gaps = []
-    for name, expected in published.MLKNN_PRECISION.items():
-        precision = mean_metrics(MLkNN(), [own_split(name)])["average_precision"]
-        gaps.append(abs(precision - expected))
-        report.row(name, precision, expected)
-    report.target("within 0.002 on all eight", max(gaps) <= 0.002)
-
     scene = own_split("scene")
     ours, peer = side_by_side(
         partial(fit_predict, MLkNN(), scene, "predict"),
@@ -77,30 +66,11 @@ def mlknn(report: Report) -> None:
     agreement = np.mean(ours.result == peer.result.toarray())
     assert_allclose(agreement, 1, atol=0.05)
     speed_up = peer.seconds / ours.seconds
-    report.target(
-        f"scene takes {ours.seconds * 1e3:.0f} ms, {speed_up:.0f}x scikit-multilearn-ng (at least "
-        f"10x), which agrees on {agreement:.1%} of the labels",
-        speed_up >= 10,
+    report.text(
+        f"`MLkNN` fits and predicts scene in {ours.seconds * 1e3:.0f} ms, {speed_up:.0f} times "
+        f"as fast as scikit-multilearn-ng, which agrees on {agreement:.1%} of the labels."
     )
-
-
-def table3(report: Report) -> None:
-    names, misses = list(published.RIVAL_PRECISION), []
-    report.table("data", "candidates", *(f"{name} (paper)" for name in names))
-    for position, row in enumerate(published.PMLLD_PRECISION):
-        cells = []
-        for name in names:
-            model = make_pipeline(StandardScaler(), seeded(name))
-            found = mean_metrics(model, data.noisy_folds(*row))
-            precision, expected = (
-                found["average_precision"],
-                published.RIVAL_PRECISION[name][position],
-            )
-            cells.append(f"{precision:.3f} ({expected:.3f})")
-            if precision < expected - 0.03:
-                misses.append(f"{name} on {row[0]}/{row[1]}")
-        report.row(*row, *cells)
-    report.target(f"within 0.03 of the paper, or better; not so: {misses}", not misses)
+    report.target("at least 10x", speed_up >= 10)
 
 
 def overview(report: Report) -> None:
@@ -127,4 +97,4 @@ def overview(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, pls, mlknn, table3, overview)
+    run(__doc__, pls, mlknn, overview)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from bench.measure import once, time_and_memory
 from bench.report import Report, run
 from fastml import PMLLD, NoiseAwareClassifier, datasets, metrics, neighbors
-from fastml._solvers.approximate_graph import approximate_neighbors
+from fastml._solvers.neighbors.approximate_graph import approximate_neighbors
 
 N_QUERIES = 5000
 

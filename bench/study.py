@@ -8,11 +8,9 @@ from typing import Any
 
 from matplotlib import pyplot
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import fastml
-from bench import data, published
+from bench import data, protocol, published
 from fastml import PMLLD, SWIM, NoiseAwareClassifier, plot
 from fastml.model_selection import Comparison, compare, sweep
 
@@ -69,7 +67,7 @@ def swim(run: Any, folder: Path) -> None:
 
 def pmlld(run: Any, folder: Path) -> None:
     def scaled(methods: dict[str, Any]) -> dict[str, Any]:
-        return {name: make_pipeline(StandardScaler(), model) for name, model in methods.items()}
+        return {name: protocol.scaled(model) for name, model in methods.items()}
 
     levels: dict[str, list[float]] = {}
     for name, level in published.PMLLD_PRECISION:

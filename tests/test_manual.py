@@ -1,26 +1,31 @@
-"""The examples and every snippet in the manual run, and its links and API page are current."""
+"""The examples, the docstrings' examples and every code block of the manual run."""
 
+import doctest
 import re
 import runpy
-import shlex
 import sys
+from difflib import SequenceMatcher
 from pathlib import Path
 
+import manual_pages
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
+from distributed import LocalCluster
 
+import fastml
 from fastml import datasets
-from fastml.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIALS = sorted((ROOT / "docs/tutorials").glob("*.md"))
+ESTIMATORS = [
+    *(getattr(fastml, name) for name in fastml.__all__ if hasattr(getattr(fastml, name), "fit")),
+    fastml.preprocessing.TablePreprocessor,
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastml.UncertainRateWarning")
-
-
-def snippets(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.fixture
@@ -39,35 +44,58 @@ def folder(tmp_path, monkeypatch):
     for name in "emotions", "yeast", "scene-train", "scene-test":
         rows = np.hstack([data.Y, data.X])
         np.savetxt(f"{name}.arff", rows, "%g", ",", header=header, comments="")
+    Path("rows").mkdir()
+    pd.read_csv("songs.csv").to_parquet("rows/0.parquet")
     return tmp_path
 
 
+@pytest.fixture
+def scheduler(page):
+    if "tcp://" not in page.read_text("utf-8"):
+        yield None
+        return
+    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        yield cluster.scheduler_address
+
+
+def assert_prints_what_it_shows(page, scheduler=None):
+    """Digits and near ties depend on the processor, so only most of the words must match."""
+    for pair in manual_pages.run(page, scheduler):
+        shown, printed = (re.findall(r"[^\W\d]+", text) for text in pair)
+        assert SequenceMatcher(None, shown, printed, autojunk=False).ratio() > 0.8, pair[1]
+
+
 @pytest.mark.usefixtures("folder")
-@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
-def test_snippets_run(page):
-    names = {}
-    for language, code in snippets(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        elif "pip install" not in code:  # installing is what .ci/run does
-            for line in code.splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                assert (program, main(arguments)) == ("fastml", 0)
+@pytest.mark.parametrize("page", [*filter(manual_pages.blocks, PAGES)], ids=lambda page: page.name)
+def test_code_blocks_run(page, scheduler):
+    assert_prints_what_it_shows(page, scheduler)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+def test_tutorials_print_what_they_show(page, data_dir, monkeypatch):
+    def fetch(name):
+        return datasets.load(sorted(data_dir.glob(f"mulan/{name}*.arff"), reverse=True))
+
+    monkeypatch.setenv("FASTML_DATA", str(data_dir))
+    monkeypatch.setattr(datasets, "fetch", fetch)
+    assert_prints_what_it_shows(page)
 
 
-def test_the_api_page_is_current():
-    generated = runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
-    assert generated == (ROOT / "docs/api.md").read_text("utf-8"), "run python docs/make_api.py"
+@pytest.mark.parametrize("owner", [*ESTIMATORS, datasets.add_label_noise], ids=lambda o: o.__name__)
+def test_docstring_examples_run(owner):
+    example = doctest.DocTestParser().get_doctest(owner.__doc__, {}, owner.__name__, None, None)
+    example.globs[owner.__name__] = owner
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert failed == 0 < attempted
+
+
+def test_the_readmes_links_lead_somewhere():
+    """MkDocs checks those of the other pages."""
+    links = re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text("utf-8"))
+    assert links
+    assert [link for link in links if not (ROOT / link).exists()] == []
 
 
 @pytest.fixture

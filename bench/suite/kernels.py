@@ -11,7 +11,7 @@ from bench.suite.inputs import dense_rows, generated_text, labels, size, sparse_
 from bench.suite.workload import Cost, Workload
 from fastml import _core
 from fastml._core.arrays import column_means, to_dense
-from fastml._solvers.one_vs_rest import OneVsRest, Settings
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings
 
 
 def dense() -> Any:

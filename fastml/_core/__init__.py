@@ -25,20 +25,21 @@ if TYPE_CHECKING:
     from fastml._core.reference._ranking import *  # noqa: F403
     from fastml._core.reference._stratify import *  # noqa: F403
 
+# By compiled module. The twins are in the file of the same name in `reference`.
 KERNELS = {
-    "_boosting": ("stump_costs",),
-    "_clustering": ("balanced_k_means",),
-    "_descent": ("fit_blocks",),
-    "_distances": ("manhattan_distances", "sparse_products"),
-    "_inductive": ("inductive_weights",),
-    "_irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
-    "_knn": ("nearest_neighbors",),
-    "_lanes": ("child_scores",),
-    "_nipals": ("DeflatedRows", "nipals_component"),
-    "_network": ("backpropagate",),
-    "_pairs": ("pair_confidences", "pair_loss"),
-    "_stratify": ("stratify",),
-    "_ranking": ("ranking_counts", "set_counts"),
+    "baselines._boosting": ("stump_costs",),
+    "baselines._network": ("backpropagate",),
+    "baselines._pairs": ("pair_confidences", "pair_loss"),
+    "labels._ranking": ("ranking_counts", "set_counts"),
+    "labels._stratify": ("stratify",),
+    "many_labels._clustering": ("balanced_k_means",),
+    "many_labels._descent": ("fit_blocks",),
+    "many_labels._lanes": ("child_scores",),
+    "neighbors._distances": ("manhattan_distances", "sparse_products"),
+    "neighbors._knn": ("nearest_neighbors",),
+    "pmlld._irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
+    "projections._inductive": ("inductive_weights",),
+    "projections._nipals": ("DeflatedRows", "nipals_component"),
 }
 _HOMES = {kernel: module for module, kernels in KERNELS.items() for kernel in kernels}
 
@@ -62,5 +63,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fastml._core' has no attribute {name!r}")
     if get_config()["backend"] == "reference":
-        return getattr(import_module(f"fastml._core.reference.{_HOMES[name]}"), name)
+        twins = import_module(f"fastml._core.reference.{_HOMES[name].partition('.')[2]}")
+        return getattr(twins, name)
     return getattr(load_compiled(_HOMES[name]), name)

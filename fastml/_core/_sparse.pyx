@@ -9,7 +9,7 @@ from fastml._core._simd cimport simd_void
 
 # Above this share of non-zeros, a whole column in SIMD is faster than its entries one by one.
 FULL_DENSITY = 0.15
-# Storing the zeros takes several passes over X, which fewer queries do not repay.
+# Densifying columns takes several passes over X, and only pays from this many queries.
 FILL_QUERIES = 1000
 
 

@@ -19,7 +19,7 @@ from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
 from fastml._solvers.sampling import sample_index
 
 _MAX_MIXED_LABELS, _MAX_COMPETING_CELLS = 1000, 100_000
-# The prior spread of a direction's reliability around the common one.
+# The prior standard deviation of a principal direction's shrinkage factor.
 _RELIABILITY_SPREAD = 0.6
 
 
@@ -100,11 +100,10 @@ class Signals:
 
     def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
         """The common rate of uniform noise, and each label's: 0 if it is unjudged or too rare."""
-        # Without the mixing: it has seen every row, and so lets false tags vouch for themselves.
+        # Use the unmixed scores: the mixing was fitted to all rows, and would leak their tags.
         labels = np.s_[:] if judged.all() else judged
-        estimate = estimate_rate(
-            self.values[self.sample][:, labels], self.targets[:, labels], self.weights
-        )
+        tags = self.targets[:, labels].astype(bool, copy=False)
+        estimate = estimate_rate(self.values[self.sample][:, labels], tags, self.weights)
         shares = column_means(self.targets, self.weights)
         is_noisy = judged & ~is_exempt(estimate.rate, shares, self.weights.sum())
         return np.where(is_noisy, estimate.rate, 0.0), estimate

@@ -30,7 +30,7 @@ from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 # Rows of a kernel matrix that are transformed together, while they are in cache.
 _STRIP = 32
 # Below this many points, single precision would save no time worth having.
-MIN_SINGLE_POINTS = 500
+MIN_SINGLE_POINTS = 1000
 # Smaller values of a kernel would multiply to denormal numbers, which are slow.
 _LEAST_SINGLE_EXPONENT = -30
 _MAX_LANDMARKS, _N_COORDINATES = 400, 20

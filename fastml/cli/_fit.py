@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 from fastml import datasets, save_model
 from fastml.cli._data import check_output, load_for_fitting
 from fastml.cli._folder import cluster, fit_files
@@ -21,6 +23,7 @@ def run(arguments: Namespace) -> None:
         for spellings in datasets.find_case_variants(data):
             note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
         pipeline, n_rows = fit_pipeline(arguments, method, data), data.X.shape[0]
+    pipeline[-1].label_names_ = np.array(data.label_names, dtype=object)
     save_model(
         pipeline,
         arguments.output,

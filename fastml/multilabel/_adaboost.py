@@ -13,7 +13,7 @@ from fastml._parameters import (
     COUNT,
     whole,
 )
-from fastml._solvers.boosting import Stumps, boost, vote
+from fastml._solvers.baselines.boosting import Stumps, boost, vote
 from fastml._training import TrainingData
 
 
@@ -48,6 +48,15 @@ class AdaBoostMH(MultilabelClassifier, WeightedEstimator):
     ----------
     R. E. Schapire and Y. Singer, "BoosTexter: A boosting-based system for text categorization",
     Machine Learning, 2000.
+
+    Examples
+    --------
+    >>> from fastml import AdaBoostMH, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = AdaBoostMH().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -49,6 +49,15 @@ class BinaryRelevance(WrappingClassifier, ProbabilisticClassifier, WeightedEstim
     ----------
     G. Tsoumakas, I. Katakis and I. Vlahavas, "Mining multi-label data", Data Mining and Knowledge
     Discovery Handbook, 2010.
+
+    Examples
+    --------
+    >>> from fastml import BinaryRelevance, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = BinaryRelevance().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

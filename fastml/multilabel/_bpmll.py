@@ -53,6 +53,15 @@ class BPMLL(MultilabelClassifier, WeightedEstimator):
     ----------
     M.-L. Zhang and Z.-H. Zhou, "Multilabel neural networks with applications to functional
     genomics and text categorization", IEEE TKDE, 2006.
+
+    Examples
+    --------
+    >>> from fastml import BPMLL, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = BPMLL(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

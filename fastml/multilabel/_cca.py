@@ -15,8 +15,8 @@ from fastml._parameters import (
     POSITIVE,
 )
 from fastml._progress import track
-from fastml._solvers.cca import Canonical, fit_cca, regress_on_projections
 from fastml._solvers.linear import Centred
+from fastml._solvers.projections.cca import Canonical, fit_cca, regress_on_projections
 from fastml._training import TrainingData
 
 
@@ -51,6 +51,15 @@ class CCA(LinearClassifier):
     ----------
     L. Sun, S. Ji and J. Ye, "Canonical correlation analysis for multilabel classification: A
     least-squares formulation, extensions, and analysis", IEEE TPAMI, 2011.
+
+    Examples
+    --------
+    >>> from fastml import CCA, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = CCA().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -107,6 +116,15 @@ class SparseCCA(CCA):
     ----------
     D. Chu, L.-Z. Liao, M. K. Ng and X. Zhang, "Sparse canonical correlation analysis: New
     formulation and algorithm", IEEE TPAMI, 2013.
+
+    Examples
+    --------
+    >>> from fastml import SparseCCA, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = SparseCCA().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

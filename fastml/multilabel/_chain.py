@@ -56,6 +56,15 @@ class ClassifierChain(ProbabilisticClassifier, WeightedEstimator):
     ----------
     J. Read, B. Pfahringer, G. Holmes and E. Frank, "Classifier chains for multi-label
     classification", Machine Learning, 2011.
+
+    Examples
+    --------
+    >>> from fastml import ClassifierChain, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = ClassifierChain(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

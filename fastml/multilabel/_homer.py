@@ -66,6 +66,15 @@ class HOMER(WrappingClassifier, WeightedEstimator):
     ----------
     G. Tsoumakas, I. Katakis and I. Vlahavas, "Effective and efficient multilabel classification
     in domains with large number of labels", Workshop on Mining Multidimensional Data, 2008.
+
+    Examples
+    --------
+    >>> from fastml import HOMER, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = HOMER(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

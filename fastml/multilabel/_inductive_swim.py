@@ -13,7 +13,7 @@ from fastml._parameters import (
     NON_NEGATIVE,
     check_parameters,
 )
-from fastml._solvers.swim import rounding_noise, suits_single_precision, weigh_each
+from fastml._solvers.projections.swim import rounding_noise, suits_single_precision, weigh_each
 from fastml._training import TrainingData
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
@@ -46,6 +46,15 @@ class InductiveSWIM(InstanceWeighting):
         The mean training row.
     label_frequencies_ : ndarray of shape (n_labels,)
         The share of training rows that have each label.
+
+    Examples
+    --------
+    >>> from fastml import InductiveSWIM, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = InductiveSWIM(n_components=5).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -16,7 +16,6 @@ from fastml._parameters import (
     POSITIVE,
     words,
 )
-from fastml._solvers.graph import count_neighbor_labels, find_neighbors, other_rows
 from fastml._solvers.label_sets import (
     count_log_odds,
     scores_for_sets,
@@ -24,6 +23,7 @@ from fastml._solvers.label_sets import (
     tie_breakers,
     top_labels,
 )
+from fastml._solvers.neighbors.graph import count_neighbor_labels, find_neighbors, other_rows
 from fastml._training import TrainingData
 
 
@@ -75,6 +75,15 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
     ----------
     M.-L. Zhang and Z.-H. Zhou, "ML-KNN: A lazy learning approach to multi-label learning",
     Pattern Recognition, 2007.
+
+    Examples
+    --------
+    >>> from fastml import MLkNN, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = MLkNN().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -134,6 +143,15 @@ class BRkNN(_Neighbors):
     ----------
     E. Spyromitros, G. Tsoumakas and I. Vlahavas, "An empirical study of lazy multilabel
     classification algorithms", Hellenic Conference on Artificial Intelligence, 2008.
+
+    Examples
+    --------
+    >>> from fastml import BRkNN, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = BRkNN().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -186,6 +204,15 @@ class LPkNN(_Neighbors):
     ----------
     G. Tsoumakas, I. Katakis and I. Vlahavas, "Mining multi-label data", Data Mining and Knowledge
     Discovery Handbook, 2010.
+
+    Examples
+    --------
+    >>> from fastml import LPkNN, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = LPkNN().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

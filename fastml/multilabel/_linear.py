@@ -12,15 +12,15 @@ from fastml._classifier import ProbabilisticClassifier
 from fastml._core.arrays import Floats, Matrix
 from fastml._memory import require_memory
 from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, whole, words
-from fastml._solvers.label_tree import Forest, Shape, forest_field
-from fastml._solvers.noise import MAX_LOGIT
-from fastml._solvers.one_vs_rest import (
+from fastml._solvers.many_labels.label_tree import Forest, Shape, forest_field
+from fastml._solvers.many_labels.one_vs_rest import (
     UNIT_ROWS_FIELD,
     WEIGHTS_FIELD,
     OneVsRest,
     Settings,
     UnitRows,
 )
+from fastml._solvers.noise import MAX_LOGIT
 from fastml._training import TrainingData
 
 Loss = Literal["squared_hinge", "logistic"]
@@ -114,6 +114,15 @@ class LinearOneVsRest(_DescentClassifier):
     ----------
     C.-J. Hsieh, K.-W. Chang, C.-J. Lin, S. S. Keerthi and S. Sundararajan, "A dual coordinate
     descent method for large-scale linear SVM", ICML 2008.
+
+    Examples
+    --------
+    >>> from fastml import LinearOneVsRest, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = LinearOneVsRest().fit(data.X, data.Y)
+    >>> model.predict_top_k(data.X[:2], 2).indices
+    array([[2, 1],
+           [1, 0]])
     """
 
     _fitted: ClassVar[dict[str, f.Check]] = {
@@ -201,6 +210,15 @@ class LabelTree(_DescentClassifier):
     ----------
     Y. Prabhu, A. Kag, S. Harsola, R. Agrawal and M. Varma, "Parabel: partitioned label trees for
     extreme classification with application to dynamic search advertising", WWW 2018.
+
+    Examples
+    --------
+    >>> from fastml import LabelTree, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = LabelTree(random_state=0).fit(data.X, data.Y)
+    >>> model.predict_top_k(data.X[:2], 2).indices
+    array([[2, 1],
+           [1, 0]])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -10,7 +10,7 @@ from fastml._parameters import (
     COUNT,
     NON_NEGATIVE,
 )
-from fastml._solvers.pls import fit_pls
+from fastml._solvers.projections.pls import fit_pls
 from fastml._training import TrainingData
 
 
@@ -47,6 +47,15 @@ class PLS(LinearClassifier):
     ----------
     A.-L. Boulesteix and K. Strimmer, "Partial least squares: A versatile tool for the analysis of
     high-dimensional genomic data", Briefings in Bioinformatics, 2007.
+
+    Examples
+    --------
+    >>> from fastml import PLS, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = PLS(n_components=5).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -108,6 +117,15 @@ class SparsePLS(PLS):
     D. Lee, W. Lee, Y. Lee and Y. Pawitan, "Sparse partial least-squares regression and its
     applications to high-throughput data analysis", Chemometrics and Intelligent Laboratory
     Systems, 2011.
+
+    Examples
+    --------
+    >>> from fastml import SparsePLS, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = SparsePLS(n_components=5).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -152,6 +170,15 @@ class PPLSMD(PLS):
     ----------
     H. Liu, Z. Ma, S. Zhang and X. Wu, "Penalized partial least square discriminant analysis with
     l1-norm for multi-label data", Pattern Recognition, 2015.
+
+    Examples
+    --------
+    >>> from fastml import PPLSMD, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = PPLSMD(n_components=5).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

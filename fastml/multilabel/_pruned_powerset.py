@@ -68,6 +68,15 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
     ----------
     J. Read, "A pruned problem transformation method for multi-label classification", New Zealand
     Computer Science Research Student Conference, 2008.
+
+    Examples
+    --------
+    >>> from fastml import PrunedProblemTransformation, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = PrunedProblemTransformation().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -147,7 +156,8 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         sizes = frequent[subsets].sum(axis=1)
         if len(subsets) > 0 and sizes[0] == labels.sum():
             return subsets[:1]
-        chosen, subsets = [], subsets[sizes > 0]
+        chosen: list[Any] = []
+        subsets = subsets[sizes > 0]
         while len(subsets) and len(chosen) < self.max_subsets:
             chosen.append(subsets[0])
             overlaps = (frequent[subsets] & frequent[subsets[0]]).any(axis=1)

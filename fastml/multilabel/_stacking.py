@@ -68,6 +68,15 @@ class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator)
     ----------
     G. Tsoumakas et al., "Correlation-based pruning of stacked binary relevance models for
     multi-label learning", Workshop on Learning from Multi-Label Data, 2009.
+
+    Examples
+    --------
+    >>> from fastml import MLStacking, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = MLStacking(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -13,7 +13,7 @@ from fastml._parameters import (
     NON_NEGATIVE,
     check_parameters,
 )
-from fastml._solvers.swim import InstanceMap, map_instances
+from fastml._solvers.projections.swim import InstanceMap, map_instances
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
 
@@ -43,8 +43,8 @@ class SWIM(InstanceWeighting):
         and 0.001 without.
     momentum : bool, default=True
         Accelerate the iteration, and start each component from the last step of the one before.
-        That takes a quarter of the steps, and ends nearer the converged answer. False gives the
-        paper's plain iteration.
+        That takes a quarter of the steps, and usually ends nearer the converged answer. Where the
+        thresholds allow several answers, it may find another. False gives the paper's iteration.
     n_jobs : int, optional
         Threads. None uses every core that the process is allowed.
     verbose : bool, default=False
@@ -61,6 +61,15 @@ class SWIM(InstanceWeighting):
     ----------
     H. Liu, X. Li and S. Zhang, "Learning Instance Correlation Functions for Multilabel
     Classification", IEEE Transactions on Cybernetics, 2016.
+
+    Examples
+    --------
+    >>> from fastml import SWIM, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = SWIM(n_components=5).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _is_transductive = True

@@ -66,6 +66,15 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
     estimator_ : the fitted estimator
     thresholds_ : ndarray of shape (n_labels,)
         The cuts on its `decision_function`, or on its probabilities or predictions less 0.5.
+
+    Examples
+    --------
+    >>> from fastml import Thresholded, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, random_state=0)
+    >>> model = Thresholded(rule="top_k", k=2, random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 0, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from fastml._core import threads
 from fastml._core.arrays import Floats, Indices
-from fastml._solvers.graph import find_neighbors, neighbor_matrix
+from fastml._solvers.neighbors.graph import find_neighbors, neighbor_matrix
 from fastml._validation import check_features, check_integer, check_n_jobs
 
 

@@ -7,13 +7,14 @@ from fastml.partial._explanation import Explanation
 from fastml.partial._fpml import FPML
 from fastml.partial._giveaways import GiveawayWarning
 from fastml.partial._label_enhancer import LabelEnhancer
-from fastml.partial._noise_aware import NoiseAwareClassifier, UncertainRateWarning
+from fastml.partial._noise_aware import NoiseAwareClassifier
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._particle import ParticleMAP, ParticleVLS
 from fastml.partial._pmlld import PMLLD
 from fastml.partial._pmllenfn import PMLLENFN
 from fastml.partial._pmllrs import PMLLRS
 from fastml.partial._pmlni import PMLNI
+from fastml.partial._rates import UncertainRateWarning
 from fastml.partial._schirn import Schirn
 
 __all__ = [

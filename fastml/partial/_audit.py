@@ -187,6 +187,6 @@ class AuditingClassifier(PartialLabelClassifier):
         check_is_fitted(self)
         if not (hasattr(self, attribute) and hasattr(self, "label_confidence_")):
             raise ValueError(
-                "This model was saved without this part of the audit: for prediction, from a "
+                "This model lacks this part of the audit: it was saved for prediction, from a "
                 "cluster, or by a release before 0.2. Fit it again."
             )

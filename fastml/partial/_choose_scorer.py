@@ -6,17 +6,17 @@ from fastml._cluster import Partitions
 from fastml._core.arrays import Floats, to_dense
 from fastml._labels import sparse_labels
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import MAX_TEXT_DENSITY, is_mostly_zeros, usual_kernels
-from fastml._solvers.linear_search import (
+from fastml._solvers.kernel_ridge.exact import ExactRidge
+from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
+from fastml._solvers.kernel_ridge.search import MAX_TEXT_DENSITY, is_mostly_zeros, usual_kernels
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest
+from fastml._solvers.many_labels.search import (
     choose_linear,
     held_out_loss,
     hinge_settings,
     search_labels,
     split_sample,
 )
-from fastml._solvers.nystroem import MAX_EXACT_ROWS
-from fastml._solvers.one_vs_rest import OneVsRest
-from fastml._solvers.ridge import ExactRidge
 from fastml._training import TrainingData
 
 # With more cells and labels than these, the audit keeps a shortlist of each row's labels.

@@ -15,11 +15,17 @@ from numpy.typing import NDArray
 from fastml._cluster import SampledRows, as_array, compute, task, total
 from fastml._core.arrays import Bools, Floats, Matrix, to_dense
 from fastml._solvers.calibration import Calibration
-from fastml._solvers.fold_sums import N_FOLDS, Features, Sums, score_by_fold, sum_by_fold
 from fastml._solvers.groups import Holdout
+from fastml._solvers.kernel_ridge.fold_sums import (
+    N_FOLDS,
+    Features,
+    Sums,
+    score_by_fold,
+    sum_by_fold,
+)
+from fastml._solvers.kernel_ridge.nystroem import DEFAULT_RANK, LowRankRidge, draw_landmarks
 from fastml._solvers.noise.posterior import Posterior, Table
 from fastml._solvers.noise.shares import share
-from fastml._solvers.nystroem import DEFAULT_RANK, LowRankRidge, draw_landmarks
 from fastml._training import TrainingData
 from fastml.partial._giveaways import find_giveaways
 from fastml.partial._noise_model import NoiseModel

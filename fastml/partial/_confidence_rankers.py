@@ -21,7 +21,7 @@ from fastml._parameters import (
     NON_NEGATIVE,
     POSITIVE,
 )
-from fastml._solvers.confidence_ranking import fit_confidence_ranking, pair_costs
+from fastml._solvers.baselines.confidence_ranking import fit_confidence_ranking, pair_costs
 from fastml._solvers.label_sets import (
     best_cut,
     with_pairs,
@@ -129,6 +129,15 @@ class PMLLC(_ConfidenceRanker):
     References
     ----------
     M.-K. Xie and S.-J. Huang, "Partial multi-label learning", AAAI, 2018.
+
+    Examples
+    --------
+    >>> from fastml import PMLLC, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLLC().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:
@@ -147,6 +156,15 @@ class PMLFP(_ConfidenceRanker):
     References
     ----------
     M.-K. Xie and S.-J. Huang, "Partial multi-label learning", AAAI, 2018.
+
+    Examples
+    --------
+    >>> from fastml import PMLFP, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLFP().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 0, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     def _price(self, X: Centred, Y: Bools) -> Callable[[Floats], Floats]:

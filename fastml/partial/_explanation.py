@@ -19,9 +19,9 @@ from fastml._core.arrays import (
 )
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
-from fastml._solvers.label_tree import Forest
 from fastml._solvers.layout import Shortlist
-from fastml._solvers.one_vs_rest import OneVsRest, UnitRows
+from fastml._solvers.many_labels.label_tree import Forest
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.scaling import Scaler
 
 # Only a row's largest features are tried.

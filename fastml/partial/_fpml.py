@@ -15,7 +15,7 @@ from fastml._parameters import (
     NON_NEGATIVE,
     POSITIVE,
 )
-from fastml._solvers.factorisation import factorise
+from fastml._solvers.baselines.factorisation import factorise
 from fastml._solvers.linear import Centred
 from fastml._training import TrainingData
 
@@ -58,6 +58,15 @@ class FPML(PartialLabelClassifier, LinearClassifier):
     ----------
     G. Yu, X. Chen, C. Domeniconi, J. Wang, Z. Li, Z. Zhang and X. Wu, "Feature-induced partial
     multi-label learning", ICDM, 2018.
+
+    Examples
+    --------
+    >>> from fastml import FPML, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = FPML(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -15,15 +15,15 @@ from fastml._parameters import (
     COUNT,
     NON_NEGATIVE,
 )
-from fastml._solvers.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
-from fastml._solvers.enhancement import MAX_FULL_LABELS, enhance_labels
-from fastml._solvers.graph import find_neighbors, gaussian_laplacian, other_rows
-from fastml._solvers.k_means import k_means
+from fastml._solvers.neighbors.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
+from fastml._solvers.neighbors.graph import find_neighbors, gaussian_laplacian, other_rows
+from fastml._solvers.neighbors.k_means import k_means
+from fastml._solvers.pmlld.enhancement import MAX_FULL_LABELS, enhance_labels
 from fastml._training import TrainingData
 
 VIRTUAL_LABEL = 0.5
 
-ENHANCEMENT_FIELDS = {
+ENHANCEMENT_FIELDS: dict[str, f.Check] = {
     "label_distributions_": f.probabilities("rows", "labels"),
     "virtual_degrees_": f.floats("rows"),
     "label_correlations_": f.optional(f.floats("groups", "labels", "labels")),
@@ -95,6 +95,15 @@ class LabelEnhancer(WeightedEstimator, LearnsCorrelations):
     ----------
     N. Xu, Y.-P. Liu and X. Geng, "Partial Multi-Label Learning with Label Distribution",
     AAAI, 2020.
+
+    Examples
+    --------
+    >>> from fastml import LabelEnhancer, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = LabelEnhancer(random_state=0).fit(data.X, data.Y)
+    >>> model.label_distributions_[:2].round(1)
+    array([[0.3, 0.3, 0.3, 0.2],
+           [0.4, 0.4, 0.1, 0.1]])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

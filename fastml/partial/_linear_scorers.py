@@ -23,15 +23,15 @@ from fastml._memory import require_memory, row_blocks
 from fastml._progress import track
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import usual_kernels
+from fastml._solvers.kernel_ridge.search import usual_kernels
 from fastml._solvers.kernels import principal_coordinates
 from fastml._solvers.label_sets import in_top_k, padded_rows
-from fastml._solvers.label_tree import Forest, Shape
 from fastml._solvers.layout import Grid, Shortlist
-from fastml._solvers.linear_search import choose_linear, hinge_settings
-from fastml._solvers.margin_link import Histogram
+from fastml._solvers.many_labels.label_tree import Forest, Shape
+from fastml._solvers.many_labels.margin_link import Histogram
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest
+from fastml._solvers.many_labels.search import choose_linear, hinge_settings
 from fastml._solvers.noise.rate import RateEstimate
-from fastml._solvers.one_vs_rest import OneVsRest
 from fastml._training import TrainingData
 from fastml.partial._scorers import Scorer
 

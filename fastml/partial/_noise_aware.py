@@ -43,17 +43,21 @@ from fastml._parameters import (
 )
 from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
 from fastml._solvers.groups import MIN_EXAMPLES
+from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.kernels import Kernel, kernel_field
-from fastml._solvers.label_tree import Forest, forest_field
 from fastml._solvers.layout import Grid, Layout, Shortlist
+from fastml._solvers.many_labels.label_tree import Forest, forest_field
+from fastml._solvers.many_labels.one_vs_rest import (
+    ONE_VS_REST_FIELD,
+    UNIT_ROWS_FIELD,
+    OneVsRest,
+    UnitRows,
+)
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.noise.posterior import Table
-from fastml._solvers.noise.rate import RateEstimate, too_rare_for
-from fastml._solvers.nystroem import MAX_EXACT_ROWS
-from fastml._solvers.one_vs_rest import ONE_VS_REST_FIELD, UNIT_ROWS_FIELD, OneVsRest, UnitRows
 from fastml._solvers.sampling import sample_index
 from fastml._training import Target, TrainingData
-from fastml._validation import check_integer, check_rates, take_rows
+from fastml._validation import check_integer, take_rows
 from fastml._verdicts import find_labels
 from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
 from fastml.partial._audit import AuditingClassifier
@@ -64,9 +68,10 @@ from fastml.partial._explanation import Explanation, KernelExplainer, LinearExpl
 from fastml.partial._giveaways import describe_giveaways
 from fastml.partial._linear_scorers import BEAM_WIDTH, LinearScorer, TreeScorer
 from fastml.partial._noise_model import NoiseModel
+from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
 from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
+from fastml.partial._untagged import confirmed_labels, ignore_untagged
 
-_WIDEST_INTERVAL = 0.25
 # Uniform noise that explains less of the tags than this does not repay a second fit.
 _MIN_REFITTED_SHARE = 0.05
 # Rounds of refitting to one true label a row, if they are cheap and if they are not.
@@ -79,14 +84,6 @@ _MODEL_FIELDS = {
     "tree": {"_scaling", "_tree"},
     "estimator": {"estimator_"},
 }
-
-
-def _rate_field(value: Any, sizes: f.Sizes) -> None:
-    (f.probabilities("labels") if isinstance(value, np.ndarray) else f.number(0, 1))(value, sizes)
-
-
-class UncertainRateWarning(UserWarning):
-    """The data fits a wide range of false-candidate rates, or does not fit the one given."""
 
 
 class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, ProbabilisticClassifier):
@@ -169,6 +166,17 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         linear models and trees they are "linear", the scaling, 0, 1 / (2 C) and the number of rows.
     estimator_ : estimator
         The fitted `estimator`, if one was given.
+
+    Examples
+    --------
+    >>> from fastml import NoiseAwareClassifier, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = NoiseAwareClassifier(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
+    >>> model.suspect_labels(limit=1)[0][:2]  # the row and label of the worst tag
+    (286, 3)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -207,10 +215,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "scaling_": f.optional(f.text),
         "sigma_": f.optional(f.number()),
         "alpha_": f.optional(f.number()),
-        "false_candidate_rate_": _rate_field,
+        "false_candidate_rate_": rate_field,
         "false_candidate_rate_interval_": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
     }
 
+    false_candidate_rate_: float | Floats
+    false_candidate_rate_interval_: tuple[float, float] | None
     _calibration: Calibration
     _scaling: UnitRows
     _linear: OneVsRest
@@ -369,7 +379,14 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _fit(self, data: TrainingData) -> None:
         if self.min_precision is not None and self.threshold != 0.5:
             raise ValueError("threshold and min_precision both set the cut. Give only one.")
-        data, is_ignored = self._without_untagged(data)
+        is_ignored: Bools = np.zeros(len(data.weights), bool)
+        if self.untagged == "ignore":
+            data, is_ignored = ignore_untagged(data)
+        if (n_rows := np.count_nonzero(data.weights)) < 2:
+            raise ValueError(
+                f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
+                "from. Add rows; with untagged='ignore', only those that have a tag count."
+            )
         train = data.keep(data.weights > 0)
         rates, scorer = self._given_rates(train), self._make_scorer(data, train)
         judged = scorer.count_examples() >= self.min_examples
@@ -392,7 +409,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             self._record_audit(noise, data, is_ignored)
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:
-            self._record_rate(estimate, train)
+            self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate_and_interval(
+                self.noise_model_, estimate, train
+            )
 
     def _make_scorer(self, data: TrainingData, train: TrainingData) -> Scorer:
         random, name = check_random_state(self.random_state), str(self.scorer)
@@ -458,23 +477,6 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if self.threshold == 0.5 and self.n_labels_ > 1:
             warn_if_few_tags(layout, *held_out)
 
-    def _without_untagged(self, data: TrainingData) -> tuple[TrainingData, Bools]:
-        """Give no weight to rows that nobody has tagged yet. A verdict can tag one."""
-        is_ignored: Any = np.zeros(len(data.weights), bool)
-        if self.untagged == "ignore":
-            is_untagged = data.labels.sum(axis=1) == 0
-            tags = data.labels + like(_confirmed(data, is_untagged), data.labels)
-            is_ignored = tags.sum(axis=1) == 0
-            if is_ignored.any():
-                data = replace(data, sample_weight=data.weights * ~is_ignored)
-            data = replace(data, labels=tags)
-        if (n_rows := np.count_nonzero(data.weights)) < 2:
-            raise ValueError(
-                f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
-                "from. Add rows; with untagged='ignore', only those that have a tag count."
-            )
-        return data, is_ignored
-
     def _has_probabilities(self) -> bool:
         return True
 
@@ -482,27 +484,15 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if isinstance(self.false_candidate_rate, str):
             return None
         given = self._in_label_order(self.false_candidate_rate, "false_candidate_rate")
-        rates = check_rates(given, self.n_labels_)
-        if rates.max() == 1:
-            raise ValueError("false_candidate_rate must be below 1, where tags would say nothing.")
+        names = getattr(self, "label_names_", np.arange(self.n_labels_))
+        rates = check_given_rates(given, data, names)
         self.false_candidate_rate_ = float(rates[0]) if np.ndim(given) == 0 else rates
-        self.false_candidate_rate_interval_: tuple[float, float] | None = None
-        is_rare = too_rare_for(rates, column_means(data.labels, data.weights), data.weights.sum())
-        if is_rare.any():
-            names = getattr(self, "label_names_", np.arange(self.n_labels_))[is_rare].tolist()
-            warnings.warn(
-                "Noise at false_candidate_rate alone would give more tags than these labels have: "
-                f"{', '.join(map(repr, names[:10]))} ({len(names)} in all). Their true tags will "
-                "be accused. It is the chance that a false label is tagged, not the share of tags "
-                "that are false: lower it.",
-                UncertainRateWarning,
-                stacklevel=6,
-            )
+        self.false_candidate_rate_interval_ = None
         return np.broadcast_to(rates, self.n_labels_)
 
     def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
         self.noise_model_, proba, counted = noise, noise.proba, (data.weights > 0).astype(float)
-        confidence = proba * (like(data.labels, proba) + like(_confirmed(data), proba))
+        confidence = proba * (like(data.labels, proba) + like(confirmed_labels(data), proba))
         # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
         possible = proba if noise.has_learnt else confidence
         certain = column_sums(possible == 1 if noise.has_learnt else confidence > 0, counted)
@@ -520,27 +510,6 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         elif is_ignored.any():
             logits = self._decision_function(take_rows(data.X, np.flatnonzero(is_ignored)))
             proba[is_ignored] = np.where(proba[is_ignored] > 0, expit(self._finish(logits)), 0)
-
-    def _record_rate(self, estimate: RateEstimate, data: TrainingData) -> None:
-        noise, (rate, (low, high)) = self.noise_model_, estimate
-        if noise.basis != "lower bound":
-            tagged = column_means(data.labels, data.weights).mean()
-
-            def rate_at(share: float) -> float:
-                true = min(tagged * (1 - share) / max(1 - noise.missing_share, 1e-9), 1 - 1e-9)
-                return float(min(tagged * share / (1 - true), 1))
-
-            rate = rate_at(noise.false_share)
-            low, high = map(rate_at, noise.false_share_interval or [noise.false_share] * 2)
-        elif high - low > _WIDEST_INTERVAL and not noise.has_learnt:
-            warnings.warn(
-                f"The data does not pin down the false-candidate rate: anything from {low:.2f} "
-                f"to {high:.2f} fits, and {rate:.2f} is used. Probabilities and label sets "
-                "depend on it. Give false_candidate_rate, or some verified labels.",
-                UncertainRateWarning,
-                stacklevel=6,
-            )
-        self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate, (low, high)
 
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
         scores, cuts = self._finish(scores, labels), logit(self.thresholds_)
@@ -564,12 +533,3 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if self.scorer_ == "kernel":
             return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)
         return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
-
-
-def _confirmed(data: TrainingData, in_rows: Bools | None = None) -> Matrix:
-    """The labels that verdicts call true, as CSR."""
-    if (verdicts := data.verdicts) is None:
-        return sparse.csr_array(data.labels.shape, dtype=bool)
-    wanted = verdicts.is_true & (True if in_rows is None else in_rows[verdicts.rows])
-    cells = verdicts.rows[wanted], verdicts.labels[wanted]
-    return sparse.csr_array((wanted[wanted], cells), data.labels.shape)

@@ -8,9 +8,9 @@ from scipy.special import expit
 from fastml._core.arrays import Floats, Matrix
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES, plan_holdout
-from fastml._solvers.kernel_search import usual_kernels
+from fastml._solvers.kernel_ridge.exact import PILOT_ROWS, ExactRidge
+from fastml._solvers.kernel_ridge.search import usual_kernels
 from fastml._solvers.label_sets import best_cut
-from fastml._solvers.ridge import PILOT_ROWS, ExactRidge
 from fastml._training import TrainingData
 
 # Lighter noise hardly moves the best cut.

@@ -12,10 +12,10 @@ from fastml._classifier import (
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
 from fastml._memory import require_memory
 from fastml._parameters import COUNT, ESTIMATOR, NON_NEGATIVE, SHARE, SHARE_BELOW_ONE
-from fastml._solvers.graph import find_neighbors, other_rows
+from fastml._solvers.baselines.propagation import elicit, propagate, reconstruction_weights
 from fastml._solvers.label_sets import count_log_odds, tie_breakers
 from fastml._solvers.linear import Centred
-from fastml._solvers.propagation import elicit, propagate, reconstruction_weights
+from fastml._solvers.neighbors.graph import find_neighbors, other_rows
 from fastml._training import TrainingData
 from fastml._wrapping import binary_model, binary_scores, features_for, fit_binary, in_parallel
 
@@ -159,6 +159,15 @@ class ParticleVLS(_Particle):
     ----------
     J.-P. Fang and M.-L. Zhang, "Partial multi-label learning via credible label elicitation",
     AAAI, 2019.
+
+    Examples
+    --------
+    >>> from fastml import ParticleVLS, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = ParticleVLS().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 0, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     def _fit(self, data: TrainingData) -> None:
@@ -183,6 +192,15 @@ class ParticleMAP(_Particle):
     ----------
     J.-P. Fang and M.-L. Zhang, "Partial multi-label learning via credible label elicitation",
     AAAI, 2019.
+
+    Examples
+    --------
+    >>> from fastml import ParticleMAP, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = ParticleMAP().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 0, 0, 0],
+           [1, 0, 0, 0]], dtype=int32)
     """
 
     _fitted: ClassVar[dict[str, f.Check]] = {"_log_odds": f.floats("votes+1", "labels")}

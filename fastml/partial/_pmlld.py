@@ -20,11 +20,11 @@ from fastml._parameters import (
 )
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES, Holdout, plan_holdout
-from fastml._solvers.irwls import fit_tube_regression, sign_targets
+from fastml._solvers.kernel_ridge.exact import HeldOut
+from fastml._solvers.kernel_ridge.nystroem import make_ridge, plan_rank
 from fastml._solvers.kernels import KernelChoice, kernel_field
 from fastml._solvers.label_sets import best_cut
-from fastml._solvers.nystroem import make_ridge, plan_rank
-from fastml._solvers.ridge import HeldOut
+from fastml._solvers.pmlld.irwls import fit_tube_regression, sign_targets
 from fastml._training import TrainingData
 from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer, LearnsCorrelations
 
@@ -95,6 +95,15 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
     ----------
     N. Xu, Y.-P. Liu and X. Geng, "Partial Multi-Label Learning with Label Distribution",
     AAAI, 2020.
+
+    Examples
+    --------
+    >>> from fastml import PMLLD, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLLD(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

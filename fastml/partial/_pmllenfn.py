@@ -9,8 +9,8 @@ from fastml import _fields as f
 from fastml._classifier import LinearClassifier, PartialLabelClassifier
 from fastml._core.arrays import Floats, Matrix
 from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE, SHARE
+from fastml._solvers.baselines.near_far import Penalties, enhance_by_neighbors, fit_guided
 from fastml._solvers.linear import RangeScaled, require_weights
-from fastml._solvers.near_far import Penalties, enhance_by_neighbors, fit_guided
 from fastml._training import TrainingData
 
 _MAX_LAMBDA4 = 1000
@@ -64,6 +64,15 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
     Y. Chen, Y. Wu, N. Han, X. Fang, B. Chen and J. Wen, "Partial multi-label learning based on
     near-far neighborhood label enhancement and nonlinear guidance", ACM Multimedia, 2024. The
     authors' program is CcAmbiguous/PML-LENFN on GitHub.
+
+    Examples
+    --------
+    >>> from fastml import PMLLENFN, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLLENFN(random_state=0).fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[0, 1, 1, 0],
+           [1, 0, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -128,6 +137,8 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
             tol=self.tol,
             max_iter=self.max_iter,
         )
+        if self.n_iter_ == self.max_iter:
+            self._warn_unconverged("the alternation")
         self.label_confidence_ = data.restore(enhanced)
         self._adopt(X.model(weights, intercept), 0)
 

@@ -12,8 +12,8 @@ from fastml._parameters import (
     NON_NEGATIVE,
     POSITIVE,
 )
+from fastml._solvers.baselines.low_rank_sparse import decompose
 from fastml._solvers.linear import Centred
-from fastml._solvers.low_rank_sparse import decompose
 from fastml._training import TrainingData
 
 # At this size of X, noise in Y pulls on W about as hard as a nuclear norm of weight 1 resists.
@@ -51,6 +51,15 @@ class PMLLRS(PartialLabelClassifier, LinearClassifier):
     References
     ----------
     L. Sun et al., "Partial multi-label learning by low-rank and sparse decomposition", AAAI, 2019.
+
+    Examples
+    --------
+    >>> from fastml import PMLLRS, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLLRS().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

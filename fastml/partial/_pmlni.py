@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from fastml import _fields as f
 from fastml._classifier import LinearClassifier, PartialLabelClassifier
 from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE
+from fastml._solvers.baselines.noisy_label_identification import split_weights
 from fastml._solvers.linear import RangeScaled
-from fastml._solvers.noisy_label_identification import split_weights
 from fastml._training import TrainingData
 from fastml.partial._noise_cut import cut_under_noise
 
@@ -47,6 +47,15 @@ class PMLNI(PartialLabelClassifier, LinearClassifier):
     ----------
     M.-K. Xie and S.-J. Huang, "Partial multi-label learning with noisy label identification",
     IEEE Transactions on Pattern Analysis and Machine Intelligence, 2022.
+
+    Examples
+    --------
+    >>> from fastml import PMLNI, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = PMLNI().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[1, 1, 1, 0],
+           [1, 1, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from fastml import _fields as f
 from fastml._classifier import LinearClassifier, PartialLabelClassifier
 from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE, SHARE
-from fastml._solvers.high_rank import fit_high_rank
+from fastml._solvers.baselines.high_rank import fit_high_rank
 from fastml._solvers.linear import RangeScaled
 from fastml._training import TrainingData
 
@@ -49,6 +49,15 @@ class Schirn(PartialLabelClassifier, LinearClassifier):
     C. Si, Y. Cui, F. Yang, X. Yang and W. Shen, "Revisiting sparsity constraint under high-rank
     property in partial multi-label learning", arXiv:2505.20938, 2025. The authors' program is
     cuiyidan0514/Schirn on GitHub.
+
+    Examples
+    --------
+    >>> from fastml import Schirn, datasets
+    >>> data = datasets.make_multilabel(300, n_labels=4, false_candidate_rate=0.2, random_state=0)
+    >>> model = Schirn().fit(data.X, data.Y)
+    >>> model.predict(data.X[:2])
+    array([[0, 1, 1, 0],
+           [0, 0, 0, 0]], dtype=int32)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

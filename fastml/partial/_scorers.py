@@ -11,19 +11,25 @@ from fastml._core.arrays import Bools, Floats, Matrix, column_means
 from fastml._folds import make_folds, multilabel_out_of_fold
 from fastml._solvers.calibration import Calibration, Signals
 from fastml._solvers.groups import Holdout
-from fastml._solvers.kernel_search import choose_kernel, is_mostly_zeros, usual_kernels
-from fastml._solvers.kernels import principal_coordinates
-from fastml._solvers.layout import Shortlist
-from fastml._solvers.noise.posterior import Table
-from fastml._solvers.noise.rate import RateEstimate
-from fastml._solvers.nystroem import (
+from fastml._solvers.kernel_ridge.exact import (
+    MAX_PILOTED_ROWS,
+    MIN_PENALTY,
+    HeldOut,
+    Ridge,
+    penalty_unit,
+)
+from fastml._solvers.kernel_ridge.nystroem import (
     DEFAULT_RANK,
     MAX_CHEAP_EXACT_ROWS,
     MAX_EXACT_ROWS,
     make_ridge,
     plan_rank,
 )
-from fastml._solvers.ridge import MAX_PILOTED_ROWS, MIN_PENALTY, HeldOut, Ridge, penalty_unit
+from fastml._solvers.kernel_ridge.search import choose_kernel, is_mostly_zeros, usual_kernels
+from fastml._solvers.kernels import principal_coordinates
+from fastml._solvers.layout import Shortlist
+from fastml._solvers.noise.posterior import Table
+from fastml._solvers.noise.rate import RateEstimate
 from fastml._solvers.sampling import sample_index
 from fastml._training import TrainingData
 from fastml._validation import take_rows
@@ -120,6 +126,8 @@ class KernelScorer(_DenseScorer):
     """Kernel ridge regression, whose held-out scores need no fit from scratch."""
 
     name = "kernel"
+    ridge: Ridge
+    is_first_fit: bool
 
     def __init__(
         self,

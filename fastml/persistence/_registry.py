@@ -6,12 +6,12 @@ from typing import Any
 from fastml import metrics, multilabel, partial, preprocessing
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernels import Kernel
-from fastml._solvers.label_tree import Forest, Tree
 from fastml._solvers.layout import Shortlist
 from fastml._solvers.linear import Linear
+from fastml._solvers.many_labels.label_tree import Forest, Tree
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.noise import Link
 from fastml._solvers.noise.posterior import Table
-from fastml._solvers.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.scaling import Scaler
 from fastml.metrics._scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold

@@ -65,6 +65,15 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     medians_ : ndarray
         What fills each numeric column, then each part of a date. It is 0 for one that has no
         values, or if `X` is sparse.
+
+    Examples
+    --------
+    >>> from fastml.preprocessing import TablePreprocessor
+    >>> rows = [[1.0, "red"], [3.0, "blue"], [None, "red"]]
+    >>> TablePreprocessor(standardize=False).fit_transform(rows)
+    array([[1., 0., 1.],
+           [3., 1., 0.],
+           [2., 0., 1.]])
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -10,7 +10,7 @@ from fastml import _core, config_context, get_config
 from fastml._core import threads
 from fastml._core._sparse import FILL_QUERIES
 from fastml._core.arrays import column_means
-from fastml._solvers.one_vs_rest import Settings, fit_families, single_rows
+from fastml._solvers.many_labels.one_vs_rest import Settings, fit_families, single_rows
 
 
 def on_both(compute):

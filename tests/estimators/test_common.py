@@ -39,7 +39,7 @@ LOGISTIC = (
     *("BinaryRelevance", "ClassifierChain", "HOMER", "MLStacking"),
     *("PrunedProblemTransformation", "Thresholded"),
 )
-WITHOUT_KERNELS = (*LOGISTIC, "CCA", "SparseCCA", "FPML", "PMLLRS")
+WITHOUT_KERNELS = (*LOGISTIC, "CCA", "SparseCCA", "FPML", "PMLLRS", "PMLLENFN", "Schirn")
 
 
 @parametrize_with_checks(

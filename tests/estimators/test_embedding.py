@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
-from fastml import BinaryRelevance, MLkNN, config_context, datasets, get_config
+from fastml import BinaryRelevance, MLkNN, NoiseAwareClassifier, config_context, datasets, get_config
 from fastml._core import threads
 from fastml._core.jit import kernel
 
@@ -109,6 +109,12 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(estimator):
     )
     assert_array_equal(two, again)
     assert_allclose(one, two, atol=1e-6)
+
+
+def test_in_single_precision_threads_change_only_the_last_digits():
+    data = datasets.make_multilabel(1200, false_candidate_rate=0.1, random_state=0)
+    models = (NoiseAwareClassifier(random_state=0, n_jobs=n) for n in (1, 2))
+    assert_allclose(*(output(model, data.X, data.Y, data.X) for model in models), atol=1e-3)
 
 
 def test_joblibs_multiprocessing_backend_works():

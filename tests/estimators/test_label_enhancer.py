@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from fastml import LabelEnhancer, datasets
-from fastml._solvers.enhancement import enhance_labels, update_factors
-from fastml._solvers.graph import find_neighbors, gaussian_laplacian
+from fastml._solvers.neighbors.graph import find_neighbors, gaussian_laplacian
+from fastml._solvers.pmlld.enhancement import enhance_labels, update_factors
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(20, 8))
@@ -106,7 +106,7 @@ def test_groups_and_neighbours_are_capped():
 def test_thin_factors_and_a_sample_of_the_edges_stand_for_the_full_ones(monkeypatch):
     data = datasets.make_multilabel(600, n_labels=150, cardinality=6, random_state=0)
     thin = LabelEnhancer(random_state=0).fit(data.X, data.Y)
-    for module in "_solvers.enhancement", "partial._label_enhancer":
+    for module in "_solvers.pmlld.enhancement", "partial._label_enhancer":
         monkeypatch.setattr(f"fastml.{module}.MAX_FULL_LABELS", 1000)
     full = LabelEnhancer(random_state=0).fit(data.X, data.Y)
     error = np.abs(thin.label_distributions_ - full.label_distributions_).mean()

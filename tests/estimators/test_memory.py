@@ -58,7 +58,7 @@ def test_too_many_weights_are_refused(name):
 
 @pytest.mark.usefixtures("small_container")
 def test_too_many_components_are_refused():
-    wide = sparse.eye_array(100, 300_000, format="csr")
+    wide = sparse.hstack([sparse.eye_array(100)] * 3000, format="csr")  # no column is empty
     for model in fastml.SWIM(n_components=50), fastml.InductiveSWIM():
         with pytest.raises(MemoryError, match=REFUSAL):
             model.fit(wide, Y[:100]).predict(wide)

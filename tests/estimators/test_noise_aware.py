@@ -21,7 +21,7 @@ from fastml import (
     metrics,
     save_model,
 )
-from fastml._solvers import nystroem
+from fastml._solvers.kernel_ridge import nystroem
 from fastml.partial import _label_enhancer
 
 DATA = datasets.make_multilabel(

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import approx_fprime, linprog, nnls
 
 from fastml import FPML, PMLFP, PMLLC, PMLLRS, ParticleMAP, ParticleVLS, _core, metrics
-from fastml._solvers.confidence_ranking import pair_costs
-from fastml._solvers.factorisation import factorise
+from fastml._solvers.baselines.confidence_ranking import pair_costs
+from fastml._solvers.baselines.factorisation import factorise
+from fastml._solvers.baselines.low_rank_sparse import decompose
+from fastml._solvers.baselines.propagation import propagate, reconstruction_weights
 from fastml._solvers.linear import Centred
-from fastml._solvers.low_rank_sparse import decompose
-from fastml._solvers.propagation import propagate, reconstruction_weights
 from fastml.neighbors import knn_graph
 
 RNG = np.random.default_rng(0)

@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastml import PMLLD, LabelEnhancer, _core, datasets, metrics
-from fastml._solvers.irwls import fit_tube_regression, sign_targets
+from fastml._solvers.kernel_ridge.exact import ExactRidge
 from fastml._solvers.kernels import KernelChoice
-from fastml._solvers.ridge import ExactRidge
+from fastml._solvers.pmlld.irwls import fit_tube_regression, sign_targets
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.normal(size=(40, 6)), RNG.normal(size=(9, 6))

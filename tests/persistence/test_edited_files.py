@@ -42,8 +42,9 @@ def test_seeded_edits_end_in_a_refusal_or_a_working_model(tmp_path, batch):
             if isinstance(model, Pipeline) and len(model) == 1:  # the edit took a step away
                 model = model[0]
                 scores = model.transform(INPUTS["table"])
-            elif isinstance(model, AdaBoostMH) and model.n_features_in_ == 10**6:
-                rows = sparse.eye_array(3, 10**6)  # stumps fit any width that has their columns
+            elif isinstance(model, AdaBoostMH) and model.n_features_in_ != rows.shape[1]:
+                # Stumps fit any width that has their columns.
+                rows = sparse.eye_array(3, model.n_features_in_)
                 scores = model.decision_function(rows)
             else:
                 scores = output(model, sample.stem)

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.cluster import KMeans
 
-from fastml._solvers.k_means import k_means
+from fastml._solvers.neighbors.k_means import k_means
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])

@@ -10,10 +10,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
-from fastml._solvers.approximate_graph import approximate_neighbors
 from fastml._solvers.groups import Holdout, plan_holdout
+from fastml._solvers.kernel_ridge.nystroem import make_ridge
 from fastml._solvers.kernels import KernelChoice, fit_kernel
-from fastml._solvers.nystroem import make_ridge
+from fastml._solvers.neighbors.approximate_graph import approximate_neighbors
 from fastml.neighbors import knn_graph
 
 RNG = np.random.default_rng(0)
@@ -110,7 +110,7 @@ def test_a_weighted_category_loses_one_example_at_a_time(rank):
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "laplacian"])
-@pytest.mark.parametrize("rank", [1500, 600], ids=["exact", "low-rank"])
+@pytest.mark.parametrize("rank", [1500, 1000], ids=["exact", "low-rank"])
 @pytest.mark.parametrize(("n_features", "penalty"), [(30, 0.3), (30, 1e-4), (2, 0.01)])
 def test_single_precision_loses_nothing(monkeypatch, kind, rank, n_features, penalty):
     rows = np.random.default_rng(0).normal(size=(1500, n_features))

@@ -27,7 +27,7 @@ def _split(X: Matrix, k: int, n_iter: int) -> Indices:
         similarities = X @ centres / np.sqrt(np.sum(centres**2, axis=0) + 1e-30)
         second, best = np.sort(similarities)[:, -2:].T
         room = n // k + (np.arange(k) < n % k)
-        # The rows that mind most choose first.
+        # Greedy assignment, in order of regret.
         for row in np.argsort(second - best, kind="stable"):
             clusters[row] = np.argmax(np.where(room > 0, similarities[row], -np.inf))
             room[clusters[row]] -= 1

@@ -22,8 +22,8 @@ CLUES = {
 }
 TAG_WEIGHTS, ABSENCE_WEIGHTS, WEIGHT_SPREADS = np.array(list(CLUES.values())).T
 
-# Only the commonest tags speak about the others, so that the cost is linear in the labels.
-_MAX_WITNESSES = 32
+# Only the commonest tags are predictors of the others, so that the cost is linear in the labels.
+_MAX_PREDICTORS = 32
 # Pseudo-rows that shrink what is learnt from rare labels.
 _SHRINKAGE = 10.0
 # Beyond this, held-out log odds say no more. Among more labels than this, each is rarer.
@@ -40,20 +40,22 @@ class Evidence:
         logits = np.clip(logits, self.least, _MAX_LOGIT)
         p, counts = expit(logits), layout.label_sums(tags, weights)
         self.frequencies = layout.frequencies(p, weights)
-        self.witnesses: Indices = np.argsort(-counts, kind="stable")[:_MAX_WITNESSES]
-        own = np.arange(len(self.witnesses)), self.witnesses
+        self.predictors: Indices = np.argsort(-counts, kind="stable")[:_MAX_PREDICTORS]
+        own = np.arange(len(self.predictors)), self.predictors
         lifts = tags * (logits - layout.of_labels(logit(self.frequencies)))
         self.predictability = layout.label_sums(lifts, weights) / (counts + 1)
-        self.implied = layout.moments(layout.columns(tags, self.witnesses) * weights[:, None], tags)
-        self.implied /= counts[self.witnesses, None] + _SHRINKAGE
+        self.implied = layout.moments(
+            layout.columns(tags, self.predictors) * weights[:, None], tags
+        )
+        self.implied /= counts[self.predictors, None] + _SHRINKAGE
         self.implied[own] = 0
-        # Ridge regressions of each label's residuals on the witnesses', without its own.
+        # Ridge regressions of each label's residuals on the predictors', without its own.
         residuals = tags - tag_probability(p, layout.of_labels(rates))
-        witnessed = layout.columns(residuals, self.witnesses) * weights[:, None]
+        witnessed = layout.columns(residuals, self.predictors) * weights[:, None]
         products = layout.moments(witnessed, residuals)
-        precision = np.linalg.inv(products[:, self.witnesses] + _SHRINKAGE * np.eye(len(own[0])))
+        precision = np.linalg.inv(products[:, self.predictors] + _SHRINKAGE * np.eye(len(own[0])))
         self.explained = matmul(precision.astype(float), products)
-        self.explained[:, self.witnesses] = -precision / np.diag(precision)
+        self.explained[:, self.predictors] = -precision / np.diag(precision)
         self.explained[own] = 0
         self.explained /= np.sqrt(layout.label_sums(residuals**2, weights) / weights.sum()) + 0.02
         self.implied, self.explained = map(np.asfortranarray, (self.implied, self.explained))
@@ -69,7 +71,7 @@ class Evidence:
         clues[2] = np.log1p(layout.of_rows(layout.row_sums(on)) - on)
         clues[3] = logits - layout.of_rows(layout.row_max(logits))
         clues[4] = np.log(layout.of_rows(layout.row_sums(p * on)) + p * (1 - on))
-        clues[5] = layout.products(layout.columns(residuals, self.witnesses), self.explained)
-        clues[6] = layout.products(layout.columns(on, self.witnesses), self.implied)
+        clues[5] = layout.products(layout.columns(residuals, self.predictors), self.explained)
+        clues[6] = layout.products(layout.columns(on, self.predictors), self.implied)
         clues[7] = layout.of_labels(self.predictability)
         return clues

@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats, Indices
 
-# The number of well-determined weights that a family's prior variance is worth.
+# The pseudo-count of the hyperprior on each family's variance, in effective parameters.
 _VARIANCE_PSEUDO_COUNT = 2.0
 _MAX_STEPS, _TOLERANCE_NATS = 25, 0.02
 
@@ -39,7 +39,7 @@ class Fit(NamedTuple):
     shared: Floats
     own: Floats
     log_evidence: float
-    # For each example, approximately, from a fit without it.
+    # Approximate leave-one-out values.
     held_out_logits: Floats
 
 

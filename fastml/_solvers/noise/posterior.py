@@ -1,7 +1,7 @@
 """The probability that each label of each row is true, before and after a person's verdicts.
 
 Tags and absent tags are two sides, with a model each. Before any verdict, a side has as many wrong
-cells as uniform noise shows, or a trace, ranked with the clues' usual weights. Verdicts fit a
+cells as uniform noise shows, or a few, ranked with the clues' usual weights. Verdicts fit a
 hierarchical regression around that, and the two are averaged by their marginal likelihoods.
 """
 
@@ -35,13 +35,13 @@ from fastml._solvers.noise.selection import find_reach
 from fastml._solvers.sampling import sample_index
 
 # Without verdicts, false and missing tags are presumed to be at least these shares of the tags.
-_TRACES = {True: 0.01, False: 0.001}
+_MIN_ERROR_SHARES = {True: 0.01, False: 0.001}
 # However firmly the features rule a label out, it is true at this fraction of its frequency. Such
 # exceptions look like light noise, so the allowance fades where the noise is far heavier.
 _EXCEPTIONS = 0.05
 # Uniform noise that explains this share of the tags is taken to be the only kind.
 _CONCLUSIVE_SHARE = 0.35
-# How sharply log odds bend towards their limit.
+# The sharpness of the soft clipping of log odds.
 _SHARPNESS = 3.0
 # Prior standard deviations: of the shared intercept, then of a label's intercept, its slope on its
 # score, and its weights on the row's other tags and on the row's features.
@@ -126,7 +126,7 @@ class _Reader:
             layout, table.tags[index], table.logits[index], table.weights[rows], table.rates
         )
         # So many labels get too few verdicts each to weigh features of their own.
-        self.own_tags = self.evidence.witnesses[: 0 if table.shortlist else None]
+        self.own_tags = self.evidence.predictors[: 0 if table.shortlist else None]
 
     def on(self, table: Table) -> Self:
         """A reader of other rows, with the same statistics."""
@@ -174,7 +174,7 @@ class Side:
         offsets, flat_clues = self._offsets(sample), sample.clues.reshape(len(sample.clues), -1)
         self.clue_means = np.einsum("kc,c->k", flat_clues, counts.ravel()) / n_cells
         self.suspicions = self._suspicion(offsets[counts > 0])
-        wrong = max(shown, _TRACES[self.is_tagged] * min(n_tags / n_cells, 1))
+        wrong = max(shown, _MIN_ERROR_SHARES[self.is_tagged] * min(n_tags / n_cells, 1))
         true_cells = counts.sum() * (1 - wrong if self.is_tagged else wrong)
         self.prior_centre = -shift_to_total(offsets[counts > 0], counts[counts > 0], true_cells)
         # Verdicts start from even odds for a tag, and for an absent one from fewer than the tags.
@@ -287,7 +287,7 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
     model, held_out = Posterior(table), []
     for side in model.sides if verdicts is not None else ():
         cells, counts = _examples_for(side, table, verdicts)  # type: ignore[arg-type]
-        if len(counts) and (side.is_tagged or cells.is_true.any()):  # else the trace will do
+        if len(counts) and (side.is_tagged or cells.is_true.any()):  # otherwise the prior is kept
             held_out.append((cells, side.learn(model.reader, cells, counts)))
     proba = model(table)
     for cells, values in held_out:

@@ -10,7 +10,7 @@ from fastml._core.arrays import Bools, Floats, column_means
 from fastml._progress import track
 from fastml._solvers.noise.link import BinnedSignals, fit_link
 
-# In nats for each unit of rate, so that a flat likelihood means clean labels.
+# A linear penalty on the rate, in nats, so that a flat likelihood gives a rate of 0.
 _RATE_PENALTY = 1.0
 # Half the 95% point of chi-squared with one degree of freedom.
 _INTERVAL_NATS = 1.92

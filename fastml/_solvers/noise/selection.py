@@ -7,7 +7,7 @@ from fastml._core.arrays import Bools, Floats, Indices
 
 # In standard errors: how far a random sample's mean rank may be from the middle.
 _MAX_DEVIATION = 4.0
-# Verdicts reach as far as the fifth least suspect of them, so that a few strays do not count.
+# The verdicts' range ends at the fifth least suspect of them, which is robust to outliers.
 _MIN_WITNESSES = 5
 _SIGNIFICANCE, _MIN_UNREACHED = 1e-3, 0.3
 
@@ -34,7 +34,7 @@ def without_one_sided(is_true: Bools, is_tagged: Bools, is_sampled: Bools) -> Bo
 
 def find_reach(checked: Floats, everyone: Floats) -> float:
     """The suspicion below which verdicts say nothing: -inf, unless they crowd at the top."""
-    witnesses = np.sort(checked)[:_MIN_WITNESSES]
-    unreached = float(np.mean(everyone < witnesses[-1])) if len(everyone) else 0.0
-    chance = bdtr(len(witnesses) - 1, len(checked), unreached)
-    return witnesses[-1] if unreached > _MIN_UNREACHED and chance < _SIGNIFICANCE else -np.inf
+    predictors = np.sort(checked)[:_MIN_WITNESSES]
+    unreached = float(np.mean(everyone < predictors[-1])) if len(everyone) else 0.0
+    chance = bdtr(len(predictors) - 1, len(checked), unreached)
+    return predictors[-1] if unreached > _MIN_UNREACHED and chance < _SIGNIFICANCE else -np.inf

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from fastml._core.arrays import Bools, Floats
 from fastml._labels import check_labels
 from fastml._memory import row_blocks
-from fastml._solvers.graph import count_neighbor_labels, find_neighbors, other_rows
+from fastml._solvers.neighbors.graph import count_neighbor_labels, find_neighbors, other_rows
 from fastml._solvers.scaling import fit_scaler
 from fastml._validation import check_features, check_integer, check_rates, check_real
 from fastml.datasets._dataset import Labels
@@ -81,7 +81,8 @@ def add_label_noise(
     elif false_candidate_rate is not None:
         _add_at_rate(candidates, false_candidate_rate, random)
     if follows != "nothing":
-        axis = 1 if n_candidates is not None else 0 if np.ndim(false_candidate_rate) else None
+        is_by_label = false_candidate_rate is not None and np.ndim(false_candidate_rate) > 0
+        axis = 1 if n_candidates is not None else 0 if is_by_label else None
         candidates = _redraw(candidates, truth, _affinities(truth, follows, X), axis, random)
     if drop_rate is not None:
         rate = check_real(drop_rate, "drop_rate", low=0, high=1)

@@ -129,7 +129,7 @@ def _read(
     source: Any, skipped: int, mark: str, width: int, decimal: str, numeric: list[int]
 ) -> Any:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # words among numbers are our job
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are checked later
         warnings.simplefilter("error", pd.errors.ParserWarning)
         frame = pd.read_csv(
             source,

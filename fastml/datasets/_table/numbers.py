@@ -87,7 +87,7 @@ def choose_decimal(
     if own := options.decimal or decimal_shown(cells):
         return own
     remembered = options.schema.formats.get(name) if options.schema else None
-    if delimiter in (",", None):  # where commas need quotes, a point is a point
+    if delimiter in (",", None):  # in comma-separated files, a point is the decimal mark
         is_open = any(isinstance(cell, str) and "," in cell for cell in cells)
         if delimiter is None and any(not isinstance(cell, str) and cell == cell for cell in cells):
             is_open = True  # among real numbers, text such as 1.500 did not pass for one

@@ -1,0 +1,1 @@
+"""Counts over label matrices, for metrics and splitting."""

@@ -1,0 +1,36 @@
+"""A ridge model as the sum of a low-rank and a sparse part, by ADMM (Xie and Huang, 2022)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.linalg import norm
+
+from fastml._core.arrays import Floats
+from fastml._progress import track
+from fastml._solvers.baselines.low_rank_sparse import shrink_spectrum
+from fastml._solvers.linear import Centred, require_weights, soft_threshold
+
+
+class Parts(NamedTuple):
+    low_rank: Floats
+    sparse: Floats
+    n_iter: int
+    converged: bool
+
+
+def split_weights(
+    X: Centred, Y: Floats, *, alpha: float, beta: float, gamma: float, tol: float, max_iter: int
+) -> Parts:
+    """Minimise |Y - X W - b|^2 / 2 + alpha |W|^2 / 2 + beta |U|_* + gamma |V|_1 with W = U + V."""
+    require_weights(X.shape[1], Y.shape[1], 8)
+    rho = alpha  # the least curvature of the loss
+    solve, moments = X.ridge_solver(alpha + rho), X.transposed_dot(Y)
+    U, V, dual = np.zeros((3, *moments.shape))
+    for n_iter in track(range(1, max_iter + 1), "ADMM"):
+        W, before = solve(moments + rho * (U + V - dual)), (U, V)
+        U = shrink_spectrum(W - V + dual, beta / rho)
+        V = soft_threshold(W - U + dual, gamma / rho)
+        dual = dual + W - U - V
+        if max(norm(W - U - V), norm(U - before[0]), norm(V - before[1])) <= tol * norm(W):
+            return Parts(U, V, n_iter, True)
+    return Parts(U, V, max_iter, False)

@@ -1,0 +1,233 @@
+"""Kernel ridge regression with a free intercept, and its predictions for held-out rows."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from fastml import _core
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._memory import row_blocks
+from fastml._progress import track
+from fastml._solvers.groups import Holdout, members_by_size
+from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
+
+# Penalties are tried in half decades, from 10^-4 to 10^4.
+_MAX_HALF_DECADES = 8
+MIN_PENALTY = 10 ** (-_MAX_HALF_DECADES / 2)
+# Kernels and penalties are compared on so many rows. The best penalty is a ratio of noise to
+# signal, which moves little with the number of rows: it stands for up to three times as many.
+PILOT_ROWS = 1200
+MAX_PILOTED_ROWS = 3 * PILOT_ROWS
+# With a smaller penalty for each row, single precision would move scores by more than about 1e-4.
+_LEAST_SINGLE_PENALTY = 3e-6
+
+
+class RidgeFit(NamedTuple):
+    """The model kernel(X) @ weights + intercept. Every field is linear in the targets."""
+
+    weights: Floats
+    intercept: Floats
+    # The training residuals over the penalty. With unit row weights and the exact kernel,
+    # they are the weights.
+    dual: Floats
+    fitted: Floats
+
+
+class HeldOut(NamedTuple):
+    """A model, and its signals: each row's score less the targets' mean, both without its group."""
+
+    weights: Floats
+    intercept: Floats
+    penalty: float
+    signals: Floats
+    target_means: Floats
+
+
+class Ridge(Protocol):
+    kernel: Kernel
+    # The rows that are the kernel's points.
+    landmarks: Indices
+
+    def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
+        """A function that fits any targets."""
+
+    def held_out(
+        self,
+        targets: Floats,
+        holdout: Holdout,
+        penalty: float | None = None,
+        start: float | None = None,
+    ) -> HeldOut:
+        """Fit with `penalty`, or else with the best one that a search from `start` finds.
+
+        A ridge serves one `holdout`, and keeps the work that a later call can share.
+        """
+
+
+class ExactRidge:
+    """Ridge regression on the whole kernel matrix, which may be `single` where that is safe."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        choice: KernelChoice,
+        sigma: float | None,
+        row_weights: Floats,
+        single: bool = True,
+    ) -> None:
+        self.X, self.choice, self.row_weights, self.single = X, choice, row_weights, single
+        self.kernel, gram = fit_kernel(X, choice, sigma, row_weights, single)
+        self.landmarks = np.arange(len(gram))
+        self._gram: Floats | None = gram
+        self._latest: _Smoother | None = None
+
+    def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
+        if self._latest is not None and self._latest.penalty == penalty:
+            return self._latest.fit
+        self._latest = None
+        self.single = False
+        return _Factor(self._matrix(penalty, keep=False), penalty, self.row_weights).fit
+
+    def held_out(
+        self,
+        targets: Floats,
+        holdout: Holdout,
+        penalty: float | None = None,
+        start: float | None = None,
+    ) -> HeldOut:
+        if penalty is None and start is None and len(targets) > PILOT_ROWS:
+            start = self._pilot_penalty(targets, holdout)
+            penalty = start if len(targets) <= MAX_PILOTED_ROWS else None
+        if penalty is not None:
+            keep = (
+                len(targets) <= MAX_PILOTED_ROWS
+            )  # cache a small kernel matrix, do not recompute it
+            return self._smoother(holdout, penalty, keep).held_out(targets)
+        tried: dict[float, HeldOut] = {}
+        residuals = holdout.centre(targets.copy(), targets, self.row_weights)
+
+        def error(signals: Floats | float) -> float:
+            return float(column_means((signals - residuals) ** 2, self.row_weights).mean())
+
+        def gain(penalty: float) -> float:
+            tried[penalty] = self._smoother(holdout, penalty, keep=True).held_out(targets)
+            return baseline - error(tried[penalty].signals)
+
+        baseline, unit = error(0), penalty_unit(self.row_weights)
+        return tried[choose_penalty(gain, start or unit, unit)]
+
+    def _smoother(self, holdout: Holdout, penalty: float, keep: bool) -> "_Smoother":
+        if self._latest is None or self._latest.penalty != penalty:
+            self._latest = None  # free it first
+            matrix = self._matrix(penalty, keep)
+            self._latest = _Smoother(matrix, penalty, self.row_weights, holdout)
+        return self._latest
+
+    def _matrix(self, penalty: float, keep: bool) -> Floats:
+        """A kernel matrix to write over, precise enough for `penalty`. It is remade on demand."""
+        least = _LEAST_SINGLE_PENALTY * len(self.landmarks) * self.row_weights.max()
+        gram, self._gram, single = self._gram, None, self.single and penalty >= least
+        if gram is None or (gram.dtype == np.float32 and not single):
+            del gram
+            gram = fit_kernel(self.X, self.choice, self.kernel.sigma, self.row_weights, single)[1]
+        self._gram = gram.copy() if keep else None
+        return gram
+
+    def _pilot_penalty(self, targets: Floats, holdout: Holdout) -> float | None:
+        rows = np.linspace(0, len(targets) - 1, PILOT_ROWS).astype(np.intp)
+        if not (holdout := holdout.take(rows)).groups.any():
+            return None
+        pilot = ExactRidge(self.X[rows], self.choice, self.kernel.sigma, self.row_weights[rows])
+        return pilot.held_out(targets[rows], holdout).penalty
+
+
+class _Factor:
+    """The Cholesky factor of gram + penalty / row_weights on the diagonal, written over `gram`."""
+
+    def __init__(self, gram: Floats, penalty: float, row_weights: Floats) -> None:
+        self.penalty, self.row_weights = penalty, row_weights
+        gram.flat[:: len(gram) + 1] += penalty / row_weights
+        upper, failed_at = get_lapack_funcs("potrf", [gram])(gram.T, overwrite_a=True, clean=False)
+        if failed_at:
+            raise ValueError(
+                f"The kernel matrix is singular to within a penalty of {penalty:g}. Raise alpha."
+            )
+        self.solve = self._solver(upper)
+        self.inverse_ones = self.solve(np.ones((len(gram), 1)))
+
+    def fit(self, targets: Floats) -> RidgeFit:
+        """Solve (K + penalty I) B + intercept = targets, with each column of B summing to 0."""
+        means = column_means(targets, self.row_weights)
+        solved = self.solve(targets - means)
+        shift = solved.sum(axis=0) / self.inverse_ones.sum()
+        weights = solved - self.inverse_ones * shift
+        dual = weights / self.row_weights[:, None]
+        return RidgeFit(weights, means + shift, dual, targets - self.penalty * dual)
+
+    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
+        return partial(_core.cholesky_solve, upper.T)
+
+
+class _Smoother(_Factor):
+    """With H the matrix that takes targets to weights, a group's residuals are H_gg^-1 B_g."""
+
+    def __init__(self, gram: Floats, penalty: float, row_weights: Floats, holdout: Holdout) -> None:
+        super().__init__(gram, penalty, row_weights)
+        self.holdout = holdout
+        ones = self.inverse_ones[:, 0] / np.sqrt(self.inverse_ones.sum())
+        squares = np.einsum("ij,ij->i", self.inverse, self.inverse)
+        self.diagonal = holdout.fractions * (squares - ones**2)
+        self.diagonal += (1 - holdout.fractions) * row_weights / penalty
+        self.blocks = []
+        for members in members_by_size(
+            holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
+        ):
+            if members.shape[1] > 1:
+                rows, own = self.inverse[members].astype(float), ones[members]
+                products = rows @ rows.transpose(0, 2, 1)
+                self.blocks.append((members, products - own[:, :, None] * own[:, None]))
+
+    def held_out(self, targets: Floats) -> HeldOut:
+        model = self.fit(targets)
+        scores = targets - model.weights / self.diagonal[:, None]
+        for members, block in self.blocks:
+            scores[members] = targets[members] - np.linalg.solve(block, model.weights[members])
+        signals = self.holdout.centre(scores, targets, self.row_weights)
+        means = column_means(targets, self.row_weights)
+        return HeldOut(model.weights, model.intercept, self.penalty, signals, means)
+
+    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
+        # Zero below the diagonal, since the kernel matrix came as one triangle.
+        self.inverse = get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
+        return partial(_solve_by_inverse, self.inverse)
+
+
+def _solve_by_inverse(inverse: Any, targets: Floats) -> Floats:
+    """`inverse` is that of the upper Cholesky factor."""
+    trmm = get_blas_funcs("trmm", [inverse])
+    half = trmm(1.0, inverse, targets.astype(inverse.dtype, order="F"), trans_a=True)
+    return np.ascontiguousarray(trmm(1.0, inverse, half, overwrite_b=True), float)
+
+
+def penalty_unit(row_weights: Floats) -> float:
+    """The order of magnitude of the weights, on which the search for a penalty is centred."""
+    return float(10 ** np.trunc(np.log10(row_weights.mean())))
+
+
+def choose_penalty(gain: Callable[[float], float], start: float, unit: float) -> float:
+    """Walk uphill from the penalty `start`, while `gain` over predicting the mean grows by 0.2%."""
+
+    @cache
+    def gain_at(half_decades: int) -> float:
+        return gain(unit * 10 ** (half_decades / 2))
+
+    best = round(2 * np.log10(start / unit))
+    step = 1 if gain_at(best + 1) > gain_at(best) else -1
+    for _ in track(range(_MAX_HALF_DECADES - step * best), "choosing the penalty"):
+        if gain_at(best + step) - gain_at(best) <= 0.002 * abs(gain_at(best)) + 1e-14:
+            break
+        best += step
+    return unit * 10 ** (best / 2)

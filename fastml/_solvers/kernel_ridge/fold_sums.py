@@ -1,0 +1,177 @@
+"""The statistics of low-rank kernel ridge regression, which add up over blocks of rows.
+
+They are kept by fold, so that a fit without one fold is a subtraction and a solve.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve
+from scipy.linalg.blas import dsymm
+from scipy.linalg.lapack import dpotrf, dtpttr
+
+from fastml._core import threads
+from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row
+from fastml._progress import track
+from fastml._solvers.kernels import Kernel
+from fastml._solvers.linalg import matmul
+
+N_FOLDS = 5
+# Keeps the landmarks' kernel matrix invertible when some of them nearly coincide.
+_JITTER = 1e-6
+# Single precision serves unless a tenth of the landmarks are this nearly explained by the others.
+_LEAST_SINGLE_PIVOT = 1e-3
+# A ridge of this share of the features' mean square hides the rounding of single precision.
+_SINGLE_RIDGE = 1e-5
+# A block is long enough that its symmetric product outweighs handling the result.
+_BLOCK_BYTES = 2**25
+
+
+@dataclass
+class Features:
+    """A row's kernel values less those of an average landmark, so that nothing cancels; and a 1."""
+
+    kernel: Kernel
+    origin: NDArray[Any]
+
+    @classmethod
+    def of(cls, kernel: Kernel, gram: Floats, single: bool) -> Self:
+        origin = (gram.sum(axis=0) + gram.sum(axis=1) - 1) / len(gram)
+        if single := single and kernel.suits_single_precision():
+            pivots = np.diag(dpotrf(gram.T + _JITTER * np.eye(len(gram)))[0]) ** 2
+            single = np.quantile(pivots, 0.1) >= _LEAST_SINGLE_PIVOT
+        return cls(kernel, origin.astype(np.float32 if single else np.float64))
+
+    def __call__(self, X: Matrix) -> NDArray[Any]:
+        block = np.empty((X.shape[0], len(self.origin) + 1), self.origin.dtype)
+        if block.dtype == np.float32:
+            self.kernel.fill_single(X, self.origin, block[:, :-1])
+        else:
+            np.subtract(self.kernel(X), self.origin, out=block[:, :-1])
+        block[:, -1] = 1
+        return block
+
+    def blocks(self, X: Matrix, folds: NDArray[np.int8]) -> list[Indices]:
+        """Row numbers, in blocks that each lie in one fold."""
+        size = max(1, _BLOCK_BYTES // max(self.origin.nbytes, 8 * entries_per_row(X)))
+        by_fold = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
+        return [part for rows in by_fold for part in np.array_split(rows, -(-len(rows) // size))]
+
+
+class Sums(NamedTuple):
+    """For each fold, with features Z and weights W: Z'WZ as a packed triangle, and Z'W targets."""
+
+    scatter: Floats
+    moments: Floats
+
+    def plus(self, other: Self) -> Self:
+        return type(self)(self.scatter + other.scatter, self.moments + other.moments)
+
+
+def sum_by_fold(
+    features: Features,
+    X: Matrix,
+    folds: NDArray[np.int8],
+    targets: NDArray[Any],
+    weights: Floats | None = None,
+    with_scatter: bool = True,
+    n_folds: int = N_FOLDS,
+) -> Sums:
+    size = len(features.origin) + 1
+    triangle = np.tri(size * with_scatter, dtype=bool)
+    sums = Sums(np.zeros((n_folds, triangle.sum())), np.zeros((n_folds, size, targets.shape[1])))
+
+    def measure(rows: Indices) -> tuple[Any, Any]:
+        Z = features(X[rows])
+        own = targets[rows].astype(Z.dtype)
+        if weights is not None:
+            roots = np.sqrt(weights[rows, None]).astype(Z.dtype)
+            Z *= roots
+            own *= roots
+        return (Z.T @ Z)[triangle] if with_scatter else 0, (own.T @ Z).T
+
+    blocks, n_threads = features.blocks(X, folds), threads.count()
+    with threads.limit_blas(1):
+        results = threads.map_jobs(measure, blocks, n_threads)
+        for rows, (scatter, moments) in zip(track(blocks, "low-rank fit"), results, strict=True):
+            sums.scatter[folds[rows[0]]] += scatter
+            sums.moments[folds[rows[0]]] += moments
+    return sums
+
+
+def score_by_fold(features: Features, X: Matrix, folds: NDArray[np.int8], models: Floats) -> Floats:
+    """Each row's features times the coefficients of its fold."""
+    scores, models = np.empty((len(folds), models.shape[2])), models.astype(features.origin.dtype)
+
+    def fill(rows: Indices) -> None:
+        scores[rows] = features(X[rows]) @ models[folds[rows[0]]]
+
+    threads.map_beside_blas(fill, features.blocks(X, folds))
+    return scores
+
+
+class Solver:
+    """Solves for coefficients from the sums: one for each landmark, and last the intercept."""
+
+    def __init__(self, features: Features, gram: Floats, scatter: Floats) -> None:
+        self.scatter, self.total, self.size = scatter, scatter.sum(axis=0), len(gram) + 1
+        self.weights = scatter[:, -1]
+        triangle = np.tri(self.size, dtype=bool)
+        self.gram = np.pad(gram + _JITTER * np.eye(len(gram)), (0, 1))[triangle]
+        diagonal = np.cumsum(np.arange(1, self.size)) - 1
+        is_single = features.origin.dtype == np.float32
+        self.ridge = is_single * _SINGLE_RIDGE * self.total[diagonal].mean()
+        self.total[diagonal] += self.ridge
+
+    def factor(self, penalty: float, without: int | None = None, step: int = 1) -> Any:
+        """The Cholesky factor, for all folds or all but one, and for every `step`th landmark."""
+        packed = penalty * self.gram + self.total
+        if without is not None:
+            packed -= self.scatter[without]
+        matrix = self._unpacked(packed, step)
+        upper, failed_at = dpotrf(matrix, overwrite_a=True, clean=False)
+        if failed_at:
+            raise ValueError(
+                f"The kernel matrix is singular to within a penalty of {penalty:g}. Lower rank."
+            )
+        return upper, False
+
+    def rounding_error(self, factor: Any, model: Floats, fold: int) -> float:
+        """The root mean square by which the ridge against rounding moves a fold's scores."""
+        shift = cho_solve(
+            factor, self.ridge * np.pad(model[:-1], ((0, 1), (0, 0))), check_finite=False
+        )
+        squares = np.sum(shift * dsymm(1.0, self._unpacked(self.scatter[fold], 1), shift))
+        return float(np.sqrt(max(squares, 0) / self.weights[fold] / model.shape[1]))
+
+    def other_means(self, moments: Floats) -> Floats:
+        """For each fold, the mean target of the other folds."""
+        totals, weights = moments[:, -1], self.weights[:, None]
+        return (totals.sum(axis=0) - totals) / np.maximum(weights.sum() - weights, 1e-300)
+
+    def gain(self, moments: Floats, penalty: float, folds: Indices, step: int = 1) -> float:
+        """The fall in held-out squared error, from predicting the mean to the model."""
+        gain, means = 0.0, self.other_means(moments)
+        for fold in folds:
+            own, mean = moments[fold, self._kept(step)], means[fold]
+            rest = moments.sum(axis=0)[self._kept(step)] - own
+            model = cho_solve(self.factor(penalty, fold, step), rest, check_finite=False)
+            fitted = dsymm(1.0, self._unpacked(self.scatter[fold], step), model)
+            gain += np.sum(model * (2 * own - fitted))
+            gain -= np.sum(mean * (2 * own[-1] - self.weights[fold] * mean))
+        return float(gain / (self.weights[folds].sum() * moments.shape[2]))
+
+    def _kept(self, step: int) -> Indices:
+        return np.append(np.arange(0, self.size - 1, step), self.size - 1)
+
+    def _unpacked(self, packed: Floats, step: int) -> Floats:
+        matrix = dtpttr(self.size, packed)[0]
+        return matrix if step == 1 else matrix[np.ix_(self._kept(step), self._kept(step))]
+
+
+def kernel_weights(features: Features, coefficients: Floats) -> tuple[Floats, Floats]:
+    """The same model as weights of the plain kernel, and an intercept."""
+    weights = np.ascontiguousarray(coefficients[:-1])
+    return weights, coefficients[-1] - matmul(features.origin[None].astype(float), weights)[0]

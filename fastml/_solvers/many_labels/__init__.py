@@ -1,0 +1,1 @@
+"""Linear models for many labels: one-vs-rest, and label trees."""

@@ -1,0 +1,94 @@
+"""Chooses the scaling and the penalty of linear models, by their loss on held-out rows."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums
+from fastml._progress import track
+from fastml._solvers.groups import Holdout
+from fastml._solvers.kernel_ridge.exact import penalty_unit
+from fastml._solvers.kernel_ridge.search import is_mostly_zeros
+from fastml._solvers.layout import Grid
+from fastml._solvers.many_labels.margin_link import Histogram
+from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings, UnitRows, single_rows
+from fastml._solvers.scaling import fit_scaler
+
+_MAX_ROWS, _MAX_LABELS = 40_000, 256
+_USUAL_C, _MAX_DOUBLINGS = 0.25, 6
+# The power of the inverse document frequency, or None for rows that keep their lengths. Features
+# that come as TF-IDF may do better with more of it or with less.
+_FOR_COUNTS = (0, 1, -1, None)
+
+
+def hinge_settings(C: float) -> Settings:
+    return Settings("squared_hinge", C, tol=0.1, max_iter=50, prune=0.01)
+
+
+def split_sample(
+    holdout: Holdout, n_rows: int, random: np.random.RandomState
+) -> tuple[Indices, Bools]:
+    """At most `n_rows` rows, and which of them to hold out: about a quarter, in whole groups."""
+    turns = random.permutation(holdout.groups.max() + 1)[holdout.groups]
+    rows = np.sort(random.permutation(len(turns))[:n_rows])
+    return rows, np.unique(turns[rows], return_inverse=True)[1] % 4 == 1
+
+
+def search_labels(labels: Matrix, weights: Floats) -> Indices:
+    """The commonest labels, and an even spread of the rest."""
+    order = np.argsort(-column_sums(labels, weights), kind="stable")
+    half = _MAX_LABELS // 2
+    return np.sort(np.append(order[:half], order[half :: max(1, -(-(len(order) - half) // half))]))
+
+
+def choose_linear(
+    X: Matrix, labels: Matrix, holdout: Holdout, weights: Floats, random: np.random.RandomState
+) -> tuple[UnitRows, str, float]:
+    """A scaling, its name and C: first the scaling, at the usual C, and then a walk in C."""
+    rows, is_held = split_sample(holdout, _MAX_ROWS, random)
+    sample, own = X[rows], weights[rows]
+    targets = sparse.csr_array(labels[rows][:, search_labels(labels, weights)], dtype=np.float32)
+    options = _FOR_COUNTS if is_mostly_zeros(sample, own) else ("standard", None)
+    unit = _USUAL_C / penalty_unit(weights)
+
+    @cache
+    def scaled(option: int | str | None) -> Matrix:
+        return _fit_scaling(sample, own, option)(sample)
+
+    @cache
+    def loss(option: int | str | None, doublings: int) -> float:
+        settings = hinge_settings(unit * 2.0**doublings)
+        model = OneVsRest.fit(
+            scaled(option), single_rows(targets.T.tocsr()), own * ~is_held, settings
+        )[0]
+        return held_out_loss(model(scaled(option)[is_held]), targets, own, is_held)
+
+    best: int | str | None = options[0]
+    doublings = 0
+    if is_held.any():
+        best = min(
+            track(options, "choosing the scaling"), key=lambda option: round(loss(option, 0), 3)
+        )
+        step = 1 if loss(best, 1) < loss(best, 0) else -1
+        while abs(doublings) < _MAX_DOUBLINGS and loss(best, doublings + step) < 0.9995 * loss(
+            best, doublings
+        ):
+            doublings += step
+    name = "none" if best is None else best if isinstance(best, str) else "tfidf"
+    return _fit_scaling(X, weights, best), name, unit * 2.0**doublings
+
+
+def held_out_loss(scores: Floats, targets: Matrix, weights: Floats, is_held: Bools) -> float:
+    """The log loss of the held-out rows' `scores`, once they are calibrated."""
+    histogram = Histogram(column_sums(targets, weights * ~is_held), weights[~is_held])
+    histogram.add(Grid((len(scores), targets.shape[1])), scores, targets[is_held], weights[is_held])
+    return histogram.calibrate()[1]
+
+
+def _fit_scaling(X: Matrix, weights: Floats, option: int | str | None) -> UnitRows:
+    if not isinstance(option, int):
+        return UnitRows.fit(X, option or "none", weights)
+    scaler = fit_scaler(X, "tfidf", weights)
+    return UnitRows(replace(scaler, weights=np.power(scaler.weights, option)), 1.0)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""SWIM, and the other methods that project onto a few components."""
