@@ -3,12 +3,11 @@ site_description: Fast multi-label learning, above all from over-tagged data
 site_dir: build/site
 strict: true
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
-theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+theme: {name: readthedocs, highlightjs: false}
+extra_css: [wide-tables.css]
 markdown_extensions:
   - pymdownx.superfences
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.snippets: {check_paths: true}
   - toc: {permalink: true}
 plugins:

@@ -73,6 +73,7 @@ def test_from_a_spreadsheet_to_predictions(run, songs):
     rows = json.loads(run("predict model.fastml test.csv --json --scores").out)
     assert [";".join(row["tags"]) for row in rows] == joined(predicted.Y)
     assert all(row["tags"] == [t for t, p in row["probability"].items() if p > 0.5] for row in rows)
+    assert list(fastml.load_model("model.fastml")[-1].label_names_) == list(TAGS)
     assert len(run("predict model.fastml new.csv --wide --scores").out.splitlines()) == 102
 
 

@@ -16,7 +16,14 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info
 
-from fastml import BinaryRelevance, MLkNN, NoiseAwareClassifier, config_context, datasets, get_config
+from fastml import (
+    BinaryRelevance,
+    MLkNN,
+    NoiseAwareClassifier,
+    config_context,
+    datasets,
+    get_config,
+)
 from fastml._core import threads
 from fastml._core.jit import kernel
 

@@ -50,10 +50,10 @@ def _descend(
             others = sum_off if Y[row, label] else -sum_on
             steps[label] *= rate * others / (n_on * (n_labels - n_on)) * (1 - scores[label] ** 2)
         for unit in range(n_hidden):
-            pull = 0.0
+            backpropagated = 0.0
             for label in range(n_labels):
-                pull += output[unit, label] * steps[label]
-            hidden_steps[unit] = pull * (1 - h[unit] ** 2)
+                backpropagated += output[unit, label] * steps[label]
+            hidden_steps[unit] = backpropagated * (1 - h[unit] ** 2)
         for unit in range(n_hidden + 1):
             _add(output[unit], h[unit], steps, n_labels)
         _add(hidden[-1], 1.0, hidden_steps, n_hidden)

@@ -42,16 +42,16 @@ def _loss(scores: Floats, P: Floats, costs: Floats, width: float, gradient: Floa
     total = 0.0
     for row in range(len(scores)):
         for upper in range(scores.shape[1]):
-            score, confidence, pull = scores[row, upper], P[row, upper], 0.0
+            score, confidence, total_slope = scores[row, upper], P[row, upper], 0.0
             if confidence == 0:
                 continue
             for lower in range(scores.shape[1]):
                 weight = costs[row, lower] * max(0.0, confidence - P[row, lower])
                 loss, slope = _hinge(score - scores[row, lower], width)
                 total += weight * loss
-                pull += weight * slope
+                total_slope += weight * slope
                 gradient[row, lower] += weight * slope
-            gradient[row, upper] -= pull
+            gradient[row, upper] -= total_slope
     return total
 
 
@@ -67,7 +67,7 @@ def _solve(
 ) -> None:
     n_labels = scores.shape[1]
     limits, flows = np.empty((n_labels, n_labels)), np.empty((n_labels, n_labels))
-    ahead, gradient, rate = np.empty(n_labels), np.empty(n_labels), 1 / (5 * n_labels)
+    extrapolated, gradient, rate = np.empty(n_labels), np.empty(n_labels), 1 / (5 * n_labels)
     for row in range(len(P)):
         size = 0.0
         for upper in range(n_labels):
@@ -77,17 +77,17 @@ def _solve(
                 limits[upper, lower] = costs[row, lower] * _hinge(margin, width)[0]
                 outflow += limits[upper, lower]
             size = max(size, outflow, abs(prices[row, upper]))
-            ahead[upper] = P[row, upper]
-        scale, lift = 1 / (size + 1e-12), 0.0
+            extrapolated[upper] = P[row, upper]
+        scale, multiplier = 1 / (size + 1e-12), 0.0
         flows[:] = 0.0
         for _ in range(n_steps):
-            lift = max(0.0, lift + (1 - ahead.sum()) * rate)
+            multiplier = max(0.0, multiplier + (1 - extrapolated.sum()) * rate)
             for label in range(n_labels):
-                gradient[label] = prices[row, label] * scale - lift
+                gradient[label] = prices[row, label] * scale - multiplier
             for upper in range(n_labels):
-                outflow, height = 0.0, ahead[upper]
+                outflow, height = 0.0, extrapolated[upper]
                 for lower in range(n_labels):
-                    flow = flows[upper, lower] + (height - ahead[lower]) * rate
+                    flow = flows[upper, lower] + (height - extrapolated[lower]) * rate
                     flow = min(max(flow, 0.0), limits[upper, lower] * scale)
                     flows[upper, lower] = flow
                     outflow += flow
@@ -96,5 +96,5 @@ def _solve(
             for label in range(n_labels):
                 moved = min(max(P[row, label] - 0.9 * gradient[label], 0.0), 1.0)
                 moved *= candidates[row, label]
-                ahead[label] = 2 * moved - P[row, label]
+                extrapolated[label] = 2 * moved - P[row, label]
                 P[row, label] = moved

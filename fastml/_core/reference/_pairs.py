@@ -29,14 +29,18 @@ def pair_confidences(
     size = np.maximum(limits.sum(axis=2).max(axis=1), np.abs(prices).max(axis=1))[:, None] + 1e-12
     limits, prices = limits / size[:, :, None], prices / size
     n_labels = scores.shape[1]
-    P, ahead = start, start
-    flows, lift = np.zeros(limits.shape), np.zeros((len(P), 1))
+    P, extrapolated = start, start
+    flows, multiplier = np.zeros(limits.shape), np.zeros((len(P), 1))
     for _ in range(n_steps):
-        flows = np.clip(flows + (ahead[:, :, None] - ahead[:, None]) / (5 * n_labels), 0, limits)
-        lift = np.maximum(0, lift + (1 - ahead.sum(axis=1, keepdims=True)) / (5 * n_labels))
-        gradient = flows.sum(axis=2) - flows.sum(axis=1) + prices - lift
+        flows = np.clip(
+            flows + (extrapolated[:, :, None] - extrapolated[:, None]) / (5 * n_labels), 0, limits
+        )
+        multiplier = np.maximum(
+            0, multiplier + (1 - extrapolated.sum(axis=1, keepdims=True)) / (5 * n_labels)
+        )
+        gradient = flows.sum(axis=2) - flows.sum(axis=1) + prices - multiplier
         P, previous = np.clip(P - 0.9 * gradient, 0, candidates), P
-        ahead = 2 * P - previous
+        extrapolated = 2 * P - previous
     return P
 
 

@@ -45,14 +45,16 @@ def factorise(
     with threads.limit_blas(1):
         curvature = _largest_eigenvalue(X, random)
         for _ in track(range(max_iter), "factorising"):
-            # The two terms in S G pull it towards this weighted sum.
-            pull, weight = Y + lambda2 * predicted, 1 + lambda2
+            # The two squared errors in S G combine into one, against this weighted sum.
+            blend, weight = Y + lambda2 * predicted, 1 + lambda2
             gram = X.weigh(S).T @ S
             F = pinvh(gram, rtol=1e-12) @ X.transposed_dot(S).T
-            G = _non_negative_sweep(G, weight * gram, X.weigh(S).T @ pull)
+            G = _non_negative_sweep(G, weight * gram, X.weigh(S).T @ blend)
             explained = X.dot(F.T)
             S = _non_negative_sweep(
-                S.T.copy(), weight * G @ G.T + lambda1 * F @ F.T, G @ pull.T + lambda1 * explained.T
+                S.T.copy(),
+                weight * G @ G.T + lambda1 * F @ F.T,
+                G @ blend.T + lambda1 * explained.T,
             ).T
             labels = S @ G
             W = _lasso_steps(X, labels, W, lambda3 / (2 * lambda2), curvature)
@@ -83,11 +85,11 @@ def _lasso_steps(
 ) -> Floats:
     """Accelerated proximal steps on |targets - X W|^2 / 2 + penalty |W|_1."""
     targets = targets - X.average(targets)
-    W = ahead = start
+    W = extrapolated = start
     for step in range(_LASSO_STEPS):
-        moved = ahead + X.transposed_dot(targets - X.dot(ahead)) / curvature
+        moved = extrapolated + X.transposed_dot(targets - X.dot(extrapolated)) / curvature
         W, previous = soft_threshold(moved, penalty / curvature), W
-        ahead = W + step / (step + 3) * (W - previous)
+        extrapolated = W + step / (step + 3) * (W - previous)
     return W
 
 

@@ -26,20 +26,20 @@ def decompose(
     Each step solves for (P, W, b) together, then for a copy of P or W under each norm.
     """
     require_weights(X.shape[1], Y.shape[1], 8)
-    stiffness = 2 * np.sqrt(X.n_rows * max(X.mean_square, 1e-12) / X.shape[1])
-    solve = X.ridge_solver(stiffness)
+    rho = 2 * np.sqrt(X.n_rows * max(X.mean_square, 1e-12) / X.shape[1])
+    solve = X.ridge_solver(rho)
     low_rank, unnoised, J = Y.copy(), Y.copy(), np.zeros((X.shape[1], Y.shape[1]))
     duals = [np.zeros(copy.shape) for copy in (low_rank, unnoised, J)]
-    lengths = X.norm, X.norm, lambda weights: np.sqrt(stiffness) * norm(weights)
+    lengths = X.norm, X.norm, lambda weights: np.sqrt(rho) * norm(weights)
     with threads.limit_blas(1):
         for n_iter in track(range(1, max_iter + 1), "ADMM"):
             anchor = (low_rank - duals[0] + unnoised - duals[1]) / 2
-            W = solve(X.transposed_dot(anchor) + stiffness * (J - duals[2]))
+            W = solve(X.transposed_dot(anchor) + rho * (J - duals[2]))
             P = (X.dot(W) + X.average(anchor) + anchor) / 2
             before = low_rank, unnoised, J
             low_rank = X.weigh(shrink_spectrum(X.weigh(P + duals[0], 0.5), gamma), -0.5)
             unnoised = Y - soft_threshold(Y - P - duals[1], beta)
-            J = shrink_spectrum(W + duals[2], eta / stiffness)
+            J = shrink_spectrum(W + duals[2], eta / rho)
             error = 0.0
             for dual, value, copy, old, length in zip(
                 duals, (P, P, W), (low_rank, unnoised, J), before, lengths, strict=True

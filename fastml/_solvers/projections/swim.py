@@ -74,7 +74,9 @@ def map_instances(
                 break
             W[k], t, s, step, n_iter, has_converged = component
             # Warm start: the last step of a power iteration points along the next eigenvector.
-            has_hint = momentum and n_iter > _MIN_HINT_ITERATIONS and tol > _MIN_HINT_TOL and step.any()
+            has_hint = (
+                momentum and n_iter > _MIN_HINT_ITERATIONS and tol > _MIN_HINT_TOL and step.any()
+            )
             hints = [_quantise(step)] if has_hint else []
             converged.append(has_converged)
             P[k] = A.dot(t) / (t @ t)
