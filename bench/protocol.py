@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench import data, published
+from fastml import FewTagsWarning
 from fastml.model_selection import Comparison, compare
 
 # It does not see edits to the code. `python -m bench` empties it first.
@@ -19,6 +20,7 @@ def study(methods: Any, sets: Any, **options: Any) -> Comparison:
     """Five stratified folds, unless `options` say otherwise. Each cell has one core."""
     with warnings.catch_warnings():
         warnings.filterwarnings("error", r"\d+ of \d+ cells failed")
+        warnings.simplefilter("ignore", FewTagsWarning)
         return compare(methods, sets, results_dir=CELLS, n_jobs=-1, **options)
 
 

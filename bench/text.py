@@ -38,7 +38,7 @@ def words(name: str, n_rows: int | None = None) -> data.Split:
     """TF-IDF of the first `n_rows` training rows. The queries are the same for any number."""
     texts, Y, queries, truth = split(*data.tagged_text(name)[:2])
     vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=2)
-    X = vectorizer.fit_transform(texts[:n_rows])
+    X = vectorizer.fit_transform(texts[:n_rows]).sorted_indices()
     return data.Split(X, Y[:n_rows], vectorizer.transform(queries), truth)
 
 
@@ -46,7 +46,7 @@ def weighted(name: str, sparse_labels: bool = False) -> data.Split:
     counts = data.load(name, sparse_labels)
     X, Y, queries, truth = split(counts.X, counts.Y)
     weigh = TfidfTransformer().fit(X)
-    return data.Split(weigh.transform(X), Y, weigh.transform(queries), truth)
+    return data.Split(weigh.transform(X).sorted_indices(), Y, weigh.transform(queries), truth)
 
 
 def precisions(truth: Any, best: Any) -> list[float]:

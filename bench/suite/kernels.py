@@ -41,8 +41,9 @@ def nipals(make: Callable[[], Any], n_iter: int = 100) -> Workload:
 def inductive(make: Callable[[], Any]) -> Workload:
     X = make()
     mean, queries = column_means(X), to_dense(X[: size(128)])
+    readout = sparse.csr_array(labels(X.shape[0], 20, 2).T)
     return Workload(
-        lambda: _core.inductive_weights(X, mean, queries, 5, 1.0, 0.0),
+        lambda: _core.inductive_weights(X, mean, queries, readout, 5, 1.0, 0.0, False),
         cost=Cost("float64", 4 * X.size * len(queries), 5),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from fastml import _fields as f
 from fastml._core import threads
@@ -88,6 +89,9 @@ class InductiveSWIM(InstanceWeighting):
         f.require(self._X.dtype == np.float64, "_X must be float64")
 
     def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:
+        return self._read_out(X, sparse.eye_array(len(self._Y), format="csr"))
+
+    def _read_out(self, X: Matrix, readout: Matrix) -> Iterator[Floats]:
         # The parameters act here, and may have been set since fit.
         check_parameters(self)
         return weigh_each(
@@ -95,14 +99,15 @@ class InductiveSWIM(InstanceWeighting):
             self.mean_,
             self._noise,
             X,
+            readout,
             n_components=self.n_components,
             lambda_w=self.lambda_w,
             single=self._is_single,
         )
 
     def _decision_function(self, X: Matrix) -> Floats:
-        centred = self._Y - self.label_frequencies_
+        # A last label that every row has gives the sum of the weights.
+        labels = sparse.csr_array(np.pad(self._Y, ((0, 0), (0, 1)), constant_values=True).T)
         with threads.beside_openmp():
-            scores = np.vstack([weights @ centred for weights in self._weight_blocks(X)])
-        scores += self.label_frequencies_ - 0.5
-        return scores
+            sums = np.vstack(list(self._read_out(X, labels)))
+        return sums[:, :-1] + (1 - sums[:, -1:]) * self.label_frequencies_ - 0.5

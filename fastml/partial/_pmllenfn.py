@@ -13,7 +13,7 @@ from fastml._solvers.baselines.near_far import Penalties, enhance_by_neighbors, 
 from fastml._solvers.linear import RangeScaled, require_weights
 from fastml._training import TrainingData
 
-_MAX_LAMBDA4 = 1000
+_MAX_LAMBDA4, _AUTHORS_ROUNDS = 1000, 200
 
 
 class PMLLENFN(PartialLabelClassifier, LinearClassifier):
@@ -42,7 +42,7 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
         As in the authors' program, a row's outputs are stretched to run from 0 to 1, and those
         above this are predicted. A single label is cut at 0.5 as it is.
     max_iter : int, default=200
-        The authors' limit, which often ends the fit before `tol` does.
+        The authors' limit, which often ends the fit before `tol` does. Only a lower one warns.
     tol : float, default=1e-3
         Stop when a round lowers the objective by less than this share.
     random_state : int or RandomState, optional
@@ -130,7 +130,7 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
         Y, X = data.Y, RangeScaled(data.X, 2, data.sample_weight)
         require_weights(X.shape[1] + Y.shape[1], Y.shape[1], 8)
         enhanced = enhance_by_neighbors(X, Y, self.alpha, self.beta, self.mu)
-        weights, intercept, self.n_iter_, converged = fit_guided(
+        weights, intercept, self.n_iter_ = fit_guided(
             X,
             enhanced,
             Penalties(self.lambda1, self.lambda2, self.lambda3, self.lambda4),
@@ -138,7 +138,7 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
             tol=self.tol,
             max_iter=self.max_iter,
         )
-        if not converged:
+        if self.n_iter_ == self.max_iter < _AUTHORS_ROUNDS:
             self._warn_unconverged("the alternation")
         self.label_confidence_ = data.restore(enhanced)
         self._adopt(X.model(weights, intercept), 0)

@@ -103,7 +103,8 @@ def test_inductive_weights(layout, penalty, n_components):
     rows = sparse.csr_array(sparse.random(140, 9, 0.6, random_state=0))
     X, queries = layout(rows[37:]), rows[:37].toarray()
     queries[3] = mean = column_means(X)
-    arguments = X, mean, queries, n_components, penalty, 1e-11
+    readout = sparse.vstack([sparse.eye_array(103), rows[37:].T], "csr")
+    arguments = X, mean, queries, readout, n_components, penalty, 1e-11
     assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments, False)), atol=1e-7)
     if n_components == 1:
         assert_allclose(*on_both(lambda: _core.inductive_weights(*arguments, True)), atol=1e-5)

@@ -2,6 +2,8 @@
 
 Queries go through in bundles, one in each SIMD lane, so that a pass over X serves them all and
 no lane affects another. A bundle of vectors is stored entry by entry, as size x LANES.
+
+Each w goes through the readout as soon as it has given its t, so only one w is ever held.
 """
 
 import numpy as np
@@ -22,12 +24,12 @@ cdef enum:
     BAND = 48  # dense rows that are read together
 
 
-def inductive_weights(X, mean, queries, n_components, lambda_w, noise, single):
-    pursuit, dtype = Pursuit(X, mean, n_components, lambda_w, noise, single), "df"[single]
-    n_threads = threads.openmp_count((len(queries) + LANES - 1) // LANES)
-    # Slot 0 holds the sum of the weights and the residual; the others, each component's w and t.
-    w, t = [aligned(n_threads, n_components + 1, size, dtype) for size in X.shape]
-    return run(pursuit, queries, w, t)
+def inductive_weights(X, mean, queries, readout, n_components, lambda_w, noise, single):
+    pursuit = Pursuit(X, mean, readout, n_components, lambda_w, noise, single)
+    n_threads, dtype = threads.openmp_count((len(queries) + LANES - 1) // LANES), "df"[single]
+    # Slot 0 holds the result and the residual; the others, each component's readout and t.
+    u, t = [aligned(n_threads, n_components + 1, n, dtype) for n in (readout.shape[0], X.shape[1])]
+    return run(pursuit, queries, aligned(n_threads, 1, X.shape[0], dtype), u, t)
 
 
 def aligned(n_threads, n_bundles, size, dtype):
@@ -37,26 +39,30 @@ def aligned(n_threads, n_bundles, size, dtype):
     return room[start : start + len(room) - 16].reshape(n_threads, n_bundles, -1)
 
 
-def run(Pursuit pursuit, const double[:, ::1] queries, floating[:, :, ::1] w, floating[:, :, ::1] t):
+def run(
+    Pursuit pursuit, const double[:, ::1] queries,
+    floating[:, :, ::1] w, floating[:, :, ::1] u, floating[:, :, ::1] t,
+):
     cdef Py_ssize_t bundle, n_bundles = (queries.shape[0] + LANES - 1) // LANES
-    cdef double[:, ::1] weights = np.empty((queries.shape[0], pursuit.n_rows))
+    cdef double[:, ::1] results = np.empty((queries.shape[0], pursuit.n_outputs))
     for bundle in prange(n_bundles, nogil=True, num_threads=w.shape[0], schedule="dynamic"):
         pursuit.solve_bundle(
             &queries[bundle * LANES, 0], min(<Py_ssize_t>LANES, queries.shape[0] - bundle * LANES),
-            &w[threadid(), 0, 0], &t[threadid(), 0, 0], &weights[bundle * LANES, 0],
+            &w[threadid(), 0, 0], &u[threadid(), 0, 0], &t[threadid(), 0, 0],
+            &results[bundle * LANES, 0],
         )
-    return weights.base
+    return results.base
 
 
 cdef class Pursuit:
-    cdef SparseRows compressed
+    cdef SparseRows compressed, readout
     cdef SingleRows singles, single_columns
     cdef const double[:, ::1] dense
     cdef const double[::1] mean
-    cdef Py_ssize_t n_rows, n_columns, n_components
+    cdef Py_ssize_t n_rows, n_columns, n_outputs, n_components
     cdef double penalty, noise
 
-    def __init__(self, X, mean, n_components, penalty, noise, single):
+    def __init__(self, X, mean, readout, n_components, penalty, noise, single):
         if sparse.issparse(X) and single:
             self.singles, self.single_columns = SingleRows(X), SingleRows(X.T.tocsr())
         elif sparse.issparse(X):
@@ -64,16 +70,18 @@ cdef class Pursuit:
         else:
             self.dense = X
         self.n_rows, self.n_columns = X.shape
+        self.readout, self.n_outputs = SparseRows(readout), readout.shape[0]
         self.mean, self.n_components, self.penalty, self.noise = mean, n_components, penalty, noise
 
     cdef void solve_bundle(
-        self, const double* queries, Py_ssize_t n_queries, floating* total, floating* r, double* out
+        self, const double* queries, Py_ssize_t n_queries,
+        floating* w, floating* total, floating* r, double* out,
     ) noexcept nogil:
         """Weights are linear in a query's size, so each is solved at a size that cannot overflow."""
-        cdef Py_ssize_t n = self.n_rows, d = self.n_columns, index, lane, k
+        cdef Py_ssize_t m = self.n_outputs, d = self.n_columns, index, lane, k
         cdef floating negligible[LANES]
         cdef double sizes[LANES]
-        memset(total, 0, n * LANES * sizeof(floating))
+        memset(total, 0, m * LANES * sizeof(floating))
         memset(r, 0, d * LANES * sizeof(floating))
         for lane in range(n_queries):
             sizes[lane] = 1e-300
@@ -85,17 +93,17 @@ cdef class Pursuit:
         for lane in range(LANES):
             negligible[lane] *= 1e-5 if floating is float else 1e-9
         for k in range(1, self.n_components + 1):
-            self.add_component(k, total, r, &negligible[0])
-        for index in range(n):
+            self.add_component(k, w, total, r, &negligible[0])
+        for index in range(m):
             for lane in range(n_queries):
-                out[lane * n + index] = sizes[lane] * total[index * LANES + lane]
+                out[lane * m + index] = sizes[lane] * total[index * LANES + lane]
 
     cdef void add_component(
-        self, Py_ssize_t k, floating* total, floating* r, const floating* negligible
+        self, Py_ssize_t k, floating* w, floating* total, floating* r, const floating* negligible
     ) noexcept nogil:
         """A lane with nothing left gets w = t = 0, and so has nothing left next time either."""
-        cdef Py_ssize_t n = self.n_rows, d = self.n_columns, lane, earlier
-        cdef floating* w = total + k * n * LANES
+        cdef Py_ssize_t n = self.n_rows, m = self.n_outputs, d = self.n_columns, lane, earlier
+        cdef floating* u = total + k * m * LANES
         cdef floating* t = r + k * d * LANES
         cdef floating remaining[LANES]
         cdef floating length[LANES]
@@ -107,10 +115,12 @@ cdef class Pursuit:
         norms(w, n, length)
         soft_threshold(w, n, length, self.penalty, kept)
         self.combine(w, t)
+        memset(factors, 0, sizeof(factors))
+        gather_rows(self.readout.rows, m, w, &factors[0], u)
         for earlier in range(1, k):
             dots(r + earlier * d * LANES, t, d, factors)
             add_multiples(t, -1, factors, r + earlier * d * LANES, d)
-            add_multiples(w, -1, factors, total + earlier * n * LANES, n)
+            add_multiples(u, -1, factors, total + earlier * m * LANES, m)
         norms(t, d, factors)
         for lane in range(LANES):
             alive = (
@@ -119,11 +129,11 @@ cdef class Pursuit:
                 and factors[lane] > self.noise * kept[lane]
             )
             factors[lane] = 1 / factors[lane] if alive else 0
-        scale(w, factors, n)
+        scale(u, factors, m)
         scale(t, factors, d)
         dots(t, r, d, factors)
         add_multiples(r, -1, factors, t, d)
-        add_multiples(total, 1, factors, w, n)
+        add_multiples(total, 1, factors, u, m)
 
     cdef void multiply(self, floating* vectors, floating* out) noexcept nogil:
         """out = (X - mean) vectors"""
@@ -135,7 +145,7 @@ cdef class Pursuit:
                 offsets[lane] -= <floating>self.mean[index] * vectors[index * LANES + lane]
         if floating is double:
             if self.compressed is not None:
-                gather_rows(self.compressed.rows, self.n_rows, vectors, offsets, out)
+                gather_rows(self.compressed.rows, self.n_rows, vectors, &offsets[0], out)
                 return
         for index in range(self.n_rows):
             memcpy(out + index * LANES, offsets, sizeof(offsets))
@@ -212,10 +222,10 @@ cdef inline void norms(const floating* values, Py_ssize_t size, floating* out) n
 # Each loop below copies its per-lane numbers to the stack, where they cannot alias a bundle.
 
 cdef simd_void gather_rows(
-    Compressed X, Py_ssize_t n_rows, const double* vectors, const double* offsets, double* out
+    Compressed X, Py_ssize_t n_rows, const floating* vectors, const floating* offsets, floating* out
 ) noexcept nogil:
-    cdef double sums[LANES]
-    cdef const double* source
+    cdef floating sums[LANES]
+    cdef const floating* source
     cdef Py_ssize_t row, entry, lane
     for row in range(n_rows):
         for lane in range(LANES):
@@ -223,7 +233,7 @@ cdef simd_void gather_rows(
         for entry in range(X.starts[row], X.starts[row + 1]):
             source = vectors + <Py_ssize_t>X.indices[entry] * LANES
             for lane in range(LANES):
-                sums[lane] += X.values[entry] * source[lane]
+                sums[lane] += <floating>X.values[entry] * source[lane]
         for lane in range(LANES):
             out[row * LANES + lane] = sums[lane]
 

@@ -12,6 +12,7 @@ def inductive_weights(
     X: Matrix,
     mean: Floats,
     queries: Floats,
+    readout: Matrix,
     n_components: int,
     lambda_w: float,
     noise: float,
@@ -19,6 +20,7 @@ def inductive_weights(
 ) -> Floats:
     """The weights with which the centred float64 rows of `X` rebuild each dense query.
 
+    They are returned times the transpose of the CSR `readout`, which has a column for each row.
     A product of the centred rows and a unit vector counts as zero if no longer than `noise`.
     If `single`, the kernel may work in single precision.
     """
@@ -50,4 +52,4 @@ def inductive_weights(
         gain = np.einsum("ij,ij->j", t, r)
         r = r - gain * t
         weights += gain * w
-    return weights.T
+    return (readout @ weights).T

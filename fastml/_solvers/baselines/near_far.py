@@ -54,12 +54,8 @@ def fit_guided(
     *,
     tol: float,
     max_iter: int,
-) -> tuple[Floats, Floats, int, bool]:
-    """Fit X W + b to the targets and to a network sigmoid(X V) U, which is fitted to X W + b.
-
-    Return W, b, the rounds, and whether the objective or else W has settled. The network's weights
-    often decay for longer than the authors' limit, to no effect.
-    """
+) -> tuple[Floats, Floats, int]:
+    """Fit X W + b to the targets and to a network sigmoid(X V) U, which is fitted to X W + b."""
     n_labels = targets.shape[1]
     # In the eigenbasis of the labels' Laplacian, each column of W is a ridge regression.
     together = X.weigh(targets).T @ targets
@@ -68,12 +64,12 @@ def fit_guided(
     ridges = penalties.weights + penalties.correlations * np.maximum(values, 0)
     solve, targets = X.ridge_path(), targets @ basis
     V, bias = random.normal(size=(X.shape[1], n_labels)), random.normal(size=n_labels)
-    guide, W, losses = np.zeros(targets.shape), np.zeros(V.shape), []
+    guide, losses = np.zeros(targets.shape), []
     hidden = expit(X.dot(V) - X.middle @ V + bias)
     for n_iter in track(range(1, max_iter + 1), "alternating"):
         mean = (targets + guide) / 2
         intercept = X.average(mean)
-        W, previous = solve(mean - intercept, ridges / 2), W
+        W = solve(mean - intercept, ridges / 2)
         fitted, weighted = X.dot(W) + intercept, X.weigh(hidden).T
         U = np.linalg.solve(
             weighted @ hidden + penalties.output_layer * np.eye(n_labels), weighted @ fitted
@@ -94,5 +90,4 @@ def fit_guided(
         )
         if n_iter >= _MIN_ROUNDS and losses[-2] - losses[-1] < tol * losses[-2]:
             break
-    converged = n_iter < max_iter or np.linalg.norm(W - previous) <= tol * np.linalg.norm(W)
-    return W @ basis.T, basis @ intercept, n_iter, bool(converged)
+    return W @ basis.T, basis @ intercept, n_iter

@@ -102,9 +102,7 @@ class ExactRidge:
             start = self._pilot_penalty(targets, holdout)
             penalty = start if len(targets) <= MAX_PILOTED_ROWS else None
         if penalty is not None:
-            keep = (
-                len(targets) <= MAX_PILOTED_ROWS
-            )  # cache a small kernel matrix, do not recompute it
+            keep = len(targets) <= MAX_PILOTED_ROWS  # a small matrix is cached for the refit
             return self._smoother(holdout, penalty, keep).held_out(targets)
         tried: dict[float, HeldOut] = {}
         residuals = holdout.centre(targets.copy(), targets, self.row_weights)

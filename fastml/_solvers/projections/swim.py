@@ -94,12 +94,13 @@ def weigh_each(
     mean: Floats,
     noise: float,
     queries: Matrix,
+    readout: Matrix,
     *,
     n_components: int,
     lambda_w: float,
     single: bool,
 ) -> Iterator[Floats]:
-    """Give each query its own components. Yields the weights of one block of queries at a time."""
+    """Give each query its own components. Yields ``weights @ readout.T``, by block of queries."""
     X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape)
     X, mean, queries = _without_empty_columns(X, mean, queries, [X])
@@ -108,10 +109,10 @@ def weigh_each(
     bundle = 16 * threads.count()
     _require_components(X, n_components + 2, bundle)
     # Blocks are small in memory, and short enough in time for Ctrl-C.
-    cost = max(8 * sum(X.shape), X.size * n_components // 200)
+    cost = max(8 * (X.shape[1] + max(readout.shape)), X.size * n_components // 200)
     for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
         rows = to_dense(queries[block.start * bundle : block.stop * bundle]).astype(np.float64)
-        yield _core.inductive_weights(X, mean, rows, n_components, lambda_w, noise, single)
+        yield _core.inductive_weights(X, mean, rows, readout, n_components, lambda_w, noise, single)
 
 
 def suits_single_precision(X: Matrix, mean: Floats) -> bool:
