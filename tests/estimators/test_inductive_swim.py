@@ -31,7 +31,8 @@ def test_the_batch_does_not_matter(backend, cut):
 
 
 def test_working_memory_does_not_grow_with_the_queries():
-    model = InductiveSWIM(n_components=1).fit(RNG.random((4000, 3)), RNG.random((4000, 2)) < 0.5)
+    n = 40_000  # enough for the working memory to outweigh the predictions
+    model = InductiveSWIM(n_components=1).fit(RNG.random((n, 3)), RNG.random((n, 2)) < 0.5)
     peaks = []
     for n_queries in (2000, 8000):
         queries = RNG.random((n_queries, 3))

@@ -49,7 +49,8 @@ def test_schirn_ends_at_a_stationary_point(n_features):
 @pytest.mark.parametrize("n_features", [6, 60])
 def test_pmllenfn_enhances_by_definition_and_solves_the_sylvester_equation(n_features):
     X, centred, Y = problem(n_features)
-    model = PMLLENFN(mu=0.4, max_iter=1).fit(X, Y)
+    with pytest.warns(UserWarning, match="did not converge"):
+        model = PMLLENFN(mu=0.4, max_iter=1).fit(X, Y)
     distances, J = cdist(X, X), np.zeros(Y.shape)
     for i, row in enumerate(np.exp(-distances / (2 * np.sort(distances)[:, 1].mean() ** 2))):
         near, far = row >= 1 - 0.4 * np.ptp(row), row <= row.min() + 0.4 * np.ptp(row)
