@@ -72,6 +72,7 @@ def test_code_blocks_run(page, scheduler):
     assert_prints_what_it_shows(page, scheduler)
 
 
+@pytest.mark.filterwarnings("default:test.csv. unknown labels")  # as the text tagger's page says
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
 def test_tutorials_print_what_they_show(page, data_dir, monkeypatch):

@@ -92,7 +92,7 @@ def observed_labels(
 def _load_kernels(cls: type, backend: str) -> None:
     """Use one of our methods on toy data, so that no timed fit includes starting Numba."""
     X = np.random.default_rng(0).normal(size=(40, 4))
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         with_seed(cls(), 0).fit(X, X[:, :3] > 0).predict(X)
 
 

@@ -1,8 +1,10 @@
 """Which scorer suits the data."""
 
+from typing import Any
+
 import numpy as np
 
-from fastml._cluster import Partitions
+from fastml._cluster import Partitions, SampledRows
 from fastml._core.arrays import Floats, to_dense
 from fastml._labels import sparse_labels
 from fastml._solvers.groups import Holdout
@@ -18,6 +20,10 @@ from fastml._solvers.many_labels.search import (
     split_sample,
 )
 from fastml._training import TrainingData
+from fastml._wrapping import holdout_for
+from fastml.partial._cluster_scorer import ClusterScorer
+from fastml.partial._linear_scorers import LinearScorer, TreeScorer
+from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 
 # With more cells and labels than these, the audit keeps a shortlist of each row's labels.
 _MAX_DENSE_CELLS, _MAX_DENSE_LABELS = 2**25, 200
@@ -26,6 +32,34 @@ _MAX_LINEAR_LABELS = 3000
 _PILOT_ROWS = 3000
 # The share of the log loss that a kernel must save: while it is exact, and as a low-rank one.
 _MIN_GAINS = {True: 0.0, False: 0.1}
+
+
+def make_scorer(
+    data: TrainingData,
+    train: TrainingData,
+    random: np.random.RandomState,
+    name: str,
+    estimator: Any,
+    rank: str | int,
+    cv: Any,
+    true_labels_per_row: float | None,
+) -> Scorer:
+    """The scorer that the classifier's parameters ask for. `train` is the rows that have weight."""
+    if isinstance(data.X, SampledRows):
+        return ClusterScorer(data, rank, random)
+    holdout = holdout_for(train)
+    if estimator is not None:
+        if name != "auto":
+            raise ValueError("estimator takes the place of scorer. Give only one.")
+        return EstimatorScorer(data, holdout, estimator, cv, random)
+    if name == "auto":
+        name = choose_scorer(train, holdout, random) if rank == "auto" else "kernel"
+    if name == "linear":
+        return LinearScorer(data, holdout, cv, random, needs_shortlist(*data.labels.shape))
+    if name == "tree":
+        return TreeScorer(data, holdout, cv, random, True)
+    # Where most candidates are false, the kernel that best predicts them memorises them.
+    return KernelScorer(data, holdout, rank, random, true_labels_per_row != 1)
 
 
 def needs_shortlist(n_rows: int, n_labels: int) -> bool:

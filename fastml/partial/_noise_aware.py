@@ -1,7 +1,6 @@
 """A classifier that models how false candidates arise, and audits its training labels."""
 
 import warnings
-from dataclasses import replace
 from math import prod
 from typing import Any, ClassVar, Literal, Self
 
@@ -18,13 +17,12 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._cluster import Partitions, SampledRows
+from fastml._cluster import Partitions
 from fastml._core.arrays import (
     Bools,
     Floats,
     Indices,
     Matrix,
-    column_means,
     column_sums,
     like,
     nonzeros_by_column,
@@ -54,28 +52,23 @@ from fastml._solvers.many_labels.one_vs_rest import (
     UnitRows,
 )
 from fastml._solvers.noise import MAX_LOGIT
-from fastml._solvers.noise.posterior import Table
 from fastml._solvers.sampling import sample_index
 from fastml._training import Target, TrainingData
 from fastml._validation import check_integer, take_rows
 from fastml._verdicts import find_labels
-from fastml._wrapping import WrappingClassifier, holdout_for, multilabel_model, probable_scores
+from fastml._wrapping import WrappingClassifier, multilabel_model, probable_scores
 from fastml.partial._audit import AuditingClassifier
-from fastml.partial._choose_scorer import choose_scorer, needs_kernel, needs_shortlist
+from fastml.partial._choose_scorer import make_scorer, needs_kernel
 from fastml.partial._cluster_scorer import ClusterScorer
+from fastml.partial._correction import correct
 from fastml.partial._cuts import choose_cuts, warn_if_few_tags
 from fastml.partial._explanation import Explanation, KernelExplainer, LinearExplainer, explain_rows
 from fastml.partial._giveaways import describe_giveaways
-from fastml.partial._linear_scorers import BEAM_WIDTH, LinearScorer, TreeScorer
+from fastml.partial._linear_scorers import BEAM_WIDTH
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
-from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 from fastml.partial._untagged import confirmed_labels, ignore_untagged
 
-# Uniform noise that explains less of the tags than this does not repay a second fit.
-_MIN_REFITTED_SHARE = 0.05
-# Rounds of refitting to one true label a row, if they are cheap and if they are not.
-_ROUNDS = {True: 10, False: 2}
 # The audit of sparse labels is given as dense matrices up to this many cells.
 _MAX_DENSE_RESULT = 2**28
 _MODEL_FIELDS = {
@@ -388,7 +381,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
             )
         train = data.keep(data.weights > 0)
-        rates, scorer = self._given_rates(train), self._make_scorer(data, train)
+        rates, random = self._given_rates(train), check_random_state(self.random_state)
+        options = self.scorer, self.estimator, self.rank, self.cv, self.true_labels_per_row
+        scorer = make_scorer(data, train, random, *options)
         judged = scorer.count_examples() >= self.min_examples
         if not self._passes_input and (columns := scorer.find_giveaways(judged)):
             names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
@@ -399,7 +394,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             rates, estimate = scorer.estimate_rates(judged)
         else:
             rates, trusted = rates * judged, trusted | (rates == 0)
-        noise, logits = self._correct(scorer, scorer.table(rates), trusted)
+        noise, self._calibration, logits = correct(
+            scorer, scorer.table(rates), trusted, self.true_labels_per_row
+        )
         self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
         self._choose_thresholds(noise._table.layout, logits, noise.proba, data.weights)
         if isinstance(scorer, ClusterScorer):
@@ -412,58 +409,6 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate_and_interval(
                 self.noise_model_, estimate, train
             )
-
-    def _make_scorer(self, data: TrainingData, train: TrainingData) -> Scorer:
-        random, name = check_random_state(self.random_state), str(self.scorer)
-        if isinstance(data.X, SampledRows):
-            return ClusterScorer(data, self.rank, random)
-        holdout = holdout_for(train)
-        if self.estimator is not None:
-            if name != "auto":
-                raise ValueError("estimator takes the place of scorer. Give only one.")
-            return EstimatorScorer(data, holdout, self.estimator, self.cv, random)
-        if name == "auto":
-            name = choose_scorer(train, holdout, random) if self.rank == "auto" else "kernel"
-        if name == "linear":
-            return LinearScorer(data, holdout, self.cv, random, needs_shortlist(*data.labels.shape))
-        if name == "tree":
-            return TreeScorer(data, holdout, self.cv, random, True)
-        # Where most candidates are false, the kernel that best predicts them memorises them.
-        return KernelScorer(data, holdout, self.rank, random, self.true_labels_per_row != 1)
-
-    def _correct(self, scorer: Scorer, table: Table, trusted: Bools) -> tuple[NoiseModel, Floats]:
-        """Alternate between the noise model and the scorer, for as long as that helps.
-
-        Also return the held-out log odds of the last fit.
-        """
-
-        def audit(table: Table) -> NoiseModel:
-            verdicts = scorer.everyone.verdicts
-            return NoiseModel._fitted(table, trusted, self.true_labels_per_row, verdicts)
-
-        def refit(noise: NoiseModel) -> Floats:
-            scorer.refit(noise.proba, float(table.rates.mean()))
-            return scorer.calibrate()
-
-        noise, logits = audit(table), table.logits
-        scorer.extend_audit(noise)
-        if self.true_labels_per_row == 1:
-            for _ in range(_ROUNDS[scorer.refits_cheaply]):
-                noise = audit(replace(table, logits=refit(noise), rates=0 * table.rates))
-        elif noise.has_learnt and scorer.refits_cheaply:
-            # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
-            change = refit(noise) - table.logits
-            change -= column_means(change, table.weights)
-            noise = audit(replace(table, logits=table.logits + change / 2))
-        is_noisy = self.estimator is None and noise.false_share > _MIN_REFITTED_SHARE
-        if is_noisy or noise.n_verdicts or self.true_labels_per_row:
-            logits = refit(noise)
-        self._calibration = scorer.calibration
-        if (noise.has_learnt or self.true_labels_per_row) and not table.shortlist:
-            self._calibration, logits = scorer.calibration.with_competition(
-                logits, noise.proba, table.weights
-            )
-        return noise, logits
 
     def _choose_thresholds(self, layout: Layout, *held_out: Any) -> None:
         if isinstance(layout, Grid):

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from fastml._core.arrays import Floats, Matrix
 from fastml._solvers.calibration import Signals
-from fastml._solvers.groups import MIN_EXAMPLES, plan_holdout
+from fastml._solvers.groups import MIN_EXAMPLES, Holdout, plan_holdout
 from fastml._solvers.kernel_ridge.exact import PILOT_ROWS, ExactRidge
 from fastml._solvers.kernel_ridge.search import usual_kernels
 from fastml._solvers.label_sets import best_cut
@@ -25,8 +25,14 @@ def cut_under_noise(score: Callable[[Matrix], Floats], data: TrainingData) -> fl
         return None
     ridge = ExactRidge(data.X, usual_kernels(data.X, weights)[0], None, weights)
     fit = ridge.held_out(data.Y.astype(float), holdout)
-    signals = Signals(fit.signals, fit.target_means, data.Y, weights)
+    rate, proba = expected_truth(fit.signals, fit.target_means, data, holdout)
+    return None if rate < _MIN_RATE else best_cut(score(data.X), proba, weights)
+
+
+def expected_truth(
+    held_out: Floats, centre: Floats, data: TrainingData, holdout: Holdout
+) -> tuple[float, Floats]:
+    """The rate of uniform noise, and each label's probability, from scores less their `centre`."""
+    signals = Signals(held_out.copy(), centre, data.Y, data.weights)
     rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
-    if estimate.rate < _MIN_RATE:
-        return None
-    return best_cut(score(data.X), expit(signals.calibrate(rates)[1]), weights)
+    return estimate.rate, expit(signals.calibrate(rates)[1])

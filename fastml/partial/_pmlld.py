@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.utils import check_random_state
 
 from fastml import _fields as f
@@ -18,8 +18,7 @@ from fastml._parameters import (
     RANK,
     words,
 )
-from fastml._solvers.calibration import Signals
-from fastml._solvers.groups import MIN_EXAMPLES, Holdout, plan_holdout
+from fastml._solvers.groups import Holdout, plan_holdout
 from fastml._solvers.kernel_ridge.exact import HeldOut
 from fastml._solvers.kernel_ridge.nystroem import make_ridge, plan_rank
 from fastml._solvers.kernels import KernelChoice, kernel_field
@@ -27,6 +26,7 @@ from fastml._solvers.label_sets import best_cut
 from fastml._solvers.pmlld.irwls import fit_tube_regression, sign_targets
 from fastml._training import TrainingData
 from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer, LearnsCorrelations
+from fastml.partial._noise_cut import expected_truth
 
 
 class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
@@ -222,12 +222,8 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
 
     def _choose_threshold(self, data: TrainingData, held_out: HeldOut, holdout: Holdout) -> None:
         scores, centre = _margins(held_out.signals), _margins(held_out.target_means[None])[0]
-        signals = Signals(scores.copy(), centre, data.Y, data.weights)
-        rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
-        self.false_candidate_rate_ = estimate.rate
-        self.threshold_ = best_cut(
-            scores + centre, expit(signals.calibrate(rates)[1]), data.weights
-        )
+        self.false_candidate_rate_, proba = expected_truth(scores, centre, data, holdout)
+        self.threshold_ = best_cut(scores + centre, proba, data.weights)
 
     def _enhance(self, data: TrainingData) -> Floats:
         """Run the first stage, and return its distributions with the virtual label last."""
