@@ -12,6 +12,7 @@ from bench.suite.workload import Cost, Workload
 from fastml import _core
 from fastml._core.arrays import column_means, to_dense
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings
+from fastml._solvers.noise.link import BinnedSignals
 
 
 def dense() -> Any:
@@ -165,6 +166,28 @@ def stratification() -> Workload:
     )
 
 
+def inverse_factor() -> Workload:
+    rows = dense_rows(size(2000), 50).astype(np.float32)
+    gram = np.tril(rows @ rows.T / 50 + np.eye(len(rows), dtype=np.float32))
+
+    def run() -> Any:
+        _core.invert_cholesky(matrix := gram.copy())
+        return matrix
+
+    return Workload(run, cost=Cost("float32", 2 * len(gram) ** 3 / 3), atol=1e-4)
+
+
+def link() -> Workload:
+    signals = dense_rows(size(2000), size(1000))
+    binned = BinnedSignals.of(signals, labels(*signals.shape, 4), np.ones(len(signals)))
+    ones = np.ones(signals.shape[1] + 1)
+    return Workload(
+        lambda: _core.link_step(binned, ones[1:] / 5, ones[1:], 0 * ones, ones, ones, 30.0),
+        joined,
+        cost=Cost("float64", 80 * binned.signals.size),
+    )
+
+
 def descent(loss: str, n_passes: int = 3) -> Workload:
     X, Y = generated_text(size(5000), n_labels=100, n_words=size(10_000))
     X, settings = X / np.float32(30**0.5), Settings(loss, 0.5, 0.0, n_passes, 0.0)
@@ -186,6 +209,7 @@ THREADED_KERNELS: dict[str, Callable[[], Workload]] = {
     "nearest/sparse": partial(nearest, text),
     "descent/hinge": partial(descent, "squared_hinge"),
     "descent/logistic": partial(descent, "logistic"),
+    "inverse-factor": inverse_factor,
     "manhattan": manhattan,
     "sparse-products": products,
     "ranking-counts": ranking,
@@ -197,6 +221,7 @@ THREADED_KERNELS: dict[str, Callable[[], Workload]] = {
 KERNELS = THREADED_KERNELS | {
     "irwls-step": irwls_step,
     "irwls-solve": irwls_solve,
+    "link-step": link,
     "backpropagate": backpropagation,
     "stratify": stratification,
 }

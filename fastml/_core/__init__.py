@@ -12,6 +12,7 @@ from fastml._config import get_config
 
 if TYPE_CHECKING:
     from fastml._core.reference._boosting import *  # noqa: F403
+    from fastml._core.reference._cholesky import *  # noqa: F403
     from fastml._core.reference._clustering import *  # noqa: F403
     from fastml._core.reference._descent import *  # noqa: F403
     from fastml._core.reference._distances import *  # noqa: F403
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fastml._core.reference._irwls import *  # noqa: F403
     from fastml._core.reference._knn import *  # noqa: F403
     from fastml._core.reference._lanes import *  # noqa: F403
+    from fastml._core.reference._link import *  # noqa: F403
     from fastml._core.reference._network import *  # noqa: F403
     from fastml._core.reference._nipals import *  # noqa: F403
     from fastml._core.reference._pairs import *  # noqa: F403
@@ -30,6 +32,7 @@ KERNELS = {
     "baselines._boosting": ("stump_costs",),
     "baselines._network": ("backpropagate",),
     "baselines._pairs": ("pair_confidences", "pair_loss"),
+    "kernel_ridge._cholesky": ("invert_cholesky",),
     "labels._ranking": ("ranking_counts", "set_counts"),
     "labels._stratify": ("stratify",),
     "many_labels._clustering": ("balanced_k_means",),
@@ -37,6 +40,7 @@ KERNELS = {
     "many_labels._lanes": ("child_scores",),
     "neighbors._distances": ("manhattan_distances", "sparse_products"),
     "neighbors._knn": ("nearest_neighbors",),
+    "noise._link": ("link_step",),
     "pmlld._irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
     "projections._inductive": ("inductive_weights",),
     "projections._nipals": ("DeflatedRows", "nipals_component"),

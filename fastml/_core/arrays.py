@@ -52,7 +52,7 @@ def compress_if_sparse(X: Matrix, max_density: float) -> Matrix:
     n_rows, n_columns = X.shape
     index = np.int32 if max(len(positions), n_rows, n_columns) < 2**31 else np.int64
     starts = np.searchsorted(positions, np.arange(n_rows + 1) * n_columns).astype(index)
-    columns = (positions % n_columns).astype(index)
+    columns = (positions - positions // n_columns * n_columns).astype(index)  # % is far slower
     return sparse.csr_array((X.ravel()[positions], columns, starts), shape=X.shape)
 
 

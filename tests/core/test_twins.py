@@ -11,6 +11,7 @@ from fastml._core import threads
 from fastml._core._sparse import FILL_QUERIES
 from fastml._core.arrays import column_means
 from fastml._solvers.many_labels.one_vs_rest import Settings, fit_families, single_rows
+from fastml._solvers.noise.link import BinnedSignals
 
 
 def on_both(compute):
@@ -85,6 +86,32 @@ def test_nipals_on_tall_rows_which_are_screened(n_jobs, penalty, spread, momentu
 
     with threads.limit(n_jobs):
         assert_allclose(*on_both(components), atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [1, 63, 64, 65, 128, 129, 200, 451])
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+def test_invert_cholesky_meets_its_definition(backend, n, dtype, atol):
+    rows = np.random.default_rng(0).normal(size=(n, 20))
+    gram, junk = rows @ rows.T + np.eye(n), np.triu(np.full((n, n), np.nan), 1)
+    matrix = (gram + junk).astype(dtype)
+    assert _core.invert_cholesky(matrix)
+    assert_allclose(matrix, np.linalg.inv(np.linalg.cholesky(gram)) + junk, atol=atol)
+    for row in 0, n // 2, n - 1:
+        matrix = gram.astype(dtype)
+        matrix[row, row] = -1
+        assert not _core.invert_cholesky(matrix)
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (40, 5), (2000, 3)])
+@pytest.mark.parametrize("slope", [0.0, 2.0, 100.0])
+@pytest.mark.parametrize("rate", [0.0, 0.4])
+def test_link_step(shape, slope, rate):
+    rng = np.random.default_rng(0)
+    binned = BinnedSignals.of(rng.normal(size=shape), rng.random(shape) < 0.5, rng.random(shape[0]))
+    scales, (prior, precisions, point) = rng.random(shape[1]), rng.random((3, shape[1] + 1))
+    point[0] = slope
+    arguments = binned, np.full(shape[1], rate), scales, prior, precisions, point, 30.0
+    assert_allclose(*on_both(lambda: np.hstack(_core.link_step(*arguments))), rtol=1e-6)
 
 
 @pytest.mark.parametrize("n_queries", [50, FILL_QUERIES])

@@ -56,7 +56,7 @@ def run(
 
 cdef class Pursuit:
     cdef SparseRows compressed, readout
-    cdef SingleRows singles, single_columns
+    cdef SingleRows singles, single_columns, single_readout
     cdef const double[:, ::1] dense
     cdef const double[::1] mean
     cdef Py_ssize_t n_rows, n_columns, n_outputs, n_components
@@ -64,13 +64,20 @@ cdef class Pursuit:
 
     def __init__(self, X, mean, readout, n_components, penalty, noise, single):
         if sparse.issparse(X) and single:
+            # With rows in order of length, the processor foresees where each one ends.
+            order = np.argsort(np.diff(X.indptr), kind="stable")
+            X, readout = X[order], readout[:, order]
             self.singles, self.single_columns = SingleRows(X), SingleRows(X.T.tocsr())
         elif sparse.issparse(X):
             self.compressed = SparseRows(X)
         else:
             self.dense = X
         self.n_rows, self.n_columns = X.shape
-        self.readout, self.n_outputs = SparseRows(readout), readout.shape[0]
+        if single:
+            self.single_readout = SingleRows(readout)
+        else:
+            self.readout = SparseRows(readout)
+        self.n_outputs = readout.shape[0]
         self.mean, self.n_components, self.penalty, self.noise = mean, n_components, penalty, noise
 
     cdef void solve_bundle(
@@ -115,8 +122,12 @@ cdef class Pursuit:
         norms(w, n, length)
         soft_threshold(w, n, length, self.penalty, kept)
         self.combine(w, t)
-        memset(factors, 0, sizeof(factors))
-        gather_rows(self.readout.rows, m, w, &factors[0], u)
+        if floating is float:
+            memset(u, 0, m * LANES * sizeof(float))
+            add_singles(self.single_readout.rows, m, w, u)
+        else:
+            memset(factors, 0, sizeof(factors))
+            gather_rows(self.readout.rows, m, w, &factors[0], u)
         for earlier in range(1, k):
             dots(r + earlier * d * LANES, t, d, factors)
             add_multiples(t, -1, factors, r + earlier * d * LANES, d)
@@ -162,10 +173,7 @@ cdef class Pursuit:
         """out = (X - mean)' weights"""
         cdef floating sums[LANES]
         cdef Py_ssize_t index, lane, band, size
-        memset(sums, 0, sizeof(sums))
-        for index in range(self.n_rows):
-            for lane in range(LANES):
-                sums[lane] += weights[index * LANES + lane]
+        add_up(weights, self.n_rows, sums)
         for index in range(self.n_columns):
             for lane in range(LANES):
                 out[index * LANES + lane] = -<floating>self.mean[index] * sums[lane]
@@ -222,10 +230,10 @@ cdef inline void norms(const floating* values, Py_ssize_t size, floating* out) n
 # Each loop below copies its per-lane numbers to the stack, where they cannot alias a bundle.
 
 cdef simd_void gather_rows(
-    Compressed X, Py_ssize_t n_rows, const floating* vectors, const floating* offsets, floating* out
+    Compressed X, Py_ssize_t n_rows, const double* vectors, const double* offsets, double* out
 ) noexcept nogil:
-    cdef floating sums[LANES]
-    cdef const floating* source
+    cdef double sums[LANES]
+    cdef const double* source
     cdef Py_ssize_t row, entry, lane
     for row in range(n_rows):
         for lane in range(LANES):
@@ -233,7 +241,7 @@ cdef simd_void gather_rows(
         for entry in range(X.starts[row], X.starts[row + 1]):
             source = vectors + <Py_ssize_t>X.indices[entry] * LANES
             for lane in range(LANES):
-                sums[lane] += <floating>X.values[entry] * source[lane]
+                sums[lane] += X.values[entry] * source[lane]
         for lane in range(LANES):
             out[row * LANES + lane] = sums[lane]
 
@@ -312,6 +320,16 @@ cdef simd_void dots(
     for index in range(size):
         for lane in range(LANES):
             sums[lane] += left[index * LANES + lane] * right[index * LANES + lane]
+    memcpy(out, sums, sizeof(sums))
+
+
+cdef simd_void add_up(const floating* values, Py_ssize_t size, floating* out) noexcept nogil:
+    cdef floating sums[LANES]
+    cdef Py_ssize_t index, lane
+    memset(sums, 0, sizeof(sums))
+    for index in range(size):
+        for lane in range(LANES):
+            sums[lane] += values[index * LANES + lane]
     memcpy(out, sums, sizeof(sums))
 
 

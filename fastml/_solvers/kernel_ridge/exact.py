@@ -148,12 +148,11 @@ class _Factor:
     def __init__(self, gram: Floats, penalty: float, row_weights: Floats) -> None:
         self.penalty, self.row_weights = penalty, row_weights
         gram.flat[:: len(gram) + 1] += penalty / row_weights
-        upper, failed_at = get_lapack_funcs("potrf", [gram])(gram.T, overwrite_a=True, clean=False)
-        if failed_at:
+        if (solve := self._solver(gram)) is None:
             raise ValueError(
                 f"The kernel matrix is singular to within a penalty of {penalty:g}. Raise alpha."
             )
-        self.solve = self._solver(upper)
+        self.solve = solve
         self.inverse_ones = self.solve(np.ones((len(gram), 1)))
 
     def fit(self, targets: Floats) -> RidgeFit:
@@ -165,8 +164,10 @@ class _Factor:
         dual = weights / self.row_weights[:, None]
         return RidgeFit(weights, means + shift, dual, targets - self.penalty * dual)
 
-    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
-        return partial(_core.cholesky_solve, upper.T)
+    def _solver(self, gram: Floats) -> Callable[[Floats], Floats] | None:
+        """None if `gram` is singular."""
+        upper, failed_at = get_lapack_funcs("potrf", [gram])(gram.T, overwrite_a=True, clean=False)
+        return None if failed_at else partial(_core.cholesky_solve, upper.T)
 
 
 class _Smoother(_Factor):
@@ -197,10 +198,11 @@ class _Smoother(_Factor):
         means = column_means(targets, self.row_weights)
         return HeldOut(model.weights, model.intercept, self.penalty, signals, means)
 
-    def _solver(self, upper: Floats) -> Callable[[Floats], Floats]:
-        # Zero below the diagonal, since the kernel matrix came as one triangle.
-        self.inverse = get_lapack_funcs("trtri", [upper])(upper, overwrite_c=True)[0]
-        return partial(_solve_by_inverse, self.inverse)
+    def _solver(self, gram: Floats) -> Callable[[Floats], Floats] | None:
+        self.inverse = (
+            gram.T
+        )  # zero below the diagonal, since the kernel matrix came as one triangle
+        return partial(_solve_by_inverse, self.inverse) if _core.invert_cholesky(gram) else None
 
 
 def _solve_by_inverse(inverse: Any, targets: Floats) -> Floats:

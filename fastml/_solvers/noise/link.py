@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import logit
 
+from fastml import _core
 from fastml import _fields as f
 from fastml._core.arrays import Floats
 from fastml._memory import row_blocks
@@ -81,7 +82,7 @@ class BinnedSignals(NamedTuple):
             for knot, part in (below, weights[rows, None] - upper), (below + n_labels, upper):
                 sums[0] += np.bincount(knot.ravel(), part.ravel(), knots.size)
                 sums[1] += np.bincount(knot.ravel(), (part * targets[rows]).ravel(), knots.size)
-        return cls(knots, *sums.reshape(2, *knots.shape))
+        return cls(np.ascontiguousarray(knots, float), *sums.reshape(2, *knots.shape))
 
 
 def fit_link(binned: BinnedSignals, rates: Floats) -> LinkFit:
@@ -100,7 +101,7 @@ class _Likelihood:
     """The negative log posterior of (slope, *offsets) at fixed rates."""
 
     def __init__(self, binned: BinnedSignals, rates: Floats) -> None:
-        self.binned, self.rates = binned, rates
+        self.binned, self.rates = binned, rates.astype(float)
         n_rows = binned.totals[:, 0].sum()
         shares = binned.hits.sum(axis=0) / n_rows
         # A label cannot be shown to be rarer than the sampling error of its share.
@@ -132,28 +133,8 @@ class _Likelihood:
         return Link(point[0] * self.scales, point[1:])
 
     def _evaluate(self, point: Floats) -> _Point:
-        likelihood, errors, slope_errors, weights, cross, slope_weights = self._sums(point)
-        prior_gradient = self.precisions * (self.prior - point)
-        negative_gradient = np.append(slope_errors @ self.scales, errors) + prior_gradient
-        # The offset block is diagonal: use its Schur complement.
-        weights, cross = weights + _OFFSET_PRECISION, cross * self.scales
-        curvature = slope_weights @ self.scales**2 + _SLOPE_PRECISION - cross @ (cross / weights)
-        slope_step = max(
-            (negative_gradient[0] - cross @ (negative_gradient[1:] / weights)) / curvature,
-            -point[0],
+        priors = self.prior, self.precisions
+        step, decrease, costs = _core.link_step(
+            self.binned, self.rates, self.scales, *priors, point, MAX_LOGIT
         )
-        step = np.append(slope_step, (negative_gradient[1:] - cross * slope_step) / weights)
-        penalties = prior_gradient * (self.prior - point) / 2
-        costs = penalties[1:] - likelihood + penalties[0] / len(weights)
-        return _Point(costs.sum(), step, negative_gradient @ step / 2, costs)
-
-    def _sums(self, point: Floats) -> Floats:
-        signals, totals, hits = self.binned
-        p = expit(self._link(point)(signals))
-        on, off = tag_probability(p, self.rates), (1 - p) * (1 - self.rates)
-        weights = totals * off * p * p / on
-        likelihood = hits * np.log(on) + (totals - hits) * np.log(off)
-        errors, cross = p * (hits / on - totals), weights * signals
-        return np.sum(
-            [likelihood, errors, errors * signals, weights, cross, cross * signals], axis=1
-        )
+        return _Point(costs.sum(), step, decrease, costs)

@@ -109,7 +109,7 @@ def weigh_each(
     bundle = 16 * threads.count()
     _require_components(X, n_components + 2, bundle)
     # Blocks are small in memory, and short enough in time for Ctrl-C.
-    cost = max(8 * (X.shape[1] + max(readout.shape)), X.size * n_components // 200)
+    cost = max(8 * (X.shape[1] + readout.shape[0]), X.size * n_components // 200)
     for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
         rows = to_dense(queries[block.start * bundle : block.stop * bundle]).astype(np.float64)
         yield _core.inductive_weights(X, mean, rows, readout, n_components, lambda_w, noise, single)

@@ -1,0 +1,1 @@
+"""Dense factorisations for kernel ridge regression."""

@@ -1,0 +1,1 @@
+"""The likelihood of tags under noise."""

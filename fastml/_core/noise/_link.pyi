@@ -1,0 +1,1 @@
+from fastml._core.reference._link import link_step as link_step

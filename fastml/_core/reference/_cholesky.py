@@ -1,0 +1,18 @@
+"""The inverse of a Cholesky factor, by LAPACK."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+from scipy.linalg import get_lapack_funcs
+
+__all__ = ["invert_cholesky"]
+
+
+def invert_cholesky(matrix: NDArray[Any]) -> bool:
+    """Overwrite the lower triangle of the C-ordered `matrix` = L L' with the inverse of L.
+
+    Returns whether it was positive definite. The upper triangle is neither read nor written.
+    """
+    potrf, trtri = get_lapack_funcs(("potrf", "trtri"), [matrix])
+    upper, failed_at = potrf(matrix.T, overwrite_a=True, clean=False)
+    return not failed_at and not trtri(upper, overwrite_c=True)[1]
