@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -14,6 +15,11 @@ def pytest_configure():
     # Workers share the cores, so threads that spin while they wait would hold the others up.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # test_embedding.py tries more
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every module and test
 
 
 def pytest_runtest_setup(item):

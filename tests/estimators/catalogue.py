@@ -7,9 +7,21 @@ from sklearn.base import clone, is_classifier
 import fastml
 from fastml._base import MultilabelEstimator
 
+# What all estimators share does not depend on long runs, and each is fitted hundreds of times.
+SHORT_RUNS = {
+    "AdaBoostMH": {"n_estimators": 20},
+    "BPMLL": {"n_epochs": 5, "learning_rate": 0.1},
+    "FPML": {"n_components": 10, "tol": 0.003},
+    "MLStacking": {"cv": 2},
+    "PMLFP": {"max_iter": 3},
+    "PMLLC": {"max_iter": 3},
+    "PMLLENFN": {"max_iter": 20},
+    "PMLNI": {"tol": 0.1},
+}
+
 
 def seeded(cls):
-    model = cls()
+    model = cls(**SHORT_RUNS.get(cls.__name__, {}))
     return model.set_params(random_state=0) if "random_state" in model.get_params() else model
 
 
@@ -20,8 +32,8 @@ ESTIMATORS = [
 ESTIMATORS += [
     fastml.PMLLD(rank=40, random_state=0),
     fastml.NoiseAwareClassifier(rank=40, random_state=0),
-    fastml.NoiseAwareClassifier(scorer="linear", random_state=0),
-    fastml.NoiseAwareClassifier(scorer="tree", random_state=0),
+    fastml.NoiseAwareClassifier(scorer="linear", cv=3, random_state=0),
+    fastml.NoiseAwareClassifier(scorer="tree", cv=3, random_state=0),
 ]
 CLASSIFIERS = [model for model in ESTIMATORS if is_classifier(model)]
 
@@ -49,7 +61,10 @@ def rounding(model, atol):
 
 
 def output(model, X=X, Y=Y, queries=QUERIES):
-    model = clone(model).fit(X, Y)
+    return scores_of(clone(model).fit(X, Y), queries)
+
+
+def scores_of(model, queries=QUERIES):
     return model.decision_function(queries) if is_classifier(model) else model.label_distributions_
 
 

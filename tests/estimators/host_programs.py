@@ -34,14 +34,15 @@ def results(models):
     ]
 
 
-def workers(start):
+def workers():
     from catalogue import ESTIMATORS
 
     expected = results(ESTIMATORS)
-    with multiprocessing.get_context(start).Pool(1) as pool:
-        found = pool.apply_async(results, [ESTIMATORS]).get(timeout=120)
-    for theirs, ours in zip(found, expected, strict=True):
-        assert_allclose(theirs, ours, atol=1e-6)
+    for start in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
+        with multiprocessing.get_context(start).Pool(1) as pool:
+            found = pool.apply_async(results, [ESTIMATORS]).get(timeout=120)
+        for theirs, ours in zip(found, expected, strict=True):
+            assert_allclose(theirs, ours, atol=1e-6, err_msg=start)
 
 
 def global_state():
@@ -99,4 +100,4 @@ def multiprocessing_backend():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    globals()[sys.argv[1]]()

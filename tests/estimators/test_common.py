@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import cache
 
 import joblib
 import numpy as np
@@ -10,12 +11,14 @@ import pytest
 from catalogue import (
     ESTIMATORS,
     QUERIES,
+    SHORT_RUNS,
     TRUTH,
     X,
     Y,
     name_of,
     output,
     rounding,
+    scores_of,
     untidy_csr,
 )
 from numpy.testing import assert_allclose, assert_array_equal
@@ -52,7 +55,9 @@ def test_scikit_learn_contract(estimator, check):
         check(estimator)
 
 
-def test_it_beats_label_frequency(classifier):
+def test_it_beats_label_frequency_with_its_defaults(classifier):
+    defaults = type(classifier)().get_params()
+    classifier.set_params(**{key: defaults[key] for key in SHORT_RUNS.get(name_of(classifier), ())})
     baseline = metrics.average_precision(TRUTH, np.tile(Y.mean(axis=0), (len(TRUTH), 1)))
     assert metrics.average_precision(TRUTH, output(classifier)) > baseline + 0.2
 
@@ -60,7 +65,7 @@ def test_it_beats_label_frequency(classifier):
 def test_both_backends_agree_if_there_is_a_kernel(estimator, monkeypatch):
     loaded, load = [], _core.load_compiled
     monkeypatch.setattr(_core, "load_compiled", lambda name: loaded.append(name) or load(name))
-    found = output(estimator)
+    found = scores_of(estimator.fit(X, Y))
     assert bool(loaded) == (name_of(estimator) not in WITHOUT_KERNELS)
     if loaded:
         loaded.clear()
@@ -102,6 +107,11 @@ def test_predict_is_the_sign_of_the_scores_and_top_k_their_order(classifier):
     assert_array_equal(best, np.take_along_axis(scores, indices, axis=1))
 
 
+@cache
+def usual_output(name):
+    return output(next(model for model in ESTIMATORS if name_of(model) == name))
+
+
 def assert_ranks_well(scores):
     assert metrics.average_precision(TRUTH, scores) > 0.9
 
@@ -112,7 +122,7 @@ def test_the_unit_of_the_features_does_not_matter(estimator, factor):
         return output(estimator, factor * X, queries=factor * QUERIES)
 
     if name_of(estimator) not in LOGISTIC:
-        assert_allclose(scaled(), output(estimator), atol=rounding(estimator, 1e-8))
+        assert_allclose(scaled(), usual_output(name_of(estimator)), atol=rounding(estimator, 1e-8))
     elif factor > 1:
         assert_ranks_well(scaled())
     else:
@@ -129,7 +139,7 @@ def test_extreme_units_are_right_or_refused(estimator, factor):
     if isinstance(scores, str):
         assert "StandardScaler" in scores or "rescale" in scores
     else:
-        assert_allclose(scores, output(estimator), atol=rounding(estimator, 1e-6))
+        assert_allclose(scores, usual_output(name_of(estimator)), atol=rounding(estimator, 1e-6))
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -138,16 +148,15 @@ def test_the_origin_of_the_features_does_not_matter(estimator, layout):
     if name_of(estimator).startswith("Particle"):  # its neighbour weights have no intercept
         assert_ranks_well(moved)
     else:
-        assert_allclose(moved, output(estimator), atol=rounding(estimator, 1e-7))
+        assert_allclose(moved, usual_output(name_of(estimator)), atol=rounding(estimator, 1e-7))
 
 
 def test_queries_may_have_another_layout(classifier):
-    expected = output(classifier, sparse.csr_array(X), queries=sparse.csr_array(QUERIES))
-    atol = rounding(classifier, 1e-6)
-    assert_allclose(output(classifier, sparse.csr_array(X)), expected, atol=atol)
-    assert_allclose(
-        output(classifier, queries=sparse.csr_array(QUERIES)), output(classifier), atol=atol
-    )
+    for rows in X, sparse.csr_array(X):
+        scores = map(
+            classifier.fit(rows, Y).decision_function, (QUERIES, sparse.csr_array(QUERIES))
+        )
+        assert_allclose(*scores, atol=rounding(classifier, 1e-6))
 
 
 @pytest.mark.parametrize("layout", [np.array, untidy_csr])
@@ -205,8 +214,11 @@ def test_constant_labels_are_predicted_as_such(classifier):
     ],
 )
 def test_degenerate_data(estimator, backend, rows, labels):
+    if backend == "reference" and name_of(estimator) in WITHOUT_KERNELS:
+        pytest.skip("the backend changes nothing")
+    estimator.fit(rows, labels)
     for queries in (rows, rows[:1]):
-        result = output(estimator, rows, labels, queries)
+        result = scores_of(estimator, queries)
         assert result.shape[1] == labels.shape[1]
         assert np.isfinite(result).all()
 

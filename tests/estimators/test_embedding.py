@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sklearn
-from catalogue import QUERIES, X, Y, name_of, output
+from catalogue import QUERIES, X, Y, output
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastml import (
     BinaryRelevance,
@@ -32,8 +32,16 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def run_program(name, *arguments):
-    command = [sys.executable, Path(__file__).with_name("host_programs.py"), name, *arguments]
+@pytest.fixture(autouse=True)
+def blas_threads(monkeypatch):
+    """The other tests hold BLAS to one thread."""
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+    with threadpool_limits(2, "blas"):
+        yield
+
+
+def run_program(name):
+    command = [sys.executable, Path(__file__).with_name("host_programs.py"), name]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
@@ -50,15 +58,8 @@ def test_threads_may_share_a_model(classifier):
     assert threadpool_info()[: len(pools)] == pools
 
 
-@pytest.mark.parametrize(
-    "start",
-    [
-        pytest.param("fork", marks=pytest.mark.skipif(not hasattr(os, "fork"), reason="POSIX")),
-        "spawn",
-    ],
-)
-def test_workers_started_after_a_fit_give_the_same_results(start):
-    run_program("workers", start)
+def test_workers_forked_or_spawned_after_a_fit_give_the_same_results():
+    run_program("workers")
 
 
 def test_neither_import_nor_fit_changes_global_state():
@@ -109,8 +110,6 @@ def test_nested_estimators_inherit_the_settings_and_share_the_threads():
 def test_one_seed_gives_one_result_on_any_number_of_threads(estimator):
     # Large enough for the kernels to share the work out.
     data = datasets.make_multilabel(700, n_features=100, false_candidate_rate=0.1, random_state=0)
-    if name_of(estimator) == "BPMLL":
-        estimator.set_params(n_epochs=5)
     one, two, again = (
         output(clone(estimator).set_params(n_jobs=n), data.X, data.Y, data.X) for n in (1, 2, 2)
     )

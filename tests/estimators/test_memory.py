@@ -88,7 +88,7 @@ def test_the_leak_check_sees_a_leak():
 
 @pytest.mark.slow
 def test_fits_leave_no_array_behind(estimator):
-    shortened = {"max_iter": 2, "n_epochs": 2, "n_estimators": 2, "n_components": 2}
+    shortened = {"max_iter": 2, "n_epochs": 2, "n_estimators": 2, "n_components": 2, "cv": 2}
     estimator.set_params(**{k: v for k, v in shortened.items() if k in estimator.get_params()})
     rows = np.tile(X[:40], 100)
     assert growth(lambda: output(estimator, rows, Y[:40], rows), 4) < rows.nbytes / 4, name_of(

@@ -25,15 +25,16 @@ def kernel(left, right=X):
     return np.exp(-cdist(left, right, "sqeuclidean") / (2 * pdist(right).mean() ** 2))
 
 
+GRAM = kernel(X)
+
+
 def gradient_and_objective(model, Y, B, b):
     """Eq. 13 to 15, with its gradient in the fitted values."""
     D = np.column_stack([model.label_distributions_, model.virtual_degrees_])
     D /= D.sum(axis=1, keepdims=True)
-    Z = np.zeros(D.shape)
-    for z, y in zip(Z, Y, strict=True):
-        if 0 < y.sum() < len(y):
-            z[:-1] = np.where(y, 1 / y.sum(), -1 / (~y).sum())
-    f = kernel(X) @ B + b
+    on, off = Y.sum(axis=1, keepdims=True), (~Y).sum(axis=1, keepdims=True)
+    Z = np.where(Y, 1 / np.maximum(on, 1), -1 / np.maximum(off, 1)) * (on * off > 0)
+    Z, f = np.column_stack([Z, np.zeros(len(Y))]), GRAM @ B + b
     lengths = np.linalg.norm(D - f, axis=1, keepdims=True)
     excess = np.maximum(0, lengths - model.epsilon)
     value = model.alpha_ / 2 * np.sum(B * (f - b)) + model.beta1 * np.sum(excess**2)
@@ -56,7 +57,7 @@ def test_the_regression_is_at_the_optimum(backend, settings):
     def with_gradient(parameters):
         B, b = np.vsplit(parameters.reshape(41, 5), [40])
         gradient, value = gradient_and_objective(model, Y, B, b)
-        return value, np.append(kernel(X) @ (model.alpha_ * B + gradient), gradient.sum(axis=0))
+        return value, np.append(GRAM @ (model.alpha_ * B + gradient), gradient.sum(axis=0))
 
     rival = minimize(with_gradient, np.zeros(205), jac=True, method="L-BFGS-B", tol=1e-12)
     assert value <= rival.fun + 1e-8
