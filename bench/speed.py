@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -197,7 +198,7 @@ def start_up(report: Report) -> None:
         "KernelRidge": "from sklearn.kernel_ridge import KernelRidge as K; m = K(kernel='rbf')",
         **{
             name: f"from fastml import {name}; m = {name}()"
-            for name in ("SWIM", "PMLLD", "NoiseAwareClassifier")
+            for name in (["SWIM"] if IS_TOY else ["SWIM", "PMLLD", "NoiseAwareClassifier"])
         },
     }
     ending = "; import numpy; X, Y = numpy.load('data.npz').values(); m.fit(X, Y).predict(X)"
@@ -208,7 +209,6 @@ def start_up(report: Report) -> None:
             environment = os.environ | {
                 "NUMBA_CACHE_DIR": str(Path(folder, "cache", cache)),
                 # Without bytecode, compiling Python would swamp the difference.
-                "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode")),
                 "PYTHONDONTWRITEBYTECODE": "",
             }
             command = [sys.executable, "-W", "ignore", "-c", programs[name] + ending]
@@ -225,4 +225,5 @@ def start_up(report: Report) -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The data does not pin down")
     run(__doc__, tasks, kernels, peers, metrics_on_first_call, start_up)

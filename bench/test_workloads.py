@@ -7,7 +7,7 @@ import pytest
 from bench.suite import WORKLOADS
 from bench.suite.workload import CONTENDERS, Workload
 
-pytestmark = pytest.mark.filterwarnings("default")
+pytestmark = pytest.mark.filterwarnings("default", "ignore::fastml.UncertainRateWarning")
 
 
 @lru_cache(maxsize=1)
