@@ -1,5 +1,6 @@
 """The review page's server. Everything is under a secret first part of the address."""
 
+import gc
 import hmac
 import io
 import logging
@@ -133,6 +134,7 @@ def listen(app: Any, port: int) -> Any:
     logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its lines would hold the token
     # A request waits this long for the relearning thread at each of its system calls.
     sys.setswitchinterval(0.0005)
+    gc.freeze()  # or a full collection walks every module and the table while a request waits
     return make_server("127.0.0.1", port, app, threaded=True)
 
 
