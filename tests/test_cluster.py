@@ -37,7 +37,8 @@ def model(**settings):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    # Any free port: without one, two test processes would both ask for 8787.
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as connected:
         yield connected
 

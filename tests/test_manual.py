@@ -54,7 +54,7 @@ def scheduler(page):
     if "tcp://" not in page.read_text("utf-8"):
         yield None
         return
-    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with LocalCluster(n_workers=1, **options) as cluster:
         yield cluster.scheduler_address
 

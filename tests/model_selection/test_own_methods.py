@@ -81,7 +81,7 @@ def test_structured_noise_ignores_the_test_rows_labels(follows):
 
 
 def test_a_cell_beside_one_that_kills_its_worker_is_not_blamed():
-    options = {"threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"threads_per_worker": 2, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with (
         LocalCluster(n_workers=1, scheduler_kwargs={"allowed_failures": 0}, **options) as cluster,
         Client(cluster) as client,
