@@ -122,7 +122,7 @@ class Signals:
             BinnedSignals.of(values[self.sample], self.targets, self.weights), rates
         ).link
         scaled = Link(self.unit * link.slopes, link.offsets)
-        return Calibration(self.centre, mixing, scaled), link(values)
+        return Calibration(self.centre, mixing, scaled), link(values, out=values)
 
 
 def _reliable_part(signals: Floats, targets: NDArray[Any], weights: Floats) -> Floats | None:

@@ -66,28 +66,30 @@ class Kernel:
             self._exponentiate(strip)
         return block
 
-    def fill_single(self, X: Matrix, less: Any, out: Any) -> None:
-        """``out = kernel(X) - less`` in single precision. Threads may call it side by side."""
-        if sparse.issparse(self.points):
-            np.subtract(self(X), less, out=out, casting="same_kind")
-            return
+    def single(self, X: Matrix, less: Any) -> Any:
+        """``kernel(X) - less`` in single precision, for dense points. Threads may share it.
+
+        A spare column follows, because NumPy is much slower on a view that leaves one out.
+        """
         queries, points = (
             np.clip(rows / self.sigma, -1e15, 1e15).astype(np.float32)
             for rows in (self.scaler(to_dense(X)), self.points)
         )
+        points, less = np.pad(points, ((0, 1), (0, 0))), np.pad(less, (0, 1))
         if self.kind == "gaussian":  # with the norms as two more columns, one product does it all
             own, theirs = (-squared_row_norms(rows)[:, None] / 2 for rows in (queries, points))
             queries = np.hstack([queries, own, np.ones(own.shape)], dtype=np.float32)
             points = np.hstack([points, np.ones(theirs.shape), theirs], dtype=np.float32)
-            raw = np.matmul(queries, points.T, out=out)
+            block = queries @ points.T
         else:
-            raw = _core.manhattan_distances(queries, points)
-        for start in range(0, len(raw), _STRIP):
-            strip = raw[start : start + _STRIP]
+            block = _core.manhattan_distances(queries, points)
+        for start in range(0, len(block), _STRIP):
+            strip = block[start : start + _STRIP]
             if self.kind == "laplacian":
                 np.negative(strip, out=strip)
             np.exp(np.clip(strip, _LEAST_SINGLE_EXPONENT, 0, out=strip), out=strip)
-            np.subtract(strip, less, out=out[start : start + _STRIP])
+            strip -= less
+        return block
 
     def suits_single_precision(self) -> bool:
         """Not if the points' unit is extreme, or if outliers' inner products would cancel."""

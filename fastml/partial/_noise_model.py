@@ -171,7 +171,11 @@ class NoiseModel:
     def _measure_shares(self, proba: Matrix, sample: Indices, errors: Matrix) -> None:
         tags, weights = self._table.layout.matrix(self._table.tags), self._table.weights
         errors = scale_rows(errors, weights[sample])
-        kept = Total(column_sums(proba * tags, weights), errors * tags[sample])
+        if sparse.issparse(proba):
+            true = column_sums(proba * tags, weights)
+        else:  # without another matrix of rows x labels
+            true = np.einsum("i,ij,ij->j", weights, proba, tags)
+        kept = Total(true, errors * tags[sample])
         false = Total(np.maximum(column_sums(tags, weights) - kept.predicted, 0), -kept.errors)
         absent = np.maximum(column_sums(proba, weights) - kept.predicted, 0)
         for kind, wrong in ("false", false), ("missing", Total(absent, errors - kept.errors)):

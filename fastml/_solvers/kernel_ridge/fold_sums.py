@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.linalg import cho_solve
 from scipy.linalg.blas import dsymm
 from scipy.linalg.lapack import dpotrf, dtpttr
@@ -26,7 +27,7 @@ _LEAST_SINGLE_PIVOT = 1e-3
 # A ridge of this share of the features' mean square hides the rounding of single precision.
 _SINGLE_RIDGE = 1e-5
 # A block is long enough that its symmetric product outweighs handling the result.
-_BLOCK_BYTES = 2**25
+_BLOCK_BYTES = 2**24
 
 
 @dataclass
@@ -45,11 +46,11 @@ class Features:
         return cls(kernel, origin.astype(np.float32 if single else np.float64))
 
     def __call__(self, X: Matrix) -> NDArray[Any]:
-        block = np.empty((X.shape[0], len(self.origin) + 1), self.origin.dtype)
-        if block.dtype == np.float32:
-            self.kernel.fill_single(X, self.origin, block[:, :-1])
+        if self.origin.dtype == np.float32 and not sparse.issparse(self.kernel.points):
+            block = self.kernel.single(X, self.origin)
         else:
-            np.subtract(self.kernel(X), self.origin, out=block[:, :-1])
+            block = np.empty((X.shape[0], len(self.origin) + 1), self.origin.dtype)
+            np.subtract(self.kernel(X), self.origin, out=block[:, :-1], casting="same_kind")
         block[:, -1] = 1
         return block
 

@@ -35,8 +35,8 @@ class Link:
     slopes: Floats
     offsets: Floats
 
-    def __call__(self, signals: Floats) -> Floats:
-        logits = signals * self.slopes
+    def __call__(self, signals: Floats, out: Floats | None = None) -> Floats:
+        logits = np.multiply(signals, self.slopes, out=out)
         logits += self.offsets
         return np.clip(logits, -MAX_LOGIT, MAX_LOGIT, out=logits)
 
