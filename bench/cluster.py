@@ -11,8 +11,9 @@ from distributed import Client, LocalCluster
 from bench.measure import once, once_with_memory
 from bench.report import Report, run
 from fastml import NoiseAwareClassifier, metrics
+from fastml._solvers.groups import group_copies
 
-N_FEATURES, N_LABELS, PARTITION_ROWS, WORKER_MEMORY = 100, 20, 100_000, "950MB"
+N_FEATURES, N_LABELS, PARTITION_ROWS, WORKER_MEMORY = 100, 20, 100_000, "950 MB"
 
 
 def rows(n_rows: int) -> Any:
@@ -69,9 +70,21 @@ def beyond_memory(report: Report) -> None:
     Y = X.map_blocks(tags, dtype=bool, chunks=(X.chunks[0], (N_LABELS,)))
     model, seconds, megabytes, sent = fit_on(2, X, Y)
     precision = metrics.average_precision(true_labels(queries), model.decision_function(queries))
-    report.table("4 GB on two workers", "fit", "client's memory", "sent", "precision", "rate")
-    sizes = (f"{size:,.0f} MB" for size in (megabytes, sent))
-    report.row(WORKER_MEMORY, f"{seconds:.0f} s", *sizes, precision, model.false_candidate_rate_)
+    report.text(
+        f"Two workers, each limited to {WORKER_MEMORY}, fit 5 million rows (4 GB) in "
+        f"{seconds:.0f} s. They send {sent / 1000:.1f} GB, and the client uses {megabytes:.0f} MB. "
+        f"Average precision is {precision:.3f}, and a false-candidate rate of 0.3 is estimated as "
+        f"{model.false_candidate_rate_:.3f}.\n"
+    )
+    prints = np.random.default_rng(0).integers(2**63, size=10_000_000, dtype=np.uint64)
+    folding, size = once_with_memory(lambda: group_copies(prints).folds(5))
+    report.text(
+        "**Projected, not measured:** at those rates, 100 million rows would keep 50 workers busy "
+        f"for {20 * seconds * 2 / 50 / 60:.0f} minutes, and they would send "
+        f"{20 * sent / 1000:.0f} GB. The client would add about {10 * folding.seconds:.0f} s and "
+        f"need {10 * size / 1000:.0f} GB to assign the folds, which is ten times what it takes for "
+        "10 million rows."
+    )
     report.target("the client holds under half of the data too", megabytes < X.nbytes / 2e6)
 
 
