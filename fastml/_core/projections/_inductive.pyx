@@ -45,7 +45,8 @@ def run(
 ):
     cdef Py_ssize_t bundle, n_bundles = (queries.shape[0] + LANES - 1) // LANES
     cdef double[:, ::1] results = np.empty((queries.shape[0], pursuit.n_outputs))
-    for bundle in prange(n_bundles, nogil=True, num_threads=w.shape[0], schedule="dynamic"):
+    cdef int n_threads = w.shape[0]
+    for bundle in prange(n_bundles, nogil=True, num_threads=n_threads, schedule="dynamic"):
         pursuit.solve_bundle(
             &queries[bundle * LANES, 0], min(<Py_ssize_t>LANES, queries.shape[0] - bundle * LANES),
             &w[threadid(), 0, 0], &u[threadid(), 0, 0], &t[threadid(), 0, 0],
