@@ -8,7 +8,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from clusters import local_cluster
+from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml import (
@@ -37,9 +38,7 @@ def model(**settings):
 
 @pytest.fixture(scope="module")
 def client():
-    # Any free port: without one, two test processes would both ask for 8787.
-    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as connected:
+    with local_cluster(2) as cluster, Client(cluster) as connected:
         yield connected
 
 

@@ -12,7 +12,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from clusters import local_cluster
 
 import fastml
 from fastml import datasets
@@ -54,8 +54,7 @@ def scheduler(page):
     if "tcp://" not in page.read_text("utf-8"):
         yield None
         return
-    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
-    with LocalCluster(n_workers=1, **options) as cluster:
+    with local_cluster(1) as cluster:
         yield cluster.scheduler_address
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from distributed import Client, LocalCluster
+from clusters import local_cluster
+from distributed import Client
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -246,13 +247,7 @@ def test_joblib_gives_the_same(expected, log):
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(**settings, silence_logs=50) as cluster, Client(cluster) as client:
+    with local_cluster(2, silence_logs=50) as cluster, Client(cluster) as client:
         yield client
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from clusters import local_cluster
+from distributed import Client
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -81,9 +82,8 @@ def test_structured_noise_ignores_the_test_rows_labels(follows):
 
 
 def test_a_cell_beside_one_that_kills_its_worker_is_not_blamed():
-    options = {"threads_per_worker": 2, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with (
-        LocalCluster(n_workers=1, scheduler_kwargs={"allowed_failures": 0}, **options) as cluster,
+        local_cluster(1, threads_per_worker=2, scheduler_kwargs={"allowed_failures": 0}) as cluster,
         Client(cluster) as client,
         pytest.warns(UserWarning, match="1 of 2 cells failed"),
     ):
