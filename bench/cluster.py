@@ -12,6 +12,7 @@ from bench.measure import once, once_with_memory
 from bench.report import Report, run
 from fastml import NoiseAwareClassifier, metrics
 from fastml._solvers.groups import group_copies
+from fastml._solvers.kernel_ridge.fold_sums import N_FOLDS
 
 N_FEATURES, N_LABELS, PARTITION_ROWS, WORKER_MEMORY = 100, 20, 100_000, "950 MB"
 
@@ -77,7 +78,7 @@ def beyond_memory(report: Report) -> None:
         f"{model.false_candidate_rate_:.3f}.\n"
     )
     prints = np.random.default_rng(0).integers(2**63, size=10_000_000, dtype=np.uint64)
-    folding, size = once_with_memory(lambda: group_copies(prints).folds(5))
+    folding, size = once_with_memory(lambda: group_copies(prints).folds(N_FOLDS))
     report.text(
         "**Projected, not measured:** at those rates, 100 million rows would keep 50 workers busy "
         f"for {20 * seconds * 2 / 50 / 60:.0f} minutes, and they would send "
