@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import glob
 import os
 import shutil
 import signal
@@ -37,6 +38,12 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         with suppress(FileNotFoundError):
             shutil.copymode(target, partial)
         partial.replace(target)
+
+
+def remove_partial_files(path: Path) -> None:
+    """Those that a killed process left. The caller must know that nobody is writing `path`."""
+    for partial in path.parent.glob(f".{glob.escape(path.name[:100])}.{'?' * 12}.partial"):
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -117,6 +117,7 @@ def check_training_data(
     groups: Any = None,
     verified: Any = None,
     random_rows: Any = None,
+    populations: Any = None,
 ) -> TrainingData:
     n_rows = target.labels.shape[0]
     if n_rows != count_rows(X):
@@ -129,7 +130,9 @@ def check_training_data(
         target.labels,
         None if sample_weight is None else check_weights(sample_weight, n_rows),
         check_groups(groups, n_rows),
-        check_verdicts(verified, random_rows, target.labels.shape, row_names, target.names),
+        check_verdicts(
+            verified, random_rows, target.labels.shape, row_names, target.names, populations
+        ),
         row_names,
         soft=target.soft,
     )

@@ -110,23 +110,26 @@ def check_rates(rate: Any, n_labels: int) -> Floats:
     return np.array([check_real(one, name, low=0, high=1) for one in rates.ravel().tolist()])
 
 
-def check_groups(groups: Any, n_rows: int) -> Indices | None:
-    """Number the caller's groups from 0."""
-    if groups is None:
-        return None
+def number_groups(groups: Any, n_rows: int, name: str) -> Indices:
+    """Number the rows' groups from 0. A row whose group is missing stands alone."""
     if np.shape(groups) != (n_rows,):
         raise ValueError(
-            f"groups needs one value for each of the {n_rows} rows, "
+            f"{name} needs one value for each of the {n_rows} rows, "
             f"but its shape is {np.shape(groups)}."
         )
     numbers: dict[Any, int] = {}
-    # A row whose group is missing stands alone.
     given = np.asarray(groups, dtype=object).tolist()
-    names = [object() if is_missing(name) else name for name in given]
-    codes = np.array([numbers.setdefault(name, len(numbers)) for name in names])
-    if len(numbers) < 2:
+    keys = [object() if is_missing(key) else key for key in given]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def check_groups(groups: Any, n_rows: int) -> Indices | None:
+    if groups is None:
+        return None
+    numbers = number_groups(groups, n_rows, "groups")
+    if not numbers.any():
         raise ValueError("groups puts every row in one group, so none can be held out. Omit it.")
-    return codes
+    return numbers
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastml._core.arrays import Bools, Indices
 from fastml._labels import read_tag_lists
-from fastml._validation import as_numbers, in_label_order, is_missing
+from fastml._validation import as_numbers, in_label_order, is_missing, number_groups
 
 
 class Verdicts(NamedTuple):
@@ -24,6 +24,10 @@ class Verdicts(NamedTuple):
     whole_rows: Indices
     # The rows that were drawn at random and checked whole. None if the caller has not said.
     random_rows: Indices | None = None
+    # For each row, the number of its population. A random row speaks only for its own.
+    populations: Indices | None = None
+    # For rows that were retagged after they were checked whole: the labels that they had then.
+    earlier_tags: Mapping[int, Sequence[int]] | None = None
 
 
 class _Axis:
@@ -68,7 +72,12 @@ def check_verdicts(
     shape: tuple[int, ...],
     row_names: list[str] | None,
     label_names: list[str] | None,
+    populations: Any = None,
 ) -> Verdicts | None:
+    if isinstance(verified, Verdicts):
+        return verified
+    if populations is not None and random_rows is None:
+        raise ValueError("populations says which rows random_rows were drawn from. Give both.")
     if verified is None:
         if random_rows is not None:
             raise ValueError("random_rows says how the rows of verified were chosen. Give both.")
@@ -92,7 +101,8 @@ def check_verdicts(
             f"Row {sample[~is_whole[sample]][0]} is in random_rows, but verified lacks some of its "
             "labels. Give a verdict on every label of a sampled row."
         )
-    return verdicts._replace(random_rows=sample)
+    numbers = None if populations is None else number_groups(populations, shape[0], "populations")
+    return verdicts._replace(random_rows=sample, populations=numbers)
 
 
 def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdicts:

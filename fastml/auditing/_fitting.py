@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fastml.datasets import Dataset, Schema
 from fastml.partial import GiveawayWarning, NoiseAwareClassifier
+from fastml.partial._choose_scorer import linear_scorer_for
 from fastml.partial._giveaways import describe_giveaways
 from fastml.preprocessing import TablePreprocessor
 
@@ -34,6 +36,8 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     for kind, names in kinds.items():
         if names:
             log(f"Read as {kind}: {some_of(names)}.")
+    if "text" in preprocessor.column_kinds_:
+        _keep_no_rows(classifier, data)
     log(f"Fitting {type(classifier).__name__} to {data}...")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GiveawayWarning)
@@ -43,7 +47,32 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
             names = preprocessor.get_feature_names_out()
             warning = describe_giveaways(warning.columns, names, data.label_names)
         warnings.warn(warning, stacklevel=3)
+    if untagged := describe_untagged(classifier, data):
+        log(untagged)
     return features
+
+
+def describe_untagged(classifier: Any, data: Dataset) -> str | None:
+    """What the rows without a tag were taken for, if there are any."""
+    n_untagged = np.count_nonzero(data.Y.sum(axis=1) == 0)  # type: ignore[union-attr]
+    if not (n_untagged and isinstance(classifier, NoiseAwareClassifier)):
+        return None
+    rows = f"Rows without a tag ({n_untagged:,})"
+    if classifier.untagged_ == "ignore":
+        text = f"{rows} are taken as not tagged yet: they are unknown, and not learnt from."
+        other = " They look like the tagged rows. untagged='negative' overrides that."
+    else:
+        text = f"{rows} are taken as true negatives, which have no label."
+        other = " If they are not tagged yet, set untagged='ignore'."
+    return text + other if classifier.untagged == "auto" else text
+
+
+def _keep_no_rows(classifier: Any, data: Dataset) -> None:
+    """A kernel would hold every text. The classifier cannot tell all text by its features alone."""
+    if not isinstance(classifier, NoiseAwareClassifier):
+        return
+    if classifier.scorer == "auto" and classifier.rank == "auto" and classifier.estimator is None:
+        classifier.set_params(scorer=linear_scorer_for(len(data.X), len(data.label_names)))
 
 
 def some_of(names: list[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.arrays import pick
+from fastml.partial._cleaning import Request
 
 _MAX_LABELS_PLOTTED, _MAX_LABELS_LISTED, _MAX_LISTED, _MAX_TEXT = 30, 2000, 50, 300
 _STYLE = """
@@ -104,7 +105,8 @@ def render(report: Any) -> str:
         f"\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         f"<style>{_STYLE}</style><h1>Tag audit</h1>"
         f"<p>{len(ids):,} rows, {len(labels):,} labels.</p>"
-        f'<p class="shares">{_cell(report.noise_model)}</p>{body}</html>'
+        f'<p class="shares">{_cell(report.noise_model)}</p>'
+        f'<p class="shares">{_cell(report._clean(Request()))}</p>{body}</html>'
     )
 
 

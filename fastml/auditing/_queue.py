@@ -1,49 +1,67 @@
 """Which rows to check next."""
 
-from collections.abc import Iterator, Set
-from hashlib import blake2b
+from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
 
 from fastml._core.arrays import Indices, Matrix, map_values
+from fastml._solvers.noise.cleaning import FIRST_SAMPLE
+from fastml.partial import NoiseModel, Population
 
-# The worst suspects teach the least, so this many random rows come first, and then one in four.
-FIRST_SAMPLE, _RANDOM_EVERY = 40, 4
+# The worst suspects teach the least, so a random sample comes first, and then one row in four.
+_RANDOM_EVERY = 4
+# The first sample goes on while it cannot tell whether cleaning helps, if this many rows would.
+_MAX_FIRST_SAMPLE = 200
 # A row's doubt after cleaning counts in full, and its errors as it was tagged by this much.
 _WEIGHT_OF_ERRORS = 0.25
 
 
-def random_order(keys: list[str]) -> Indices:
-    """A shuffle that depends on the rows, and not on their order in the table."""
-    return np.argsort([blake2b(key.encode(), digest_size=8).hexdigest() for key in keys])
+def suspect_order(tags: Matrix, noise: NoiseModel) -> Indices:
+    """Rows that nobody has tagged yet have no tags to doubt, and come last."""
+    doubts = map_values(noise.proba, lambda p: np.minimum(p, 1 - p))
+    errors = (doubts + _WEIGHT_OF_ERRORS * abs(tags - noise.proba)).sum(axis=1)
+    return np.argsort(np.where(noise._table.weights > 0, -errors, 1), kind="stable")
 
 
-def doubts(proba: Matrix) -> Matrix:
-    """The chance that each cell is still wrong after cleaning."""
-    return map_values(proba, lambda p: np.minimum(p, 1 - p))
-
-
-def suspect_order(tags: Matrix, proba: Matrix) -> Indices:
-    errors = doubts(proba) + _WEIGHT_OF_ERRORS * abs(tags - proba)
-    return np.argsort(-errors.sum(axis=1), kind="stable")
-
-
-def random_sample(shuffled: Indices, drawn: Set[int], checked: Set[int]) -> list[int]:
-    """The `drawn` rows, and chosen ones whose turn in the shuffle has come since."""
-    reached = next((k for k, row in enumerate(shuffled) if row not in checked), len(shuffled))
-    return sorted({*drawn, *shuffled[:reached].tolist()})
+def first_sample_size(population: Population) -> int:
+    wanted = population.n_random_rows + population.removals.rows_needed
+    if population.removals.rows_needed and wanted <= _MAX_FIRST_SAMPLE:
+        return max(wanted, FIRST_SAMPLE)
+    return FIRST_SAMPLE
 
 
 def queue(
-    shuffled: Indices, suspects: Indices, done: Set[int], n_checked: int, n_random: int
+    noise: NoiseModel,
+    shuffled: Indices,
+    suspects: Indices,
+    checked: Mapping[int, bool],
+    passed_over: Set[int] = frozenset(),
 ) -> Iterator[tuple[int, bool]]:
-    """Rows that are not `done`, and whether each is drawn at random."""
-    taken, sources = set(done), {True: iter(shuffled), False: iter(suspects)}
+    """Open rows, and whether each is drawn at random, as `checked` says of those that are done.
+
+    A random row comes from the population that has had the fewest.
+    """
+    taken = {*checked, *passed_over}
+    sampled = [row for row, is_random in checked.items() if is_random]
+    members = [noise._members(place) for place in range(len(noise.populations))]
+    n_random = [np.count_nonzero(is_member[sampled]) for is_member in members]
+    wanted = [first_sample_size(population) for population in noise.populations]
+    pools = {place: iter(shuffled[own[shuffled]]) for place, own in enumerate(members)}
+    chosen = iter(suspects)
+    n_turns = len(checked)
     while True:
-        is_random = n_random < FIRST_SAMPLE or n_checked % _RANDOM_EVERY == 0
-        row = next((int(row) for row in sources[is_random] if row not in taken), None)
+        short = [place for place in pools if n_random[place] < wanted[place]]
+        is_random = bool(pools) and (bool(short) or n_turns % _RANDOM_EVERY == 0)
+        place = min(short or pools, key=lambda one: n_random[one], default=0)
+        source = pools[place] if is_random else chosen
+        row = next((int(one) for one in source if one not in taken), None)
+        if row is None and is_random:
+            del pools[place]
+            continue
         if row is None:
             return
         taken.add(row)
-        n_checked, n_random = n_checked + 1, n_random + is_random
+        n_turns += 1
+        if is_random:
+            n_random[place] += 1
         yield row, is_random

@@ -1,16 +1,13 @@
 """The audit of a table."""
 
-import os
 import warnings
-from collections.abc import Callable, Sequence
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -20,12 +17,13 @@ from fastml._validation import check_integer, check_real
 from fastml.auditing import _patterns, _queue
 from fastml.auditing._fitting import fit_table, table_pipeline
 from fastml.auditing._html import render
-from fastml.auditing._rows import Matched, Rows
-from fastml.auditing._verdict_file import COLUMNS, Verdict, read_verdicts, write_verdicts
+from fastml.auditing._matching import Matched, Matcher
+from fastml.auditing._rows import Rows
+from fastml.auditing._verdict_file import COLUMNS, Census, Verdict, write_verdicts
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
 from fastml.datasets._align import without_columns
-from fastml.partial import FewTagsWarning, NoiseAwareClassifier, NoiseModel
-from fastml.partial._audit import below, rank_cells
+from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier, NoiseModel
+from fastml.partial._cleaning import Request, below, clean, rank_cells
 
 _N_SIMILAR, _N_FEATURES, _LEAST_EFFECT = 2, 5, 0.05
 
@@ -85,25 +83,17 @@ def audit(
         Is given each line of progress.
     """
     hidden = [*hidden, *([groups] if groups else [])]
-    rows = Rows(merge_case_variants(dataset), hidden)
-    matched, features = match_verdicts(rows, verdicts), without_columns(rows.data, hidden)
+    matcher = Matcher(Rows(merge_case_variants(dataset), hidden))
+    matched = matcher.read(verdicts)
+    features = without_columns(matcher.rows.data, hidden)
     if model is None:
         model = table_pipeline(NoiseAwareClassifier(random_state=0), bool(features.text_columns))
-    extras = {"verified": matched.verified, "random_rows": matched.random_rows}
+    extras: dict[str, Any] = {"verified": matched.verdicts}
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
     with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
         X = fit_table(model := clone(model), features, log or (lambda _: None), **extras)
-    return Report(rows, model, X, matched, find_case_variants(dataset))
-
-
-def match_verdicts(rows: Rows, verdicts: Any) -> Matched:
-    sources = [verdicts] if isinstance(verdicts, str | os.PathLike) else verdicts or []
-    found = [v for s in sources for v in ([s] if isinstance(s, Verdict) else read_verdicts(s))]
-    if problems := (matched := rows.match(found)).problems:
-        first = " ".join(problems[:3])
-        warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
-    return matched
+    return Report(matcher, model, X, matched, model[-1].noise_model_, find_case_variants(dataset))
 
 
 class Report:
@@ -122,22 +112,33 @@ class Report:
     """
 
     def __init__(
-        self, rows: Rows, model: Pipeline, X: Any, matched: Matched, case_variants: list[list[str]]
+        self,
+        matcher: Matcher,
+        model: Pipeline,
+        X: Any,
+        matched: Matched,
+        noise_model: NoiseModel,
+        case_variants: list[list[str]],
     ) -> None:
-        self._rows, self._X, self._matched = rows, X, matched
-        self.data, self.model, self.case_variants = rows.data, model, case_variants
-        self.noise_model: NoiseModel = model[-1].noise_model_
-        self.problems, self._tags = matched.problems, like(rows.tags, self.noise_model.proba)
+        self._matcher = matcher
+        self._rows = matcher.rows
+        self._X = X
+        self._matched = matched
+        self._tags = like(matcher.rows.tags, noise_model.proba)
+        self._random_rows: list[int] = np.asarray(matched.verdicts.random_rows).tolist()
+        self.data = matcher.rows.data
+        self.model = model
+        self.noise_model = noise_model
+        self.case_variants = case_variants
+        self.problems = matched.problems
 
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """A report with these verdicts in place of any others. It is quick: `model` stays."""
-        report, matched = copy(self), self._rows.match(verdicts)
-        report.noise_model = self.noise_model.update(
-            matched.verified, random_rows=matched.random_rows
+        matched = self._matcher.match(verdicts)
+        noise_model = self.noise_model.update(matched.verdicts)
+        return type(self)(
+            self._matcher, self.model, self._X, matched, noise_model, self.case_variants
         )
-        report._matched, report.problems = matched, matched.problems
-        vars(report).pop("_suspects", None)
-        return report
 
     def false_tags(
         self, limit: int | None = 30, *, max_confidence: float = 1, evidence: bool = True
@@ -159,17 +160,17 @@ class Report:
         """For each label: its tags, the shares with any intervals, and what remains.
 
         `remaining` is the number of wrong cells that `cleaned(add_missing=True)` is expected to
-        hold. It is None for an unjudged label, and without a random sample.
+        hold. It is None for an unjudged label, and unless random samples cover all the rows.
         """
         noise, unjudged = self.noise_model, set(self.model[-1].unjudged_labels_.tolist())
-        remaining = _queue.doubts(noise.proba).sum(axis=0)
+        remaining = self._remaining
         unknown = [None] * len(remaining)
         columns = {
             "label": self.data.label_names,
             "n_tags": self._rows.tags.sum(axis=0).tolist(),
             "is_judged": [j not in unjudged for j in range(len(remaining))],
             "remaining": [
-                count if noise.n_random_rows and j not in unjudged else None
+                count if noise.basis == "random sample" and j not in unjudged else None
                 for j, count in enumerate(remaining.tolist())
             ],
         }
@@ -201,44 +202,112 @@ class Report:
 
     def next_batch(self, n_rows: int = 100) -> list[Verdict]:
         """What to check next: a random sample first, then mostly suspects. They await verdicts."""
-        rows, done = self._rows, self._matched.whole_rows
-        turns = _queue.queue(
-            rows.shuffled, self._suspects, done, len(done), len(self._matched.random_rows)
-        )
-        return [
-            Verdict(
-                *(rows.ids[row], rows.tag_names(row), [], None, is_random, rows.fingerprints[row]),
-                {name + "_" * (name in COLUMNS): text for name, text in rows.content(row).items()},
-            )
-            for row, is_random in islice(turns, check_integer(n_rows, "n_rows", low=1))
-        ]
+        sampled = set(self._random_rows)
+        checked = {row: row in sampled for row in self._matched.verdicts.whole_rows.tolist()}
+        batch = []
+        for row, is_random in islice(self._turns(checked), check_integer(n_rows, "n_rows", low=1)):
+            verdict = self._blank_verdict(row, is_random)
+            for name, text in self._rows.content(row).items():
+                verdict.notes[f"{name}_" if name.lower() in COLUMNS else name] = text
+            batch.append(verdict)
+        return batch
 
     def save_batch(self, path: PathLike, n_rows: int = 100) -> None:
         """Write `next_batch` as a CSV file or a workbook, to fill in and give back as verdicts."""
         write_verdicts(self.next_batch(n_rows), path)
 
     def cleaned(
-        self, *, max_confidence: float = 0.5, add_missing: bool = False, worst: int | None = None
+        self,
+        *,
+        max_confidence: float | None = None,
+        add_missing: bool = False,
+        worst: int | None = None,
     ) -> Dataset:
-        """The data with every verdict applied, and without tags under `max_confidence`.
+        """The data with the labels of `cleaning`."""
+        cleaning = self.cleaning(
+            max_confidence=max_confidence, add_missing=add_missing, worst=worst
+        )
+        return self._with_labels(cleaning)
 
-        `worst` removes only so many of those. `add_missing` adds tags that are likelier than not.
+    def cleaning(
+        self,
+        *,
+        max_confidence: float | None = None,
+        add_missing: bool = False,
+        worst: int | None = None,
+    ) -> Cleaning:
+        """Every verdict and the changes that the evidence supports, with what they cost.
+
+        It is refused if verdicts were given and none of them applies.
+
+        Parameters
+        ----------
+        max_confidence : float, optional
+            Remove instead every tag whose chance of being true is lower, whatever the evidence.
+        add_missing : bool, default=False
+            Also add missing tags: by the same rule, or with `max_confidence`, those over 0.5.
+        worst : int, optional
+            Remove only so many of the unchecked tags.
         """
-        proba, tags = self.noise_model.proba, self._tags
-        cells = self._ranked(tags * below(proba, max_confidence), 1, worst)
-        removed = sparse.csr_array((np.ones(len(cells[0]), bool), cells), tags.shape)
-        added = (proba > 0.5) > tags if add_missing else proba == 1
-        Y = ((tags * (proba > 0)) > like(removed, tags)) + added + (proba == 1)
-        return replace(self.data, Y=like(Y, self.data.Y).astype(np.int32))
+        self._matched.require_applied()
+        return self._clean(Request(max_confidence, add_missing, worst=worst))
 
     def save_html(self, path: PathLike) -> None:
         """Write the report as one page with plots, which loads nothing from elsewhere."""
         with atomic_write(path) as file:
             file.write(render(self).encode(errors="replace"))
 
+    def _clean(self, request: Request) -> Cleaning:
+        return clean(self._tags, self.noise_model, request, self.data.label_names)
+
+    def _with_labels(self, cleaning: Cleaning) -> Dataset:
+        return replace(self.data, Y=like(cleaning.labels, self.data.Y).astype(np.int32))
+
+    def _prepare(self) -> None:
+        """Work out now what the page will ask for."""
+        _ = self._suspects, self._remaining, self._census_of_the_rest
+
+    @cached_property
+    def _full_cleaning(self) -> Cleaning:
+        return self._clean(Request(add_missing=True))
+
+    @cached_property
+    def _remaining(self) -> Any:
+        return abs(self._full_cleaning.labels - self.noise_model.proba).sum(axis=0)
+
     @cached_property
     def _suspects(self) -> Indices:
-        return _queue.suspect_order(self._tags, self.noise_model.proba)
+        return _queue.suspect_order(self._tags, self.noise_model)
+
+    def _turns(
+        self, checked: Mapping[int, bool], passed_over: Set[int] = frozenset()
+    ) -> Iterator[tuple[int, bool]]:
+        shuffled = self._matcher.identities.shuffled
+        return _queue.queue(self.noise_model, shuffled, self._suspects, checked, passed_over)
+
+    def _blank_verdict(self, row: int, is_random: bool) -> Verdict:
+        """It records the row as it is now, and if it is random, the rows that it is drawn from."""
+        population = None
+        if is_random:
+            taken = (census for census, is_member in self._matched.censuses if is_member[row])
+            population = next(taken, None) or self._census_of_the_rest
+        return Verdict(
+            self._rows.ids[row],
+            self._rows.tag_names(row),
+            checked=None,
+            is_random=is_random,
+            fingerprint=self._matcher.identities.fingerprint(row),
+            was_tagged=self._rows.tag_names(row),
+            population=population,
+        )
+
+    @cached_property
+    def _census_of_the_rest(self) -> Census:
+        """Of the rows that no sample was drawn from, but for those that nobody has tagged yet."""
+        is_open = self.noise_model._table.weights > 0
+        for _, is_member in self._matched.censuses:
+            is_open &= ~is_member
+        return self._matcher.censuses.take(is_open, self._matched.earlier_tags)
 
     def _ranked(self, listed: Matrix, sign: int, limit: int | None) -> tuple[Indices, Indices]:
         return rank_cells(self.noise_model.proba, listed, sign < 0, limit)

@@ -1,13 +1,16 @@
 """A review in progress: it hands out rows, keeps the verdicts, and relearns behind them."""
 
 import threading
-from collections.abc import Collection, Iterable
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastml._atomic import PathLike, check_writable
+from fastml._atomic import PathLike, check_writable, remove_partial_files
 from fastml._core import threads
 from fastml._core.arrays import to_dense
 from fastml.auditing import _queue
@@ -15,10 +18,13 @@ from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
 
 _MAX_SUGGESTIONS, _LEAST_SUGGESTED = 4, 0.1
+# A row that was handed out is not handed out again for so long, while there are others.
+_LEASE_SECONDS = 600
+_LOCK_SECONDS = 10
 
 
 class Review:
-    """Takes a person's verdicts on whole rows. Several threads may share it.
+    """Takes a person's verdicts on whole rows. Several threads or processes may share its file.
 
     Parameters
     ----------
@@ -33,24 +39,38 @@ class Review:
     """
 
     def __init__(self, report: Report, path: PathLike) -> None:
-        self.report, self.path, self._rows = report, check_review_path(path), report._rows
-        self._lock, self._learner = threading.RLock(), threading.Thread()
+        from filelock import FileLock
+
+        self.report = report
+        self.path = check_review_path(path)
+        self._rows = report._rows
+        self._lock = threading.RLock()
+        self._file_lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS)
+        self._learner = threading.Thread()
         self._verdicts: list[Verdict] = []
-        self._checked: dict[int, Verdict] = {}
-        self._stamp: Any = None
-        self._is_stale = self._is_learning = False
+        # The row of each verdict that is on a whole one.
+        self._verdict_rows: list[int | None] = []
+        self._leases: dict[int, float] = {}
+        self._content = b""
+        self._is_stale = False
+        self._is_learning = False
         self._failure: str | None = None
-        with self._lock:
-            self._reload()
+        with self._changing_file():
+            remove_partial_files(self.path)
 
     def next_row(self, skipped: Collection[int] = ()) -> dict[str, Any] | None:
-        """The next row to check, as `show` gives it, or None if there is none."""
+        """A row that nobody else is checking, as `show` gives it, or None if there is none."""
         with self._lock:
             self._reload()
-            report, checked = self.report, dict(self._checked)
-        n_random, done = sum(one.is_random for one in checked.values()), {*checked, *skipped}
-        turns = _queue.queue(self._rows.shuffled, report._suspects, done, len(checked), n_random)
-        return None if (turn := next(turns, None)) is None else self.show(*turn)
+            now = time.monotonic()
+            self._leases = {row: end for row, end in self._leases.items() if end > now}
+            checked = self._checked()
+            turn = next(self.report._turns(checked, {*skipped, *self._leases}), None)
+            turn = turn or next(self.report._turns(checked, set(skipped)), None)
+            if turn is None:
+                return None
+            self._leases[turn[0]] = now + _LEASE_SECONDS
+        return self.show(*turn)
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
         """A row's content and tags. Only if it is not random, the model's `opinion` of them."""
@@ -59,88 +79,130 @@ class Review:
         likely = [j for j in np.argsort(-absent)[:_MAX_SUGGESTIONS] if absent[j] > _LEAST_SUGGESTED]
         judged = () if is_random else (*rows.tags_of(row), *likely)
         return {
-            **{"row": row, "id": rows.ids[row], "is_random": is_random},
-            **{"content": list(rows.content(row).items()), "tags": rows.tag_names(row)},
+            "row": row,
+            "id": rows.ids[row],
+            "is_random": is_random,
+            "content": list(rows.content(row).items()),
+            "tags": rows.tag_names(row),
             "opinion": [(rows.data.label_names[j], float(proba[j])) for j in judged],
         }
 
     def record(self, row: int, true_tags: Iterable[str], is_random: bool) -> None:
-        """Keep all of a row's true tags. They are on the disk when this returns, or it raises."""
-        rows, true = self._rows, list(dict.fromkeys(true_tags))
+        """Keep all of a row's true tags. They are on the disk when this returns, or it raises.
+
+        An earlier verdict on the row stays in the file, where the later one counts.
+        """
+        rows = self._rows
+        true = list(dict.fromkeys(true_tags))
         if row not in range(len(rows)) or not set(true) <= set(rows.data.label_names):
             raise ValueError("There is no such row or label. Reload the page.")
         false = [tag for tag in rows.tag_names(row) if tag not in true]
-        verdict = Verdict(rows.ids[row], true, false, "all", is_random, rows.fingerprints[row])
-        with self._lock:
-            self._reload()
-            if old := self._checked.get(row):
-                verdict.notes, verdict.is_random = old.notes, is_random or old.is_random
-            self._save([*(one for one in self._verdicts if one is not old), verdict])
+        blank = self.report._blank_verdict(row, is_random)
+        verdict = replace(blank, true_tags=true, false_tags=false, checked="all")
+        with self._changing_file():
+            self._save([*self._verdicts, verdict], [*self._verdict_rows, row])
+            self._leases.pop(row, None)
 
-    def undo(self, row: int) -> dict[str, Any]:
-        """Take back the verdict on a row, and `show` it again."""
-        with self._lock:
-            self._reload()
-            if (old := self._checked.get(row)) is None:
-                raise ValueError("That row has no verdict to take back.")
-            self._save([one for one in self._verdicts if one is not old])
-        return self.show(row, old.is_random)
+    def undo(self, row: int, true_tags: Iterable[str] | None = None) -> dict[str, Any]:
+        """Take back the last verdict on a row, or the last with these tags, and `show` the row."""
+        with self._changing_file():
+            places = [k for k, own in enumerate(self._verdict_rows) if own == row]
+            if true_tags is not None:
+                wanted = set(true_tags)
+                places = [k for k in places if set(self._verdicts[k].true_tags) == wanted]
+            if not places:
+                raise ValueError("That row has no such verdict to take back.")
+            verdicts = list(self._verdicts)
+            verdict_rows = list(self._verdict_rows)
+            undone = verdicts.pop(places[-1])
+            del verdict_rows[places[-1]]
+            self._save(verdicts, verdict_rows)
+            self._leases[row] = time.monotonic() + _LEASE_SECONDS
+        return self.show(row, undone.is_random)
 
     def status(self) -> dict[str, Any]:
-        """How far the review has come, and how many wrong tags are estimated to remain."""
+        """How far the review has come, what a download would change, and what would remain."""
         with self._lock:
-            report, checked, is_learning = (
-                self.report,
-                list(self._checked.values()),
-                self._is_learning,
-            )
-        noise, labels = report.noise_model, report.by_label()
+            self._reload()
+            report = self.report
+            checked = self._checked()
+            is_learning = self._is_learning
+        noise = report.noise_model
+        sampled = [row for row, is_random in checked.items() if is_random]
+        n_to_draw = 0
+        for place, population in enumerate(noise.populations):
+            is_member = noise._members(place)
+            n_open = population.n_rows - np.count_nonzero(is_member[list(checked)])
+            n_short = _queue.first_sample_size(population) - np.count_nonzero(is_member[sampled])
+            n_to_draw += int(np.clip(n_short, 0, n_open))
+        remaining = [
+            (one["label"], one["remaining"]) for one in report.by_label() if one["is_judged"]
+        ]
         return {
-            **{"n_rows": len(self._rows), "n_checked": len(checked), "is_learning": is_learning},
-            **{
-                "n_random": sum(one.is_random for one in checked),
-                "first_sample": _queue.FIRST_SAMPLE,
-            },
-            **{
-                "shares": str(noise),
-                "problems": [*report.problems, *filter(None, [self._failure])],
-            },
-            "remaining": [(one["label"], one["remaining"]) for one in labels if one["is_judged"]]
-            if noise.n_random_rows
-            else None,
+            "n_rows": len(self._rows),
+            "n_checked": len(checked),
+            "is_learning": is_learning,
+            "n_random": len(sampled),
+            "first_sample": len(sampled) + n_to_draw,
+            "shares": str(noise),
+            "cleaning": str(report._full_cleaning),
+            "problems": [*report.problems, *filter(None, [self._failure])],
+            "remaining": remaining if noise.basis == "random sample" else None,
         }
 
     def wait(self) -> Report:
-        """The report, once it has learnt from every verdict so far."""
+        """The report, once it has learnt from every verdict that the file holds."""
+        with self._lock:
+            self._reload()
         while (learner := self._learner).is_alive():
             learner.join()
         if self._failure:
             raise RuntimeError(self._failure)
         return self.report
 
-    def _save(self, verdicts: list[Verdict]) -> None:
+    def close(self) -> None:
+        """Let a write finish, and allow other threads no more. Call it as the process ends."""
+        self._lock.acquire()
+
+    def _checked(self) -> dict[int, bool]:
+        """The rows that are checked whole, and whether each counts in a random sample."""
+        sampled = set(self.report._random_rows)
+        checked: dict[int, bool] = {}
+        for row, verdict in zip(self._verdict_rows, self._verdicts, strict=True):
+            if row is not None:
+                counts = verdict.is_random and (verdict.population is not None or row in sampled)
+                checked[row] = checked.get(row, False) or counts
+        return checked
+
+    @contextmanager
+    def _changing_file(self) -> Iterator[None]:
+        """No other review writes between this one's reading of the file and its writing."""
+        with self._lock, self._file_lock:
+            self._reload()
+            yield
+
+    def _save(self, verdicts: list[Verdict], verdict_rows: list[int | None]) -> None:
         write_verdicts(verdicts, self.path)
-        self._adopt(verdicts, self._read_stamp())
+        self._adopt(verdicts, verdict_rows, self.path.read_bytes())
 
     def _reload(self) -> None:
-        """A person or another process may have changed the file."""
-        if (stamp := self._read_stamp()) not in (self._stamp, None):
-            self._adopt(read_verdicts(self.path), stamp)
+        """A person or another process may have changed the file, even within one clock tick."""
+        if not self.path.exists() or (content := self.path.read_bytes()) == self._content:
+            return
+        verdicts = read_verdicts(self.path)
+        find = self.report._matcher.identities.find
+        self._adopt(verdicts, [find(v) if v.checked == "all" else None for v in verdicts], content)
 
-    def _read_stamp(self) -> Any:
-        if not self.path.exists():
-            return None
-        return (stat := self.path.stat()).st_ino, stat.st_mtime_ns, stat.st_size
-
-    def _adopt(self, verdicts: list[Verdict], stamp: Any) -> None:
-        self._verdicts, self._stamp, self._is_stale = verdicts, stamp, True
-        found = ((self._rows.find(one), one) for one in verdicts if one.checked == "all")
-        self._checked = {row: one for row, one in found if row is not None}
+    def _adopt(
+        self, verdicts: list[Verdict], verdict_rows: list[int | None], content: bytes
+    ) -> None:
+        self._verdicts = verdicts
+        self._verdict_rows = verdict_rows
+        self._content = content
+        self._is_stale = True
         if not self._is_learning:
-            self._is_learning, self._learner = (
-                True,
-                threading.Thread(target=self._learn, daemon=True),
-            )
+            self._is_learning = True
+            self._learner = threading.Thread(target=self._learn, daemon=True)
             self._learner.start()
 
     def _learn(self) -> None:
@@ -149,12 +211,14 @@ class Review:
                 if not self._is_stale:
                     self._is_learning = False
                     return
-                verdicts, self._is_stale = self._verdicts, False
+                verdicts = self._verdicts
+                self._is_stale = False
             try:
                 with threads.limit_blas(1):  # a core stays free for the page
                     report = self.report.with_verdicts(verdicts)
-                _ = report._suspects  # now, and not when the next row is asked for
-                self.report, self._failure = report, None
+                report._prepare()
+                self.report = report
+                self._failure = None
             except Exception as error:  # the verdicts are safe, so the review goes on
                 self._failure = f"Relearning failed: {error}"
 

@@ -107,7 +107,9 @@ def make_app(
 
     @page.post("/undo")
     def undo() -> Any:
-        return shown(review.undo(field("row", int)))
+        row = field("row", int)
+        tags = field("tags", list, str) if "tags" in request.get_json() else None
+        return shown(review.undo(row, tags))
 
     @page.get("/image/<int:row>")
     def image(row: int) -> Any:

@@ -1,7 +1,10 @@
 """The verdicts file: a plain table with a line for each row that a person has checked."""
 
+import io
 import json
 import os
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,9 +18,32 @@ from fastml.datasets._options import ReadOptions
 from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.save import write_table
 
-FORMAT = "fastml-verdicts-1"
-COLUMNS = ("id", "true_tags", "false_tags", "checked", "drawn", "fingerprint", "format")
+FORMAT = "fastml-verdicts-2"
+_READABLE_FORMATS = ("", "fastml-verdicts-1", FORMAT)
+COLUMNS = (
+    *("id", "true_tags", "false_tags", "checked", "drawn"),
+    *("was_tagged", "fingerprint", "format", "population"),
+)
+_REQUIRED_COLUMNS = ("id", "true_tags", "checked")
 _EXTENTS = {"": None, "no": None, "some": "some", **dict.fromkeys(("all", "x", "yes"), "all")}
+MEMBER_LENGTH = 8
+# A spreadsheet cuts a cell at 32,767 characters.
+_MAX_MEMBERS_TEXT = 4000 * MEMBER_LENGTH
+_CENSUS_PART = re.compile(r"(p[\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
+# What a workbook's XML cannot hold.
+_NOT_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Census:
+    """The rows that a sample was drawn from: a hash of each one's `key` and tags, in a string.
+
+    Its `name` is a hash of all of them. A file spreads them over the sample's first lines.
+    """
+
+    name: str
+    key: str
+    members: str = field(repr=False)
 
 
 @dataclass
@@ -36,6 +62,10 @@ class Verdict:
         Of the row's content, so that a verdict is never applied to another. It may be empty.
     notes : dict
         The file's other columns, which are kept.
+    was_tagged : list of str, or None
+        The row's tags when it was handed out, if they are known.
+    population : object or None
+        A record of the rows that a random one was drawn from.
     """
 
     id: str
@@ -45,6 +75,8 @@ class Verdict:
     is_random: bool = False
     fingerprint: str = ""
     notes: dict[str, str] = field(default_factory=dict)
+    was_tagged: list[str] | None = None
+    population: Census | None = None
 
 
 def read_verdicts(path: PathLike) -> list[Verdict]:
@@ -52,56 +84,86 @@ def read_verdicts(path: PathLike) -> list[Verdict]:
     from fastml.datasets._table.reader import read_table  # it imports pandas
     from fastml.datasets._table.table import as_texts
 
-    path, options = Path(path).expanduser(), ReadOptions(id_column="id")
+    path = Path(path).expanduser()
+    options = ReadOptions(id_column="id", text_columns=list(COLUMNS), feature_names=list(COLUMNS))
     kind, text = detect_format(path, options)
-    if kind == "csv" and "\n" not in text.text.strip() and "true_tags" in text.text:
+    lines = [line for line in text.text.splitlines() if line.strip(" \t,;|")]
+    if kind == "csv" and len(lines) == 1 and "true_tags" in lines[0].lower():
         return []  # a header alone
     table = read_table(path, kind, text, options, as_written=True)
     columns = dict(zip(table.names, map(as_texts, table.columns), strict=True))
-    if missing := [name for name in ("id", "true_tags", "checked") if name not in columns]:
+    if missing := [name for name in _REQUIRED_COLUMNS if name not in columns]:
         problem = f"a verdicts file needs the column {missing[0]!r}. Start from `fastml audit -o`."
         raise file_error(path, problem)
+    censuses = _read_censuses(columns.get("population", []))
     verdicts = []
     for row, values in enumerate(zip(*columns.values(), strict=True)):
         cells = dict.fromkeys(COLUMNS, "") | dict(zip(columns, values, strict=True))
         try:
-            verdicts.append(_parse(cells))
+            verdicts.append(_parse(cells, censuses))
         except ValueError as error:
             raise file_error(path, str(error), line=table.lines()[row]) from None
     return verdicts
 
 
-def _parse(cells: dict[str, str]) -> Verdict:
-    if cells["format"] not in ("", FORMAT):
+def _read_censuses(cells: list[str]) -> dict[str, Census]:
+    """By name. Members that were cut off or deleted count as rows that came later."""
+    parts = defaultdict(set)
+    for found in filter(None, map(_CENSUS_PART.fullmatch, cells)):
+        name, key, members = found.groups()
+        parts[name, key].add(members[: len(members) - len(members) % MEMBER_LENGTH])
+    return {name: Census(name, key, "".join(sorted(own))) for (name, key), own in parts.items()}
+
+
+def _parse(cells: dict[str, str], censuses: dict[str, Census]) -> Verdict:
+    if cells["format"].lower() not in _READABLE_FORMATS:
         raise ValueError(f"its format is {quote(cells['format'])}, not {FORMAT}. Upgrade fastml.")
     if cells["checked"].lower() not in _EXTENTS:
         raise ValueError(f"checked is {quote(cells['checked'])}. Write all or some, or nothing.")
     if cells["drawn"].lower() not in ("", "random", "chosen"):
         raise ValueError(f"drawn is {quote(cells['drawn'])}. Write random or chosen.")
-    true, false = _split(cells["true_tags"]), _split(cells["false_tags"])
+    true = _split(cells["true_tags"])
+    false = _split(cells["false_tags"])
     if both := set(true) & set(false):
         raise ValueError(f"{quote(min(both))} is both true and false. Remove it from one.")
     notes = {name: cell for name, cell in cells.items() if name not in COLUMNS}
-    extent, is_random = _EXTENTS[cells["checked"].lower()], cells["drawn"].lower() == "random"
-    return Verdict(cells["id"], true, false, extent, is_random, cells["fingerprint"], notes)
+    was_tagged = None
+    population = None
+    if cells["format"].lower() == FORMAT:
+        was_tagged = _split(cells["was_tagged"]) if cells["was_tagged"] else None
+        population = censuses.get(cells["population"].partition(".")[0])
+    else:  # in an earlier file, such columns are a person's own
+        notes |= {f"{name}_": cells[name] for name in ("was_tagged", "population") if cells[name]}
+    return Verdict(
+        cells["id"],
+        true,
+        false,
+        checked=_EXTENTS[cells["checked"].lower()],
+        is_random=cells["drawn"].lower() == "random",
+        fingerprint=cells["fingerprint"],
+        notes=notes,
+        was_tagged=was_tagged,
+        population=population,
+    )
 
 
 def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
     """When this returns, the file is on the disk. If it fails, the old one is unharmed."""
     notes = [*dict.fromkeys(name for verdict in verdicts for name in verdict.notes)]
     rows = [["id", *notes, *COLUMNS[1:]]]
-    for one in verdicts:
-        tags, drawn = map(_join, (one.true_tags, one.false_tags)), ["chosen", "random"]
-        texts = (one.notes.get(name, "") for name in notes)
+    for one, census_part in zip(verdicts, _census_parts(verdicts), strict=True):
         rows.append(
             [
                 one.id,
-                *texts,
-                *tags,
+                *(one.notes.get(name, "") for name in notes),
+                _join(one.true_tags),
+                _join(one.false_tags),
                 one.checked or "",
-                drawn[one.is_random],
+                "random" if one.is_random else "chosen",
+                "" if one.was_tagged is None else _join(one.was_tagged) or "[]",
                 one.fingerprint,
                 FORMAT,
+                census_part,
             ]
         )
     if Path(path).suffix.lower() == ".xlsx":
@@ -116,6 +178,24 @@ def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
             os.close(folder)
 
 
+def _census_parts(verdicts: Sequence[Verdict]) -> list[str]:
+    """For each line: its census's name and key, and the next of the members."""
+    censuses = [verdict.population for verdict in verdicts if verdict.population]
+    censuses.sort(key=lambda census: len(census.members))
+    fullest = {census.name: census.members for census in censuses}
+    starts: dict[str, int] = defaultdict(int)
+    parts = []
+    for verdict in verdicts:
+        if (census := verdict.population) is None:
+            parts.append("")
+            continue
+        start = starts[census.name]
+        starts[census.name] += _MAX_MEMBERS_TEXT
+        members = fullest[census.name][start : start + _MAX_MEMBERS_TEXT]
+        parts.append(f"{census.name}.{census.key}.{members}")
+    return parts
+
+
 @lru_cache(2**16)  # a review writes the same lines after every verdict
 def _escaped(row: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(escape, row))
@@ -126,23 +206,27 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
     sheet = book.active
     for i, row in enumerate(rows, 1):
         for j, text in enumerate(row, 1):
-            cell = sheet.cell(i, j, "".join(c for c in text if c >= " " or c == "\n"))
+            cell = sheet.cell(
+                i, j, _NOT_XML.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+            )
             cell.data_type, cell.number_format = "s", "@"  # never a formula, nor a number
-            width = sheet.column_dimensions[cell.column_letter].width
-            sheet.column_dimensions[cell.column_letter].width = max(width, min(len(text), 70))
+            column = sheet.column_dimensions[cell.column_letter]
+            column.width = max(column.width, min(len(text), 70))
+            column.hidden = rows[0][j - 1] in ("was_tagged", "fingerprint", "format", "population")
     sheet.freeze_panes = "B2"
+    book.save(content := io.BytesIO())
     with atomic_write(path) as file:
-        book.save(file)
+        file.write(content.getvalue())
 
 
 def _join(tags: list[str]) -> str:
-    is_plain = ";" not in (text := "".join(tags)) and '["' not in text
+    is_plain = not re.search(r';|\["|\[\]', "".join(tags))
     return "; ".join(tags) if is_plain else json.dumps(tags, ensure_ascii=False)
 
 
 def _split(cell: str) -> list[str]:
     try:
-        tags = json.loads(cell) if cell.startswith('["') else cell.split(";")
+        tags = json.loads(cell) if cell.startswith('["') or cell == "[]" else cell.split(";")
     except ValueError:
         raise ValueError(f"{quote(cell)} is not a list of tags. Join them with ';'.") from None
     return [str(tag).strip() for tag in tags if str(tag).strip()]

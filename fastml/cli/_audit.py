@@ -14,20 +14,23 @@ from fastml.auditing._fitting import some_of
 from fastml.cli._data import check_output, load_for_fitting, read_options
 from fastml.cli._folder import audit_files
 from fastml.cli._models import audit_table
-from fastml.cli._output import note, show, show_json
+from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
 from fastml.datasets._corrections.copy import check_corrected_path
+from fastml.partial import Cleaning
 
 _ROWS_FOR_PEOPLE, _MISSING_FOR_PEOPLE, _TEXT_WIDTH = 12, 5, 48
 
 
 def run(arguments: Namespace) -> None:
-    check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
+    if arguments.max_confidence is not None:
+        check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
     if arguments.scheduler:
         return audit_files(arguments)
     _check_arguments(arguments)
     report = audit_table(arguments, load_for_fitting(arguments, arguments.files))
-    if arguments.cleaned:
-        _write_cleaned(arguments, report)
+    if arguments.cleaned or arguments.output or arguments.report:
+        report._matched.require_applied()
+    cleaning = _write_cleaned(arguments, report) if arguments.cleaned else None
     if arguments.output:
         report.save_batch(arguments.output, arguments.batch)
         note(
@@ -38,11 +41,15 @@ def run(arguments: Namespace) -> None:
     if arguments.report:
         report.save_html(arguments.report)
         note(arguments, f"Wrote {arguments.report}.")
-    suspects = report.false_tags(None, max_confidence=arguments.max_confidence, evidence=False)
+    limit_of_doubt = 0.5 if arguments.max_confidence is None else arguments.max_confidence
+    suspects = report.false_tags(None, max_confidence=limit_of_doubt, evidence=False)
     if arguments.json:
-        show_json(_summary(report, suspects, arguments.limit))
-    else:
-        _show_report(report, len(suspects), arguments.limit)
+        summary = _summary(report, suspects, arguments.limit)
+        show_json(summary | {"cleaning": cleaning and cleaning_summary(cleaning)})
+        return
+    _show_report(report, len(suspects), arguments.limit)
+    if cleaning:
+        show_cleaning(cleaning)
 
 
 def _check_arguments(arguments: Namespace) -> None:
@@ -62,12 +69,14 @@ def _check_arguments(arguments: Namespace) -> None:
         taken.append(path)
 
 
-def _write_cleaned(arguments: Namespace, report: Report) -> None:
-    choices = {
-        name: getattr(arguments, name) for name in ("max_confidence", "add_missing", "worst")
-    }
-    data, options = report.cleaned(**choices), read_options(arguments)
-    options["verbatim"] = arguments.verbatim
+def _write_cleaned(arguments: Namespace, report: Report) -> Cleaning:
+    cleaning = report.cleaning(
+        max_confidence=arguments.max_confidence,
+        add_missing=arguments.add_missing,
+        worst=arguments.worst,
+    )
+    data = report._with_labels(cleaning)
+    options = read_options(arguments) | {"verbatim": arguments.verbatim}
     n_escaped = datasets.save_corrected(arguments.files[0], arguments.cleaned, data, **options)
     change = data.Y - report.data.Y  # type: ignore[operator]
     note(
@@ -81,6 +90,7 @@ def _write_cleaned(arguments: Namespace, report: Report) -> None:
             f"{n_escaped:,} cells that a spreadsheet would run as formulas now start with an "
             "apostrophe. --verbatim leaves them as they are.",
         )
+    return cleaning
 
 
 def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict[str, Any]:
@@ -98,6 +108,14 @@ def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict
         "n_tags": sum(label["n_tags"] for label in labels),
         "n_suspects": len(suspects),
         **{name: getattr(noise, name) for name in ("basis", *shares)},
+        "populations": [
+            {
+                name: getattr(one, name)
+                for name in ("n_rows", "n_random_rows", "false_share_interval")
+            }
+            for one in noise.populations
+        ],
+        "untagged": report.model[-1].untagged_,
         "case_variants": report.case_variants,
         "unjudged_labels": [label["label"] for label in labels if not label["is_judged"]],
         "suspects": records(suspects[:limit]),

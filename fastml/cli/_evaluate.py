@@ -2,10 +2,18 @@
 
 from argparse import Namespace
 
+import numpy as np
+from scipy import sparse
+
 from fastml import metrics
+from fastml._core.arrays import Indices, Matrix
+from fastml._solvers.noise.cleaning import MIN_SAMPLE
 from fastml._text_table import format_table
+from fastml.auditing._matching import Matcher
+from fastml.auditing._rows import Rows
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import format_values, note, show, show_json
+from fastml.datasets import Dataset
 from fastml.metrics._scorers import label_scores
 
 # With more cells than this, only each row's best labels are ranked.
@@ -15,7 +23,18 @@ _MAX_CELLS, _N_RANKED = 2**27, 100
 def run(arguments: Namespace) -> None:
     model, _, data = load_model_and_data(arguments, labelled=True)
     against, truth = ("observed", data.Y) if data.Y_true is None else ("truth", data.Y_true)
-    model, X = classifier_and_features(model, data.X)
+    rows = data.X
+    heading = f"Scored against the true labels of {rows.shape[0]:,} rows."
+    if arguments.verdicts:
+        checked, truth, heading = _checked_rows(arguments, data)
+        against = "verdicts"
+        rows = rows[checked]
+    elif against == "observed":
+        heading = (
+            f"This measures agreement with the given tags of {rows.shape[0]:,} rows. Where those "
+            "are often wrong,\nit can prefer the worse model: check some rows, and give --verdicts."
+        )
+    model, X = classifier_and_features(model, rows)
     n_labels = len(data.label_names)
     if (
         hasattr(model, "predict_top_k")
@@ -34,15 +53,15 @@ def run(arguments: Namespace) -> None:
         show_json(
             {
                 "scored_against": against,
-                "n_samples": data.X.shape[0],
+                "n_samples": rows.shape[0],
+                "note": heading.replace("\n", " "),
                 "n_tags_left_out": data.n_tags_left_out,
                 **results,
                 **({"by_label": labels} if labels else {}),
             }
         )
     else:
-        kind = "true" if against == "truth" else against
-        show(f"Scored against the {kind} labels of {data.X.shape[0]:,} rows.")
+        show(heading)
         if data.n_tags_left_out:
             show(f"That leaves out {data.n_tags_left_out:,} tags whose labels the model lacks.")
         show("")
@@ -51,3 +70,25 @@ def run(arguments: Namespace) -> None:
             labels.sort(key=lambda label: -label["support"])
             rows = [["-" if cell is None else cell for cell in one.values()] for one in labels]
             show("\n" + format_table(list(labels[0]), rows))
+
+
+def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix, str]:
+    """The rows to score, their true labels, and how they were drawn."""
+    matched = Matcher(Rows(data)).read(arguments.verdicts, skips_unknown_labels=True)
+    verdicts = matched.verdicts
+    rows = np.asarray(verdicts.random_rows)
+    how = "drawn at random"
+    if len(rows) < min(MIN_SAMPLE, len(verdicts.whole_rows)):
+        rows = verdicts.whole_rows
+        how = "that were not all drawn at random, and may be unlike the rest"
+    if not len(rows):
+        raise ValueError(
+            "No verdict is on a whole row of this table. Give those that were made on it."
+        )
+    cells = verdicts.rows, verdicts.labels
+    truth = sparse.csr_array((verdicts.is_true, cells), (data.X.shape[0], len(data.label_names)))
+    heading = (
+        f"Scored against the verdicts on {len(rows):,} rows {how}.\n"
+        "A model that was fitted to these rows scores better on them than on new ones."
+    )
+    return rows, truth[rows], heading

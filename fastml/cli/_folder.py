@@ -30,7 +30,7 @@ from fastml.cli._output import note, show, show_json
 from fastml.datasets._align import union
 from fastml.datasets._load import load_labelled, parquet_files
 from fastml.partial import NoiseAwareClassifier
-from fastml.partial._audit import below, rank_cells
+from fastml.partial._cleaning import below, rank_cells
 
 # The preprocessor learns from about so many rows, spread evenly over all files.
 _PREPROCESSED_ROWS = 20_000

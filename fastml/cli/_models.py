@@ -15,7 +15,7 @@ import fastml
 from fastml._wrapping import final_step, with_seed
 from fastml.auditing import Report, audit
 from fastml.auditing._fitting import fit_table, table_pipeline
-from fastml.auditing._report import match_verdicts
+from fastml.auditing._matching import Matcher
 from fastml.auditing._rows import Rows
 from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
@@ -59,8 +59,9 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
             raise ValueError(
                 "Only NoiseAwareClassifier learns from --verdicts. Leave out --method."
             )
-        matched = match_verdicts(Rows(data), arguments.verdicts)
-        extras = {"verified": matched.verified, "random_rows": matched.random_rows}
+        matched = Matcher(Rows(data)).read(arguments.verdicts)
+        matched.require_applied()
+        extras = {"verified": matched.verdicts}
     pipeline = unfitted_pipeline(arguments, method, data)
     fit_table(pipeline, data, partial(note, arguments), **extras)
     pipeline[-1].set_params(verbose=False)

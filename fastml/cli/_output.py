@@ -30,3 +30,12 @@ def show_json(result: Any) -> None:
 
 def format_values(values: Mapping[str, Any], header: Sequence[str]) -> str:
     return format_table(header, list(values.items()))
+
+
+def show_cleaning(cleaning: Any) -> None:
+    for line in str(cleaning).split("\n"):
+        show(printable(line))
+
+
+def cleaning_summary(cleaning: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(cleaning).items() if name != "labels"}

@@ -69,22 +69,23 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = command("evaluate", "score a saved model on labelled rows", _add_model, _add_data)
     evaluate.add_argument("--by-label", action="store_true", help="add each label's figures")
+    _add_verdicts(evaluate)
 
     checking = _add_data, _add_fitting, _add_verdicts
     audit = command("audit", "list the tags that are probably false or missing", *checking)
     audit.add_argument("-o", "--output", metavar="FILE", help="write rows to check: .csv or .xlsx")
     audit.add_argument("--batch", type=_count, default=100, metavar="N", help="how many (100)")
     audit.add_argument("--report", metavar="FILE", help="write an HTML page with the evidence")
-    audit.add_argument("--cleaned", metavar="FILE", help="write a copy of the table without them")
+    audit.add_argument("--cleaned", metavar="FILE", help="write a corrected copy of the table")
     audit.add_argument("--add-missing", action="store_true", help="add likely tags to that copy")
     audit.add_argument("--worst", type=_count, metavar="N", help="remove only the worst N from it")
     audit.add_argument("--verbatim", action="store_true", help="escape no formulas in that copy")
     audit.add_argument(
         "--max-confidence",
         type=float,
-        default=0.5,
         metavar="P",
-        help="suspect a tag whose chance of being true is lower (default: %(default)s)",
+        help="list and remove every tag whose chance of being true is lower; by default those "
+        "under 0.5 are listed, and removed only as far as a random sample supports that",
     )
     audit.add_argument(
         "--limit", type=_count, metavar="N", help="list at most N (default: 12; all with --json)"

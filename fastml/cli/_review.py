@@ -1,6 +1,8 @@
 """``fastml review``."""
 
 import secrets
+import signal
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -30,13 +32,12 @@ def run(arguments: Namespace) -> None:
     check_output(str(path), arguments.files)
     data, column = load_for_fitting(arguments, arguments.files), arguments.image_column
     arguments.verdicts = [path] * path.exists()
-    review = Review(audit_table(arguments, data, [column] if column else []), path)
+    report = audit_table(arguments, data, [column] if column else [])
+    report._matched.require_applied()
+    review = Review(report, path)
     suffix = ".csv" if plain.suffix.lower() in (".arff", ".mat", ".svm") else plain.suffix
-    stamp = source.stat().st_mtime_ns
 
     def save(cleaned: datasets.Dataset, target: Path) -> None:
-        if source.stat().st_mtime_ns != stamp:
-            raise ValueError(f"{source} has changed. Start the review again; no verdict is lost.")
         datasets.save_corrected(source, target, cleaned, **read_options(arguments))
 
     options: dict[str, Any] = {
@@ -54,4 +55,10 @@ def serve(review: Review, port: int, **options: Any) -> None:
     token = secrets.token_urlsafe(16)
     server = listen(make_app(review, token, **options), port)
     print(f"Open http://127.0.0.1:{server.server_port}/{token}/ and stop with Ctrl-C.", flush=True)
-    server.serve_forever()
+    # Requests write from other threads, so a signal must not end the process in the middle of one.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        server.serve_forever()
+    finally:
+        review.close()
+        signal.signal(signal.SIGTERM, before)

@@ -1,6 +1,7 @@
 """Estimators for candidate labels, which hold the true labels and some false ones."""
 
 from fastml.partial._audit import SuspectLabel
+from fastml.partial._cleaning import Cleaning
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
 from fastml.partial._cuts import FewTagsWarning
 from fastml.partial._explanation import Explanation
@@ -14,6 +15,7 @@ from fastml.partial._pmlld import PMLLD
 from fastml.partial._pmllenfn import PMLLENFN
 from fastml.partial._pmllrs import PMLLRS
 from fastml.partial._pmlni import PMLNI
+from fastml.partial._populations import Population
 from fastml.partial._rates import UncertainRateWarning
 from fastml.partial._schirn import Schirn
 
@@ -25,6 +27,7 @@ __all__ = [
     "PMLLENFN",
     "PMLLRS",
     "PMLNI",
+    "Cleaning",
     "Explanation",
     "FewTagsWarning",
     "GiveawayWarning",
@@ -33,6 +36,7 @@ __all__ = [
     "NoiseModel",
     "ParticleMAP",
     "ParticleVLS",
+    "Population",
     "Schirn",
     "SuspectLabel",
     "UncertainRateWarning",

@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastml import _fields as f
 from fastml._classifier import PartialLabelClassifier
 from fastml._cluster import blocks_of, compute, task
-from fastml._core.arrays import Indices, Matrix, like, map_values, pick
+from fastml._core.arrays import Matrix, like, pick
 from fastml._sharing import is_dask
-from fastml._validation import check_integer, check_real
+from fastml._validation import check_real
+from fastml.partial._cleaning import Cleaning, Request, below, clean, cleaned_labels, rank_cells
 from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
 
 
@@ -26,21 +27,6 @@ class SuspectLabel(NamedTuple):
     confidence: float
     row_name: str
     label_name: str
-
-
-def rank_cells(
-    proba: Matrix, listed: Matrix, likeliest_first: bool, limit: int | None
-) -> tuple[Indices, Indices]:
-    """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
-    limit = None if limit is None else check_integer(limit, "limit", low=0)
-    rows, labels = (listed * map_values(proba, lambda p: (p > 0) & (p < 1))).nonzero()
-    values = pick(proba, rows, labels)
-    if limit is not None and limit < len(values):  # sort only those that can be listed
-        keys = -values if likeliest_first else values
-        is_near = keys <= np.partition(keys, limit)[limit]
-        rows, labels, values = rows[is_near], labels[is_near], values[is_near]
-    order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
-    return rows[order], labels[order]
 
 
 def _rank_with_values(proba: Matrix, listed: Matrix, *order: Any) -> tuple[Any, ...]:
@@ -58,10 +44,6 @@ def _rank_partitions(
     rows += np.repeat(np.cumsum([0, *proba.chunks[0][:-1]]), [len(own[0]) for own in ranked])
     order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
     return rows[order], labels[order], values[order]
-
-
-def below(proba: Matrix, limit: float) -> Matrix:
-    return map_values(proba, lambda p: (p > 0) & (p < limit))
 
 
 class AuditingClassifier(PartialLabelClassifier):
@@ -138,11 +120,26 @@ class AuditingClassifier(PartialLabelClassifier):
         return self._ranked(self.noise_model_.proba, listed, True, limit, row_names, label_names)
 
     def cleaned_labels(
-        self, *, max_confidence: float = 0.5, add_missing: bool = False, min_confidence: float = 0.5
+        self,
+        *,
+        max_confidence: float | None = None,
+        add_missing: bool = False,
+        min_confidence: float | None = None,
     ) -> Matrix:
-        """The training labels without those that `suspect_labels` lists, and with all verdicts.
+        """The training labels with every verdict, and with the changes that the evidence supports.
 
-        `add_missing` also adds those that `missing_labels` lists for `min_confidence`.
+        An unchecked tag goes only if a random sample shows that this leaves fewer wrong cells, or
+        if it is false beyond doubt. `cleaning` gives the same labels, and says what they cost.
+
+        Parameters
+        ----------
+        max_confidence : float, optional
+            Remove instead the tags that `suspect_labels` lists for it, whatever the evidence.
+        add_missing : bool, default=False
+            Also add missing tags, by the same rule.
+        min_confidence : float, optional
+            Add instead those that `missing_labels` lists for it. It is 0.5 if only
+            `max_confidence` is given.
 
         Returns
         -------
@@ -150,11 +147,36 @@ class AuditingClassifier(PartialLabelClassifier):
             Or a csr_array or a Dask array, if `label_confidence_` is one.
         """
         self._require_audit("label_confidence_")
-        least = check_real(max_confidence, "max_confidence", low=0, high=1)
-        kept = map_values(self.label_confidence_, lambda p: (p >= least) & (p > 0))
-        return self._like_y(
-            kept + like(self._missing(min_confidence), kept) if add_missing else kept
+        if not (add_missing or hasattr(self, "noise_model_")):  # format 1 has only confidences
+            least = 0.5 if max_confidence is None else max_confidence
+            suspects = below(
+                self.label_confidence_, check_real(least, "max_confidence", low=0, high=1)
+            )
+            return self._like_y((self.label_confidence_ > 0) > suspects)
+        request = Request(max_confidence, add_missing, min_confidence)
+        labels = cleaned_labels(self._audited_tags(), self.noise_model_, request)
+        return self._like_y(like(labels, self.label_confidence_))
+
+    def cleaning(
+        self,
+        *,
+        max_confidence: float | None = None,
+        add_missing: bool = False,
+        min_confidence: float | None = None,
+    ) -> Cleaning:
+        """`cleaned_labels` as booleans, with the true tags that they are expected to lose."""
+        request = Request(max_confidence, add_missing, min_confidence)
+        tags = self._audited_tags()
+        return clean(
+            tags, self.noise_model_, request, self._names(None, self.n_labels_, "label_names")
         )
+
+    def _audited_tags(self) -> Matrix:
+        self._require_audit("noise_model_")
+        if is_dask(self.label_confidence_):
+            return self.label_confidence_ > 0
+        table = self.noise_model_._table
+        return table.layout.matrix(table.tags)
 
     def _missing(self, min_confidence: float) -> Matrix:
         self._require_audit("noise_model_")
@@ -187,6 +209,7 @@ class AuditingClassifier(PartialLabelClassifier):
         check_is_fitted(self)
         if not (hasattr(self, attribute) and hasattr(self, "label_confidence_")):
             raise ValueError(
-                "This model lacks this part of the audit: it was saved for prediction, from a "
-                "cluster, or by a release before 0.2. Fit it again."
+                "This model lacks its audit, because it was saved for prediction, which is the "
+                "default. Fit it again, and save it with for_prediction=False or `fastml fit "
+                "--keep-audit`. A fit on a cluster, or by a release before 0.2, cannot keep it."
             )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._cluster import Partitions, SampledRows
-from fastml._core.arrays import Floats, to_dense
+from fastml._core.arrays import Floats, nonzeros_by_column, squared_row_norms, to_dense
 from fastml._labels import sparse_labels
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import ExactRidge
@@ -28,6 +28,8 @@ from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 # With more cells and labels than these, the audit keeps a shortlist of each row's labels.
 _MAX_DENSE_CELLS, _MAX_DENSE_LABELS = 2**25, 200
 _MAX_LINEAR_LABELS = 3000
+# Sparse features in this many columns are taken for the terms of a text.
+_MIN_TERMS = 200
 # A kernel costs little up to here, and this many rows show whether it is needed for more.
 _PILOT_ROWS = 3000
 # The share of the log loss that a kernel must save: while it is exact, and as a low-rank one.
@@ -66,6 +68,13 @@ def needs_shortlist(n_rows: int, n_labels: int) -> bool:
     return n_labels > _MAX_DENSE_LABELS and n_rows * n_labels > _MAX_DENSE_CELLS
 
 
+def linear_scorer_for(n_rows: int, n_labels: int) -> str:
+    """A scorer whose model keeps no training rows."""
+    if needs_shortlist(n_rows, n_labels) and n_labels > _MAX_LINEAR_LABELS:
+        return "tree"
+    return "linear"
+
+
 def needs_kernel(parts: Partitions) -> bool:
     """Whether `choose_scorer` would take a kernel without comparing."""
     is_dense = parts.survey.n_nonzeros > MAX_TEXT_DENSITY * parts.shape[0] * parts.shape[1]
@@ -73,14 +82,25 @@ def needs_kernel(parts: Partitions) -> bool:
 
 
 def choose_scorer(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> str:
-    """A kernel for dense features; for sparse ones, if it beats linear models on a sample."""
+    """A kernel for dense features; for sparse ones but text, if it wins on a sample."""
     n_rows, n_labels = data.labels.shape
-    if needs_shortlist(n_rows, n_labels):
-        return "tree" if n_labels > _MAX_LINEAR_LABELS else "linear"
+    if needs_shortlist(n_rows, n_labels) or _looks_like_text(data):
+        return linear_scorer_for(n_rows, n_labels)
     if n_rows <= _PILOT_ROWS or not is_mostly_zeros(data.X, data.weights):
         return "kernel"
     kernel, linear = _pilot_losses(data, holdout, random)
     return "kernel" if kernel < (1 - _MIN_GAINS[n_rows <= MAX_EXACT_ROWS]) * linear else "linear"
+
+
+def _looks_like_text(data: TrainingData) -> bool:
+    """Mostly zeros, in many columns or in rows of unit length as TF-IDF gives them."""
+    if not is_mostly_zeros(data.X, data.weights):
+        return False
+    if data.X.shape[1] >= _MIN_TERMS:
+        return True
+    lengths = squared_row_norms(data.X)
+    is_one_hot = nonzeros_by_column(data.X).sum() <= len(lengths)
+    return np.allclose(lengths[lengths > 0], 1) and not is_one_hot
 
 
 def _pilot_losses(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> Floats:

@@ -43,6 +43,7 @@ from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.kernels import Kernel, kernel_field
+from fastml._solvers.label_sets import in_top_k
 from fastml._solvers.layout import Grid, Layout, Shortlist
 from fastml._solvers.many_labels.label_tree import Forest, forest_field
 from fastml._solvers.many_labels.one_vs_rest import (
@@ -67,7 +68,7 @@ from fastml.partial._giveaways import describe_giveaways
 from fastml.partial._linear_scorers import BEAM_WIDTH
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
-from fastml.partial._untagged import confirmed_labels, ignore_untagged
+from fastml.partial._untagged import confirmed_labels, ignore_untagged, look_unknown
 
 # The audit of sparse labels is given as dense matrices up to this many cells.
 _MAX_DENSE_RESULT = 2**28
@@ -100,14 +101,15 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         `true_labels_per_row` correct.
     scorer : {"auto", "kernel", "linear", "tree"}, default="auto"
         Kernel ridge regression, the models of `LinearOneVsRest`, or those of `LabelTree`. "auto"
-        takes a kernel for dense features, up to 3,000 rows, or if `rank` is given. For more sparse
-        rows, it compares a kernel with linear models on a sample. With over 200 labels and 33
-        million cells it takes linear models, or trees from 3,001 labels; the audit then covers each
-        row's tags and its 20 likeliest labels.
-    threshold : float, "f1" or "macro_f1", default=0.5
-        The probability above which `predict` gives a label. The words choose it for the best
-        micro-F1, or one for each label for the best macro-F1, from held-out probabilities and the
-        estimated true labels. Probabilities, scores and the audit do not change.
+        takes linear models for text, which then keep no training rows, and a kernel for dense
+        features or if `rank` is given. For over 3,000 rows of other sparse features, it compares
+        the two on a sample. With over 200 labels and 33 million cells it takes linear models, or
+        trees from 3,001 labels; the audit then covers each row's tags and its 20 likeliest labels.
+    threshold : "auto", float, "f1" or "macro_f1", default="auto"
+        The probability above which `predict` gives a label. "auto" is 0.5, and where every
+        training row has a tag and no verdict says otherwise, each row gets at least its best label.
+        "f1" chooses the cut for the best micro-F1, and "macro_f1" one for each label, from held-out
+        probabilities and the estimated true labels. Probabilities, scores and the audit stay.
     min_precision : float, optional
         Choose instead the lowest threshold at which this share of the predicted tags is true.
     false_candidate_rate : "auto", float or array of shape (n_labels,), default="auto"
@@ -117,8 +119,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     true_labels_per_row : float, optional
         The mean number of true labels in a row, if you know it. Exactly 1 means that each tagged
         row has exactly one, as in partial-label data.
-    untagged : {"negative", "ignore"}, default="negative"
-        Whether a row without candidates has no true label, or has not been tagged yet.
+    untagged : {"auto", "negative", "ignore"}, default="auto"
+        Whether a row without candidates has no true label, or has not been tagged yet. "auto"
+        ignores such rows if they are over a tenth of all, and look like the tagged ones.
     min_examples : int, default=10
         A label with candidates in fewer distinct rows is left unjudged: its tags are kept.
     rank : "auto", "full" or int, default="auto"
@@ -138,6 +141,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     ----------
     scorer_ : {"kernel", "linear", "tree", "estimator"}
     thresholds_ : ndarray of shape (n_labels,)
+    untagged_ : {"negative", "ignore"}
+        What the rows without candidates were taken for.
     noise_model_ : NoiseModel
         The shares of false and of missing tags, in all and by label, and how well they are known.
     label_proba_ : ndarray of shape (n_samples, n_labels)
@@ -176,7 +181,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         **PartialLabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
         "scorer": [words("auto", "kernel", "linear", "tree")],
-        "threshold": [SHARE, words("f1", "macro_f1")],
+        "threshold": [SHARE, words("auto", "f1", "macro_f1")],
         "min_precision": [SHARE, None],
         "false_candidate_rate": [
             words("auto"),
@@ -185,7 +190,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             dict,
         ],
         "true_labels_per_row": [POSITIVE, None],
-        "untagged": [words("negative", "ignore")],
+        "untagged": [words("auto", "negative", "ignore")],
         "min_examples": [COUNT],
         "rank": RANK,
         "cv": FOLDS,
@@ -195,6 +200,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "_calibration": CALIBRATION_FIELD,
         "scorer_": f.one_of(*_MODEL_FIELDS),
         "thresholds_": f.probabilities("labels"),
+        "_gives_best_label": f.boolean,
+        "untagged_": f.one_of("negative", "ignore"),
         "_scaling": f.optional(UNIT_ROWS_FIELD),
         "_linear": f.optional(ONE_VS_REST_FIELD),
         "_tree": f.optional(forest_field),
@@ -227,11 +234,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         *,
         estimator: Any = None,
         scorer: Literal["auto", "kernel", "linear", "tree"] = "auto",
-        threshold: float | Literal["f1", "macro_f1"] = 0.5,
+        threshold: float | Literal["auto", "f1", "macro_f1"] = "auto",
         min_precision: float | None = None,
         false_candidate_rate: Literal["auto"] | ArrayLike = "auto",
         true_labels_per_row: float | None = None,
-        untagged: Literal["negative", "ignore"] = "negative",
+        untagged: Literal["auto", "negative", "ignore"] = "auto",
         min_examples: int = MIN_EXAMPLES,
         rank: Literal["auto", "full"] | int = "auto",
         cv: Any = 5,
@@ -262,6 +269,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         groups: Any = None,
         verified: Any = None,
         random_rows: Any = None,
+        populations: Any = None,
     ) -> Self:
         """Fit the model and audit `y`. If that fails, the estimator stays as it was.
 
@@ -284,9 +292,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         random_rows : list of rows, or boolean array of shape (n_samples,), optional
             Which of the rows that were checked whole were drawn at random. By default all are taken
             to be, unless they plainly differ from the rest. Only they give intervals.
+        populations : array of shape (n_samples,), optional
+            Each row's batch, if they were not all in the table when `random_rows` were drawn.
+            A random row speaks only for its own batch, in intervals and in cleaning.
         """
-        extras = {"groups": groups, "verified": verified, "random_rows": random_rows}
-        return self._fit_to(X, y, sample_weight=sample_weight, **extras)
+        extras = {"verified": verified, "random_rows": random_rows, "populations": populations}
+        return self._fit_to(X, y, sample_weight=sample_weight, groups=groups, **extras)
 
     @available_if(lambda self: self.estimator is None)
     def explain(
@@ -353,7 +364,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         f.require(is_plain or self.scorer_ != "tree", "a tree's labels cannot be mixed")
 
     def _uses_cluster(self) -> bool:
-        is_plain = self.true_labels_per_row is None and self.untagged == "negative"
+        is_plain = self.true_labels_per_row is None and self.untagged != "ignore"
         return is_plain and self.estimator is None
 
     def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
@@ -363,18 +374,30 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         )
         is_open = self.scorer == "auto" and self.rank == "auto"
         is_kernel = needs_kernel(parts) if is_open else self.scorer in ("auto", "kernel")
-        return parts.sample() if is_low_rank and is_kernel else parts.gather()
+        if not (is_low_rank and is_kernel):
+            return parts.gather()
+        rows, target = parts.sample()
+        if self._ignores_untagged(TrainingData(rows, target.labels)):
+            return parts.gather()
+        return rows, target
+
+    def _ignores_untagged(self, data: TrainingData) -> bool:
+        if self.untagged != "auto":
+            return self.untagged == "ignore"
+        return look_unknown(data, self.estimator if self._passes_input else None)
 
     def _fit_all(self, data: TrainingData) -> None:
         """Rows that do not count are audited too, so `_fit` sets them aside itself."""
         self._fit(data)
 
     def _fit(self, data: TrainingData) -> None:
-        if self.min_precision is not None and self.threshold != 0.5:
+        if self.min_precision is not None and self.threshold not in ("auto", 0.5):
             raise ValueError("threshold and min_precision both set the cut. Give only one.")
-        is_ignored: Bools = np.zeros(len(data.weights), bool)
-        if self.untagged == "ignore":
-            data, is_ignored = ignore_untagged(data)
+        is_unknown: Bools = np.zeros(len(data.weights), bool)
+        self.untagged_ = "negative"
+        if self._ignores_untagged(data):
+            self.untagged_ = "ignore"
+            data, is_unknown = ignore_untagged(data)
         if (n_rows := np.count_nonzero(data.weights)) < 2:
             raise ValueError(
                 f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
@@ -394,32 +417,45 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             rates, estimate = scorer.estimate_rates(judged)
         else:
             rates, trusted = rates * judged, trusted | (rates == 0)
-        noise, self._calibration, logits = correct(
-            scorer, scorer.table(rates), trusted, self.true_labels_per_row
-        )
+        table = scorer.table(rates)
+        if (table.weights * ~is_unknown).any():  # tags that only a verdict gave show no noise
+            table.weights = table.weights * ~is_unknown
+        noise, self._calibration, logits = correct(scorer, table, trusted, self.true_labels_per_row)
+        self._gives_best_label = self._every_row_needs_a_tag(data)
         self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
         self._choose_thresholds(noise._table.layout, logits, noise.proba, data.weights)
         if isinstance(scorer, ClusterScorer):
             self.__dict__.update(scorer.audit_attributes(noise))
         else:
-            del scorer, logits
-            self._record_audit(noise, data, is_ignored)
+            del scorer, table, logits
+            self._record_audit(noise, data, is_unknown & (data.weights == 0))
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:
             self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate_and_interval(
                 self.noise_model_, estimate, train
             )
 
+    def _every_row_needs_a_tag(self, data: TrainingData) -> bool:
+        if self.threshold != "auto" or self.min_precision is not None or self.n_labels_ == 1:
+            return False
+        n_tags = (data.labels + like(confirmed_labels(data), data.labels)).sum(axis=1)
+        if (verdicts := data.verdicts) is not None:
+            refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)
+            n_tags -= np.bincount(verdicts.rows[refuted], minlength=len(n_tags))
+            n_tags[np.setdiff1d(verdicts.whole_rows, verdicts.rows[verdicts.is_true])] = 0
+        return bool(n_tags[data.weights > 0].all())
+
     def _choose_thresholds(self, layout: Layout, *held_out: Any) -> None:
         if isinstance(layout, Grid):
             rows = sample_index(layout.shape[0])
             layout, held_out = layout.take(rows)[0], tuple(part[rows] for part in held_out)
-        if self.min_precision is not None or isinstance(self.threshold, str):
+        if self.min_precision is not None or self.threshold in ("f1", "macro_f1"):
             rule = self.threshold if self.min_precision is None else self.min_precision
             self.thresholds_ = choose_cuts(rule, layout, *held_out)
             return
-        self.thresholds_ = np.full(self.n_labels_, float(self.threshold))
-        if self.threshold == 0.5 and self.n_labels_ > 1:
+        cut = 0.5 if self.threshold == "auto" else float(self.threshold)
+        self.thresholds_ = np.full(self.n_labels_, cut)
+        if cut == 0.5 and self.n_labels_ > 1 and not self._gives_best_label:
             warn_if_few_tags(layout, *held_out)
 
     def _has_probabilities(self) -> bool:
@@ -459,7 +495,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
         scores, cuts = self._finish(scores, labels), logit(self.thresholds_)
         cuts[self._never_on], cuts[self._always_on] = np.inf, -np.inf
-        return scores, scores > (cuts if labels is None else cuts[labels])
+        cuts = cuts if labels is None else cuts[labels]
+        chosen = scores > cuts
+        if self._gives_best_label:
+            is_possible = cuts < np.inf if labels is None else (cuts < np.inf) & (labels >= 0)
+            chosen |= in_top_k(np.where(is_possible, scores, -np.inf), 1) & is_possible
+        return scores, chosen
 
     def _searches(self) -> bool:
         return self.scorer_ == "tree"

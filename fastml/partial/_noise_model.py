@@ -1,6 +1,6 @@
 """What is known of how the tags differ from the true labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,15 +8,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from fastml import _fields as f
-from fastml._core.arrays import (
-    Bools,
-    Floats,
-    Indices,
-    Matrix,
-    column_means,
-    column_sums,
-    scale_rows,
-)
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
 from fastml._labels import check_labels
 from fastml._sharing import is_dask
 from fastml._solvers.calibration import Signals
@@ -25,11 +17,23 @@ from fastml._solvers.layout import Layout, Shortlist
 from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
 from fastml._solvers.noise.selection import looks_random, without_one_sided
 from fastml._solvers.noise.shares import Total, estimate_share, share
+from fastml._validation import in_label_order
 from fastml._verdicts import Verdicts, check_verdicts
 from fastml.metrics._inputs import check_scores
+from fastml.partial._populations import (
+    INTERVAL_FIELD,
+    POPULATION_FIELD,
+    Population,
+    Sample,
+    Totals,
+    count_tags,
+    doubtful_absences,
+    doubtful_tags,
+    supported_cut,
+)
 
-# Fewer checked rows than this give no interval worth having.
-_MIN_SAMPLE = 5
+# A tag whose chance is lower, by uniform noise or a known number of true labels, needs no sample.
+_BEYOND_DOUBT = 0.1
 
 
 @dataclass(repr=False, eq=False, init=False)
@@ -51,8 +55,10 @@ class NoiseModel:
         What the shares are. Tags alone cannot show errors that follow the features, so without
         a random sample of checked rows, or a known number of true labels, they are lower bounds.
     false_share_interval, missing_share_interval : (float, float) or None
-        95% intervals, if there is a random sample.
+        95% intervals, if random samples cover all the rows.
     false_share_intervals, missing_share_intervals : ndarray of shape (n_labels, 2), or None
+    populations : list of Population
+        The sets of rows that were sampled together, and those that no sample speaks for.
     n_verdicts, n_random_rows : int
     has_learnt : bool
         Whether the verdicts showed noise that the tags alone did not.
@@ -62,6 +68,9 @@ class NoiseModel:
     # Labels whose tags stay as they are, unless a person says otherwise.
     _trusted: Bools
     _true_labels_per_row: float | None
+    # Each row's place in `populations`, or -1 if it has no weight. None if they are all of one.
+    _population_of: Indices | None
+    populations: list[Population]
     proba: Matrix
     basis: Literal["lower bound", "random sample", "true labels per row"]
     false_share: float
@@ -78,8 +87,13 @@ class NoiseModel:
 
     @classmethod
     def from_scores(cls, Y: Any, scores: Any) -> Self:
-        """Audit the tags `Y`, given each row's scores from a model that was fitted without it."""
+        """Audit the tags `Y`, given each row's scores from a model that was fitted without it.
+
+        If both are DataFrames, their columns are matched by name.
+        """
         tags = check_labels(Y)
+        if hasattr(Y, "columns") and hasattr(scores, "columns"):
+            scores = in_label_order(scores, [str(name) for name in Y.columns], "scores")
         scores, weights = check_scores(scores, tags).astype(float), np.ones(len(tags))
         centre, judged = column_means(scores), tags.sum(axis=0) >= MIN_EXAMPLES
         signals = Signals(scores - centre, centre, tags, weights)
@@ -87,31 +101,45 @@ class NoiseModel:
         table = Table(tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0)))
         return cls._fitted(table, ~judged, None, None)
 
-    def update(self, verified: Any, *, random_rows: Any = None) -> Self:
+    def update(self, verified: Any, *, random_rows: Any = None, populations: Any = None) -> Self:
         """A new model, with these verdicts in place of any earlier ones. No scorer is refitted.
 
         The arguments are those of `NoiseAwareClassifier.fit`, with positions and not names.
         """
         self._require_rows("update")
-        verdicts = check_verdicts(verified, random_rows, self.proba.shape, None, None)
+        verdicts = check_verdicts(verified, random_rows, self.proba.shape, None, None, populations)
         return self._fitted(self._table, self._trusted, self._true_labels_per_row, verdicts)
 
     def __str__(self) -> str:
-        def stated(value: float, interval: tuple[float, float] | None) -> str:
+        if self.basis == "lower bound" and len(self.populations) > 1:
+            lines = ["No interval covers the whole table. The share of false tags is:"]
+            for one in self.populations:
+                interval = one.false_share_interval
+                stated = _stated_interval(interval) if interval else "not known"
+                lines.append(f"  {stated} in {one}.")
+            return "\n".join(lines)
+
+        def stated_share(value: float, interval: tuple[float, float] | None) -> str:
             if interval is not None:
-                return f"{value:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+                return f"{value:.1%} (95% interval {_stated_interval(interval)})"
             return f"{'at least' if self.basis == 'lower bound' else 'about'} {value:.1%}"
 
-        reason = {
-            "lower bound": "These are lower bounds: the shares cannot be known without checking "
-            "some rows drawn at random.",
-            "random sample": f"That takes {self.n_random_rows:,} checked rows as a random sample.",
-            "true labels per row": "That follows from the given number of true labels in a row.",
-        }[self.basis]
+        if self.basis == "true labels per row":
+            reason = "That follows from the given number of true labels in a row."
+        elif self.basis == "lower bound":
+            reason = (
+                "These are lower bounds: the shares cannot be known without checking some rows "
+                "drawn at random."
+            )
+        elif self.n_random_rows:
+            reason = f"That takes {self.n_random_rows:,} checked rows as a random sample."
+        else:
+            reason = "Every row is checked."
+        false = stated_share(self.false_share, self.false_share_interval)
+        missing = stated_share(self.missing_share, self.missing_share_interval)
         return (
-            f"False tags: {stated(self.false_share, self.false_share_interval)} of the tags.\n"
-            f"Missing tags: {stated(self.missing_share, self.missing_share_interval)} of the true "
-            f"labels.\n{reason}"
+            f"False tags: {false} of the tags.\n"
+            f"Missing tags: {missing} of the true labels.\n{reason}"
         )
 
     def __repr__(self) -> str:
@@ -123,37 +151,45 @@ class NoiseModel:
         cls, table: Table, trusted: Bools, per_row: float | None, verdicts: Verdicts | None
     ) -> Self:
         self = cls()
-        self._table, self._trusted, self._true_labels_per_row = table, trusted, per_row
-        layout, none = table.layout, np.arange(0)
+        self._table = table
+        self._trusted = trusted
+        self._true_labels_per_row = per_row
+        layout = table.layout
+        none = np.arange(0)
         verdicts = verdicts or Verdicts(none, none, np.zeros(0, bool), none, none)
-        (cells, unlisted), sample = (
-            _checked_cells(verdicts, layout),
-            _random_sample(table, verdicts),
-        )
-        checked = layout.find(*cells[:2])
-        usable = without_one_sided(cells.is_true, table.tags[checked], np.isin(cells.rows, sample))
-        proba, self.has_learnt = posterior(
-            table, cells.take(usable & (table.weights[cells.rows] > 0))
-        )
+        cells, unlisted = _checked_cells(verdicts, layout)
+        checked = layout.find(cells.rows, cells.labels)
         n_single = np.count_nonzero(~np.isin(verdicts.rows, verdicts.whole_rows))
         self.n_verdicts = int(len(verdicts.whole_rows) * layout.shape[1] + n_single)
-        self.n_random_rows = len(sample) if len(sample) >= _MIN_SAMPLE else 0
+
+        drawn = _as_drawn(table, verdicts)
+        sampled = _random_sample(table, verdicts)
+        usable = without_one_sided(cells.is_true, drawn.tags[checked], np.isin(cells.rows, sampled))
+        usable &= table.weights[cells.rows] > 0
+        proba, self.has_learnt = posterior(drawn, cells.take(usable))
 
         def with_verdicts(values: Floats) -> Matrix:
             values[checked] = cells.is_true
             return layout.matrix(values) + unlisted if unlisted.nnz else layout.matrix(values)
 
-        predicted = layout.matrix(proba)[sample]
+        held_out = proba
+        if per_row is not None and len(sampled):
+            held_out = _with_true_labels_per_row(proba.copy(), drawn, per_row)
+        held_out = layout.matrix(held_out)[sampled]
         if per_row is not None:
             proba[checked] = cells.is_true
             proba = _with_true_labels_per_row(proba, table, per_row)
-        self._choose_basis()
-        # A lower bound is only what uniform noise and the verdicts show.
-        known = with_verdicts(table.uniform_posterior() if self.basis == "lower bound" else proba)
-        self._measure_shares(known, sample, known[sample] - predicted)
+        known = with_verdicts(proba)
+        sample = Sample(sampled, layout.matrix(drawn.tags)[sampled], known[sampled], held_out)
+        self._find_populations(verdicts, sample)
+        self._measure_populations(known, sample)
+        if self.basis == "lower bound":  # only what uniform noise and the verdicts show
+            known = with_verdicts(table.uniform_posterior())
+        self._measure_shares(known, sample)
         if per_row != 1:
             proba[table.tags & layout.of_labels(trusted)] = 1
         self.proba = with_verdicts(proba)
+        self._choose_cuts(sample)
         return self
 
     def _require_rows(self, purpose: str) -> None:
@@ -163,38 +199,118 @@ class NoiseModel:
                 "Fit to a part of the data that fits in memory."
             )
 
-    def _choose_basis(self) -> None:
-        self.basis = "lower bound" if self._true_labels_per_row is None else "true labels per row"
-        if self.n_random_rows:
-            self.basis = "random sample"
+    def _members(self, place: int) -> Bools:
+        if self._population_of is None:
+            return np.ones(len(self._table.weights), bool)
+        return self._population_of == place
 
-    def _measure_shares(self, proba: Matrix, sample: Indices, errors: Matrix) -> None:
-        tags, weights = self._table.layout.matrix(self._table.tags), self._table.weights
-        errors = scale_rows(errors, weights[sample])
-        if sparse.issparse(proba):
-            true = column_sums(proba * tags, weights)
-        else:  # without another matrix of rows x labels
-            true = np.einsum("i,ij,ij->j", weights, proba, tags)
-        kept = Total(true, errors * tags[sample])
-        false = Total(np.maximum(column_sums(tags, weights) - kept.predicted, 0), -kept.errors)
-        absent = np.maximum(column_sums(proba, weights) - kept.predicted, 0)
-        for kind, wrong in ("false", false), ("missing", Total(absent, errors - kept.errors)):
-            by_label = share(wrong.predicted, kept.predicted)
-            value = share(wrong.pooled().predicted, kept.pooled().predicted)
+    def _find_populations(self, verdicts: Verdicts, sample: Sample) -> None:
+        """Those that have the larger samples come first."""
+        counted = self._table.weights > 0
+        given = verdicts.populations
+        if given is None:
+            given = np.zeros(len(counted), np.intp)
+        present = np.unique(given[counted])
+        sample_sizes = np.bincount(given[sample.rows], minlength=given.max() + 1)
+        present = present[np.argsort(-sample_sizes[present], kind="stable")]
+        places = np.full(given.max() + 1, -1)
+        places[present] = np.arange(len(present))
+        numbers = np.where(counted, places[given], -1)
+        self._population_of = numbers if numbers.any() else None
+        self.populations = []
+        for place in range(len(present)):
+            is_member = self._members(place)
+            n_rows = int(is_member.sum())
+            n_random = int(is_member[sample.rows].sum())
+            n_checked = int(is_member[verdicts.whole_rows].sum())
+            self.populations.append(Population(n_rows, n_random, n_rows - n_checked))
+        measured = [one for one in self.populations if one.is_measured]
+        self.n_random_rows = sum(one.n_random_rows for one in measured)
+        if len(measured) == len(self.populations):
+            self.basis = "random sample"
+        elif self._true_labels_per_row is None:
+            self.basis = "lower bound"
+        else:
+            self.basis = "true labels per row"
+
+    def _count(self, place: int, proba: Matrix, sample: Sample) -> Totals:
+        is_member = self._members(place)
+        tags = self._table.layout.matrix(self._table.tags)
+        weights = self._table.weights * is_member
+        n_unchecked = self.populations[place].n_unchecked
+        return count_tags(tags, proba, weights, sample.among(is_member), n_unchecked)
+
+    def _estimate(self, wrong: list[Total], true: list[Total]) -> tuple[float, tuple[float, float]]:
+        """The share over all labels, and its interval."""
+        wrong = [total.pooled() for total in wrong]
+        true = [total.pooled() for total in true]
+        value, bounds = estimate_share(wrong, true, self._usual_weight())
+        return float(value[0]), tuple(bounds[0].tolist())
+
+    def _usual_weight(self) -> float:
+        return self._table.weights[self._table.weights > 0].mean()
+
+    def _measure_populations(self, proba: Matrix, sample: Sample) -> None:
+        for place, population in enumerate(self.populations):
+            if population.is_measured:
+                totals = self._count(place, proba, sample)
+                population.false_share_interval = self._estimate([totals.false], [totals.true])[1]
+
+    def _measure_shares(self, proba: Matrix, sample: Sample) -> None:
+        totals = [self._count(place, proba, sample) for place in range(len(self.populations))]
+        true = [one.true for one in totals]
+        n_true = np.sum([total.predicted for total in true], axis=0)
+        for kind in "false", "missing":
+            wrong = [getattr(one, kind) for one in totals]
+            n_wrong = np.sum([total.predicted for total in wrong], axis=0)
+            by_label = share(n_wrong, n_true)
+            value = float(share(n_wrong.sum(keepdims=True), n_true.sum(keepdims=True))[0])
             interval = intervals = None
-            if self.n_random_rows:
-                sizes = int(np.count_nonzero(weights)) - len(sample), weights[weights > 0].mean()
-                value, bounds = estimate_share(wrong.pooled(), kept.pooled(), *sizes)
-                interval, intervals = (
-                    tuple(bounds[0].tolist()),
-                    estimate_share(wrong, kept, *sizes)[1],
-                )
+            if self.basis == "random sample":
+                value, interval = self._estimate(wrong, true)
+                intervals = estimate_share(wrong, true, self._usual_weight())[1]
                 by_label = np.clip(by_label, *intervals.T)
-            results = {"": float(value[0]), "_by_label": by_label}
-            for suffix, result in (
-                results | {"_interval": interval, "_intervals": intervals}
-            ).items():
-                setattr(self, f"{kind}_share{suffix}", result)
+            setattr(self, f"{kind}_share", value)
+            setattr(self, f"{kind}_share_by_label", by_label)
+            setattr(self, f"{kind}_share_interval", interval)
+            setattr(self, f"{kind}_share_intervals", intervals)
+
+    def _choose_cuts(self, sample: Sample) -> None:
+        tags = self._table.layout.matrix(self._table.tags)
+        false = doubtful_tags(tags, self.proba)
+        missing = doubtful_absences(tags, self.proba)
+        for place, population in enumerate(self.populations):
+            is_member = self._members(place)
+            own = sample.among(is_member)
+            sampled_false = doubtful_tags(own.tags, own.held_out)
+            sampled_false = sampled_false.take(~self._trusted[sampled_false.labels])
+            sampled_missing = doubtful_absences(own.tags, own.held_out)
+            rest = own, is_member, population.n_unchecked
+            population.removals = supported_cut(false, sampled_false, *rest)
+            population.additions = supported_cut(missing, sampled_missing, *rest)
+        # Verdicts that overturn the model without them leave nothing beyond doubt. Nor is the
+        # noise of one population known from that of all.
+        if len(self.populations) == 1 and not self.has_learnt:
+            cut = self.populations[0].removals
+            cut.limit = max(cut.limit, _BEYOND_DOUBT)
+
+
+def _stated_interval(interval: tuple[float, float]) -> str:
+    return f"{interval[0]:.1%} to {interval[1]:.1%}"
+
+
+def _as_drawn(table: Table, verdicts: Verdicts) -> Table:
+    """The table with the tags that its checked rows had when they were checked."""
+    if not verdicts.earlier_tags:
+        return table
+    layout = table.layout
+    tags = table.tags.copy()
+    tags[layout.take(np.array(list(verdicts.earlier_tags)))[1]] = False
+    cells = [(row, label) for row, own in verdicts.earlier_tags.items() for label in own]
+    rows, labels = np.array(cells, np.intp).reshape(-1, 2).T
+    is_listed = layout.has(rows, labels)
+    tags[layout.find(rows[is_listed], labels[is_listed])] = True
+    return replace(table, tags=tags)
 
 
 def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
@@ -251,7 +367,7 @@ _SHARE_FIELDS = {
     for suffix, check in {
         "": f.number(0, 1),
         "_by_label": f.probabilities("labels"),
-        "_interval": f.nullable(f.sequence(f.number(0, 1), 2, tuple)),
+        "_interval": INTERVAL_FIELD,
         "_intervals": f.nullable(f.probabilities("labels", 2)),
     }.items()
 }
@@ -286,6 +402,8 @@ NOISE_MODEL_FIELD = f.record(
     _table=_table_field,
     _trusted=f.booleans("labels"),
     _true_labels_per_row=f.nullable(f.number(0)),
+    populations=f.sequence(POPULATION_FIELD, "populations"),
+    _population_of=f.nullable(f.integers("rows", low=-1, below="populations")),
     proba=f.probability_matrix("rows", "labels"),
     basis=f.one_of("lower bound", "random sample", "true labels per row"),
     n_verdicts=f.count(low=0),

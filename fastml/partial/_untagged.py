@@ -1,22 +1,81 @@
 """Rows that nobody has tagged yet, and the tags that verdicts add."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
-from fastml._core.arrays import Bools, Matrix, like
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, like, nonzeros_by_column, to_dense
+from fastml._folds import make_folds, multilabel_out_of_fold
+from fastml._solvers.kernel_ridge.exact import ExactRidge
+from fastml._solvers.kernel_ridge.search import usual_kernels
+from fastml._solvers.sampling import sample_rows
 from fastml._training import TrainingData
+from fastml._validation import take_rows
+from fastml._wrapping import holdout_for, probable_scores
+
+# Fewer untagged rows than this share hardly move a model, whatever they are.
+_MIN_UNTAGGED_SHARE = 0.1
+# Of tagged rows and of untagged ones: the fewest that can be compared, and the most that are.
+_MIN_ROWS = 20
+_MAX_ROWS = 600
+# The features are judged on the commonest labels that so many rows have, and so many lack.
+_MAX_LABELS = 20
+_MIN_EXAMPLES = 5
+# Untagged rows are unknown if the features tell them from tagged rows less well than they tell
+# the labels, by this factor times their share. The more rows at stake, the more they must differ.
+_LIKENESS = 0.75
+_N_FOLDS = 3
+
+
+def look_unknown(data: TrainingData, estimator: Any) -> bool:
+    """Whether the untagged rows look like the tagged ones, and so were never looked at.
+
+    `estimator` is needed only if the features are not numbers.
+    """
+    rows = sample_rows(len(data.weights))
+    rows = rows[data.weights[rows] > 0]
+    is_tagged = (data.labels.sum(axis=1) > 0)[rows]
+    untagged_share = np.average(~is_tagged, weights=data.weights[rows])
+    n_fewer = min(np.count_nonzero(is_tagged), np.count_nonzero(~is_tagged))
+    if data.labels.shape[1] == 1 or untagged_share < _MIN_UNTAGGED_SHARE or n_fewer < _MIN_ROWS:
+        return False
+    if _were_found_empty(data):
+        return False
+    random = np.random.default_rng(0)
+    tagged = np.sort(random.permutation(rows[is_tagged])[:_MAX_ROWS])
+    untagged = random.permutation(rows[~is_tagged])[:_MAX_ROWS]
+    score = _ridge_scores if estimator is None else partial(_estimator_scores, estimator)
+
+    counts = nonzeros_by_column(data.labels[tagged])
+    judged = np.flatnonzero(np.minimum(counts, len(tagged) - counts) >= _MIN_EXAMPLES)
+    judged = judged[np.argsort(-counts[judged], kind="stable")[:_MAX_LABELS]]
+    if not len(judged):
+        return False
+    label_skill = _skill(score, data, tagged, to_dense(data.labels[tagged][:, judged]))
+    # About three standard errors. Features that tell nothing cannot show a likeness either.
+    if label_skill < 1 / np.sqrt(counts[judged].sum()):
+        return False
+    both = np.sort(np.append(tagged, untagged))
+    has_tags = np.isin(both, tagged)
+    difference = _skill(score, data, both, np.column_stack([has_tags, ~has_tags]))
+    return bool(difference < _LIKENESS * untagged_share * label_skill)
 
 
 def ignore_untagged(data: TrainingData) -> tuple[TrainingData, Bools]:
-    """Give such rows no weight, and say which they are. A verdict can tag one."""
+    """Give such rows no weight unless a verdict tags them or clears them. Say which they were."""
     is_untagged = data.labels.sum(axis=1) == 0
     tags = data.labels + like(confirmed_labels(data, is_untagged), data.labels)
-    is_ignored: Any = tags.sum(axis=1) == 0
-    if is_ignored.any():
-        data = replace(data, sample_weight=data.weights * ~is_ignored)
-    return replace(data, labels=tags), is_ignored
+    is_known: Any = tags.sum(axis=1) > 0
+    if data.verdicts is not None:
+        is_known[data.verdicts.whole_rows] = True
+    if not is_known.all():
+        data = replace(data, sample_weight=data.weights * is_known)
+    return replace(data, labels=tags), is_untagged
 
 
 def confirmed_labels(data: TrainingData, in_rows: Bools | None = None) -> Matrix:
@@ -26,3 +85,32 @@ def confirmed_labels(data: TrainingData, in_rows: Bools | None = None) -> Matrix
     wanted = verdicts.is_true & (True if in_rows is None else in_rows[verdicts.rows])
     cells = verdicts.rows[wanted], verdicts.labels[wanted]
     return sparse.csr_array((wanted[wanted], cells), data.labels.shape)
+
+
+def _were_found_empty(data: TrainingData) -> bool:
+    """Whether a person has checked some untagged rows, and mostly found no label for them."""
+    if data.verdicts is None:
+        return False
+    rows = data.verdicts.whole_rows
+    rows = rows[data.labels[rows].sum(axis=1) == 0]
+    n_empty = int(np.count_nonzero(confirmed_labels(data)[rows].sum(axis=1) == 0))
+    return n_empty >= _MIN_EXAMPLES and n_empty > len(rows) / 2
+
+
+def _skill(
+    score: Callable[[TrainingData], Floats], data: TrainingData, rows: Indices, targets: Bools
+) -> float:
+    """By how much the held-out AUC for `targets` is above a half."""
+    scores = score(TrainingData(take_rows(data.X, rows), targets))
+    areas = [roc_auc_score(*pair) for pair in zip(targets.T, scores.T, strict=True)]
+    return float(np.average(areas, weights=targets.sum(axis=0))) - 0.5
+
+
+def _ridge_scores(data: TrainingData) -> Floats:
+    ridge = ExactRidge(data.X, usual_kernels(data.X, data.weights)[0], None, data.weights)
+    return ridge.held_out(data.Y.astype(float), holdout_for(data), penalty=1.0).signals
+
+
+def _estimator_scores(estimator: Any, data: TrainingData) -> Floats:
+    folds = make_folds(_N_FOLDS, data, holdout_for(data).groups, np.random.RandomState(0))
+    return multilabel_out_of_fold(estimator, data, probable_scores, folds)

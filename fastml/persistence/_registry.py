@@ -11,6 +11,7 @@ from fastml._solvers.linear import Linear
 from fastml._solvers.many_labels.label_tree import Forest, Tree
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.noise import Link
+from fastml._solvers.noise.cleaning import Cut
 from fastml._solvers.noise.posterior import Table
 from fastml._solvers.scaling import Scaler
 from fastml.metrics._scorers import Scorer
@@ -19,6 +20,8 @@ from fastml.preprocessing._columns import TermEncoder
 
 # Dataclasses that fitted estimators hold.
 RECORDS: dict[str, Any] = {
+    "cut": Cut,
+    "population": partial.Population,
     "calibration": Calibration,
     "forest": Forest,
     "kernel": Kernel,

@@ -99,7 +99,7 @@ def test_a_verdicts_file_reads_back(tmp_path, name):
     [
         ("id,tags\n1,a\n", "needs the column 'true_tags'"),
         ("id,true_tags,checked\n1,a,perhaps\n", "line 2: checked is 'perhaps'"),
-        ("id,true_tags,checked,format\n1,a,all,fastml-verdicts-2\n", "Upgrade fastml"),
+        ("id,true_tags,checked,format\n1,a,all,fastml-verdicts-3\n", "Upgrade fastml"),
         ("id,true_tags,false_tags,checked\n1,a,a,all\n", "both true and false"),
     ],
 )

@@ -48,6 +48,8 @@ _SHARPNESS = 3.0
 _INTERCEPT_SPREAD, _FAMILY_SPREADS = 2.5, np.array([1.0, 0.2, 0.5, 0.7])
 # Statistics come from a sample of this many cells, and a side learns from this many verdicts.
 _MAX_SAMPLE_CELLS, _MAX_EXAMPLES = 500_000, 100_000
+# One row's cells are not independent, so verdicts on fewer rows than this count only in part.
+_CONVINCING_ROWS = 20
 _LEAST_PROBABILITY, _MAX_SHIFT = 1e-12, 50.0
 
 
@@ -207,7 +209,7 @@ class Side:
         credence = self.credence * (self._suspicion(offsets) >= self.reach)
         return credence * expit(logits) + (1 - credence) * self.prior(block)
 
-    def learn(self, reader: _Reader, cells: Cells, counts: Floats) -> Floats:
+    def learn(self, reader: _Reader, cells: Cells, counts: Floats, max_credence: float) -> Floats:
         """Fit to verdicts that are sorted by label. Return each one's held-out probability."""
         rows, places = np.unique(cells.rows, return_inverse=True)
         offsets, prior = np.empty((2, len(places)))
@@ -233,7 +235,7 @@ class Side:
         )
         self.reach = find_reach(self._suspicion(offsets), self.suspicions)
         unlearnt = log_likelihood(logit(_open(prior)), cells.is_true, counts)
-        self.credence = float(expit(self.fit.log_evidence - unlearnt))
+        self.credence = min(float(expit(self.fit.log_evidence - unlearnt)), max_credence)
         return self.credence * expit(self.fit.held_out_logits) + (1 - self.credence) * prior
 
     def _suspicion(self, offsets: Floats) -> Floats:
@@ -284,11 +286,15 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
 
     A cell that has a verdict gets what the other verdicts predict for it.
     """
-    model, held_out = Posterior(table), []
-    for side in model.sides if verdicts is not None else ():
-        cells, counts = _examples_for(side, table, verdicts)  # type: ignore[arg-type]
+    model = Posterior(table)
+    if verdicts is None:
+        return model(table), False
+    held_out = []
+    max_credence = len(np.unique(verdicts.rows)) / _CONVINCING_ROWS
+    for side in model.sides:
+        cells, counts = _examples_for(side, table, verdicts)
         if len(counts) and (side.is_tagged or cells.is_true.any()):  # otherwise the prior is kept
-            held_out.append((cells, side.learn(model.reader, cells, counts)))
+            held_out.append((cells, side.learn(model.reader, cells, counts, max_credence)))
     proba = model(table)
     for cells, values in held_out:
         proba[table.layout.find(*cells[:2])] = _open(values)

@@ -37,6 +37,7 @@ async function act(failure, action) {
 
 async function move(path, body = {}) {
   const answer = await (await fetched(path, { skipped, ...body })).json();
+  $("notice").hidden = true;
   showRow(answer.row);
   showStatus(answer.status);
 }
@@ -52,7 +53,7 @@ const skip = () => row && act("Not skipped.", () => {
 });
 const undo = () => saved.length && act("Not undone.", async () => {
   const last = saved.at(-1);
-  await move("undo", { row: last.row });
+  await move("undo", { row: last.row, tags: last.tags });
   saved.pop();
   chosen = new Set(last.tags);
   showTags();
@@ -61,6 +62,8 @@ const download = () => act("No download.", async () => {
   const response = await fetched("cleaned");
   const name = /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition"))[1];
   Object.assign(make("a"), { href: URL.createObjectURL(await response.blob()), download: name }).click();
+  const status = await (await fetched("status")).json();
+  Object.assign($("notice"), { textContent: `Downloaded ${name}.\n${status.cleaning}`, hidden: false });
 });
 
 function showRow(next) {
@@ -137,11 +140,11 @@ function showStatus(status) {
   const remaining = (status.remaining ?? []).sort((a, b) => b[1] - a[1]);
   const total = remaining.reduce((sum, [, count]) => sum + count, 0);
   // Until the first sample is done, figures could sway the reviewer, and would be rough.
-  const isEarly = status.n_random < Math.min(status.first_sample, status.n_rows) || !status.remaining;
+  const isEarly = status.n_random < status.first_sample || !status.remaining;
   $("total").textContent = isEarly ? "Not known yet" : `About ${number(total)}`;
   $("shares").textContent = isEarly
     ? `A random sample comes first: ${status.n_random} of ${status.first_sample} rows done.`
-    : `Before cleaning:\n${status.shares}`;
+    : `Before cleaning:\n${status.shares}\n\nThe download:\n${status.cleaning}`;
   $("remaining").replaceChildren(...(isEarly ? [] : remaining.slice(0, MAX_BARS)).map(([name, count]) => {
     const item = make("li");
     const bar = Object.assign(make("progress"), { max: remaining[0][1] || 1, value: count });

@@ -1,0 +1,169 @@
+"""Applies verdicts to a table: finds their rows and labels, and the rows that they speak for."""
+
+import os
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastml._core.arrays import Bools
+from fastml._verdicts import Verdicts, check_verdicts
+from fastml.auditing._identity import Identities
+from fastml.auditing._rows import Rows, folded, tag_key
+from fastml.auditing._sampling import Censuses, guess_members, number_populations
+from fastml.auditing._verdict_file import Census, Verdict, read_verdicts
+
+
+@dataclass
+class Matched:
+    """What a list of verdicts says of a table."""
+
+    # As `NoiseAwareClassifier.fit` takes them.
+    verdicts: Verdicts
+    # Why any of them could not be applied.
+    problems: list[str]
+    # The rows that samples were drawn from.
+    censuses: list[tuple[Census, Bools]] = field(default_factory=list)
+    # The tags that checked rows had then, if they have others now.
+    earlier_tags: dict[int, list[str]] = field(default_factory=dict)
+    has_stray_sample: bool = False
+
+    def require_applied(self) -> None:
+        if self.problems and not (len(self.verdicts.rows) or len(self.verdicts.whole_rows)):
+            raise ValueError(
+                f"None of the {len(self.problems):,} verdicts applies to this table, so nothing "
+                f"is written. {self.problems[0]} Give the table and the --ignore that they were "
+                "made with, or leave the verdicts out."
+            )
+
+
+class Matcher:
+    """Of two verdicts on one row, the later counts."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.identities = Identities(rows)
+        self.censuses = Censuses(self.identities)
+        self._labels = defaultdict(list)
+        for j, name in enumerate(rows.data.label_names):
+            self._labels[folded(name)].append(j)
+
+    def read(self, sources: Any, skips_unknown_labels: bool = False) -> Matched:
+        """Match a file, or a list of files or of verdicts, and warn of what is not used."""
+        sources = [sources] if isinstance(sources, str | os.PathLike) else sources or []
+        verdicts = []
+        for source in sources:
+            verdicts += [source] if isinstance(source, Verdict) else read_verdicts(source)
+        matched = self.match(verdicts, skips_unknown_labels)
+        if problems := matched.problems:
+            first = " ".join(problems[:3])
+            warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
+        if verdicts and not any(verdict.checked for verdict in verdicts):
+            message = "No line of the verdicts is checked. Put x under checked where a row is done."
+            warnings.warn(message, stacklevel=3)
+        if matched.has_stray_sample:
+            warnings.warn(
+                "Some random verdicts do not record the rows that they were drawn from, and the "
+                "table may have been corrected or extended since. They settle their own rows, but "
+                "count as no sample. Check a new one.",
+                stacklevel=3,
+            )
+        return matched
+
+    def match(self, verdicts: Sequence[Verdict], skips_unknown_labels: bool = False) -> Matched:
+        wholes: dict[int, list[int]] = {}
+        cells: dict[int, dict[int, bool]] = defaultdict(dict)
+        # For a row that was checked whole: the verdict with which it was drawn.
+        drawn: dict[int, Verdict] = {}
+        handed_out = set()
+        problems = []
+        for verdict in verdicts:
+            row = self.identities.find(verdict)
+            if row is not None:
+                handed_out.add(row)
+            if not verdict.checked:
+                continue
+            if row is None:
+                problems.append(f"Row {verdict.id}: {self.identities.why_lost(verdict)}")
+                continue
+            true_tags = self._split_joined(verdict.true_tags)
+            false_tags = self._split_joined(verdict.false_tags)
+            # A label is gone once cleaning has removed the last of its tags.
+            expected = true_tags + [
+                tag for tag in false_tags if tag not in (verdict.was_tagged or ())
+            ]
+            unknown = [name for name in expected if folded(name) not in self._labels]
+            if unknown and not skips_unknown_labels:
+                problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
+            elif verdict.checked == "all":
+                wholes[row] = self._find_labels(row, true_tags)
+                cells[row] = {}
+                if row not in drawn or not drawn[row].is_random:
+                    drawn[row] = verdict
+            else:
+                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
+                cells[row] |= dict.fromkeys(self._find_labels(row, false_tags), False)
+        singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
+        checked = check_verdicts({**wholes, **singles}, [], self.rows.tags.shape, None, None)
+        assert checked is not None
+        matched = Matched(checked, problems)
+        self._add_earlier_tags(matched, drawn)
+        self._add_samples(matched, drawn, handed_out)
+        return matched
+
+    def _add_earlier_tags(self, matched: Matched, drawn: dict[int, Verdict]) -> None:
+        for row, verdict in drawn.items():
+            then = verdict.was_tagged
+            if then is not None and tag_key(then) != self.identities.tag_keys[row]:
+                matched.earlier_tags[row] = then
+        labels = {row: self._find_labels(row, tags) for row, tags in matched.earlier_tags.items()}
+        matched.verdicts = matched.verdicts._replace(earlier_tags=labels)
+
+    def _add_samples(
+        self, matched: Matched, drawn: dict[int, Verdict], handed_out: set[int]
+    ) -> None:
+        samples: dict[Census | None, dict[int, Verdict]] = defaultdict(dict)
+        for row, verdict in drawn.items():
+            if verdict.is_random:
+                samples[verdict.population][row] = verdict
+        random_rows: list[int] = []
+        for census, sample in samples.items():
+            if census is not None:
+                census, is_member = self.censuses.find(census, matched.earlier_tags)
+                is_member[list(sample)] = True
+            elif (guess := guess_members(self.identities, sample, handed_out)) is not None:
+                is_member = guess
+                census = self.censuses.take(is_member, matched.earlier_tags)
+            else:
+                matched.has_stray_sample = True
+                continue
+            matched.censuses.append((census, is_member))
+            random_rows += sample
+        memberships = [is_member for _, is_member in matched.censuses]
+        matched.verdicts = matched.verdicts._replace(
+            random_rows=np.array(sorted(random_rows), np.intp),
+            populations=number_populations(memberships, len(self.rows)),
+        )
+
+    def _split_joined(self, names: list[str]) -> list[str]:
+        """People also join tags with commas. That is safe to undo if only the parts are labels."""
+        split: list[str] = []
+        for name in names:
+            parts = [part.strip() for part in re.split("[,|]", name) if part.strip()]
+            are_labels = all(folded(part) in self._labels for part in parts)
+            split += parts if are_labels and folded(name) not in self._labels else [name]
+        return split
+
+    def _find_labels(self, row: int, names: list[str]) -> list[int]:
+        """Of labels that differ only in case: those that the row has, or else the one named."""
+        found = set()
+        for name in names:
+            variants = self._labels.get(folded(name), [])
+            own = [j for j in variants if j in self.rows.tags_of(row)]
+            exact = [j for j in variants if self.rows.data.label_names[j] == name]
+            found.update(own or exact or variants[:1])
+        return sorted(found)

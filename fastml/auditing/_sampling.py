@@ -1,0 +1,140 @@
+"""Which rows each random sample speaks for: those that it was drawn from, as tagged then."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastml._core.arrays import Bools, Indices
+from fastml.auditing._identity import NAME_LENGTH, Identities, pieces, short_hash
+from fastml.auditing._rows import tag_key
+from fastml.auditing._verdict_file import MEMBER_LENGTH, Census, Verdict
+
+# What a census may know its members by, besides some of their columns.
+_BY_ID = "id"
+_BY_CONTENT = "all"
+# A sample that has no census is taken to predate the table's last rows, if it is less likely than
+# this to have missed them all.
+_LEAST_CHANCE = 1e-3
+# So many rows, and this share of the sample, may have been skipped in drawing it.
+_SKIPPED_ROWS = 3
+_SKIPPED_SHARE = 0.25
+# So many rows without one wrong tag look as if their verdicts had been copied into the table.
+_FLAWLESS_ROWS = 5
+
+
+class Censuses:
+    """Takes a census of some of a table's rows, and finds an earlier one's members among them."""
+
+    def __init__(self, identities: Identities) -> None:
+        self._identities = identities
+        self._codes: dict[str, NDArray[np.bytes_]] = {}
+
+    def take(self, is_member: Bools, earlier_tags: Mapping[int, Sequence[str]]) -> Census:
+        return _census_of(self._codes_then(self._key, earlier_tags)[is_member], self._key)
+
+    def find(
+        self, census: Census, earlier_tags: Mapping[int, Sequence[str]]
+    ) -> tuple[Census, Bools]:
+        """Its members. If a file had no room for all of them, an unchanged table completes it."""
+        rows = self._identities.rows
+        if not self._can_read(census.key):
+            return census, np.zeros(len(rows), bool)
+        codes = self._codes_then(census.key, earlier_tags)
+        listed = np.frombuffer(census.members.encode(), f"S{MEMBER_LENGTH}")
+        if _name_of(census.members) != census.name:
+            has_tags = np.diff(rows.tags.indptr) > 0
+            for is_member in np.ones(len(rows), bool), has_tags:
+                if (whole := _census_of(codes[is_member], census.key)).name == census.name:
+                    return whole, is_member
+        return census, np.isin(codes, listed)
+
+    @cached_property
+    def _key(self) -> str:
+        """Ids, or else the fewest columns that tell the rows apart as well as all of them do."""
+        identities = self._identities
+        rows = identities.rows
+        if rows.has_ids:
+            return _BY_ID
+        n_distinct = len(set(rows.contents))
+        values = {
+            name: [identities.values(row, [name]) for row in range(len(rows))]
+            for name in identities.first_columns
+        }
+        chosen = []
+        for name in sorted(values, key=lambda name: -len(set(values[name]))):
+            chosen.append(name)
+            if len(set(zip(*(values[one] for one in chosen), strict=True))) == n_distinct:
+                return "".join(chosen)
+        return _BY_CONTENT
+
+    def _can_read(self, key: str) -> bool:
+        if key == _BY_ID:
+            return self._identities.rows.data.ids is not None
+        return all(name in self._identities.columns for name in _columns_of(key))
+
+    def _code(self, key: str, row: int, tags: str) -> str:
+        identities = self._identities
+        name = (
+            identities.rows.ids[row] if key == _BY_ID else identities.values(row, _columns_of(key))
+        )
+        return short_hash(name + tags, MEMBER_LENGTH)
+
+    def _codes_then(self, key: str, earlier_tags: Mapping[int, Sequence[str]]) -> Any:
+        if key not in self._codes:
+            now = enumerate(self._identities.tag_keys)
+            self._codes[key] = np.array([self._code(key, row, tags) for row, tags in now], "S")
+        codes = self._codes[key].copy()
+        for row, tags in earlier_tags.items():
+            codes[row] = self._code(key, row, tag_key(tags))
+        return codes
+
+
+def guess_members(
+    identities: Identities, sample: Mapping[int, Verdict], handed_out: Set[int]
+) -> Bools | None:
+    """The rows that a sample without a census was drawn from, or None if that cannot be told."""
+    rows = identities.rows
+    n_agreeing = 0
+    for row, verdict in sample.items():
+        if tag_key([*rows.tag_names(row), *verdict.false_tags]) != identities.tag_keys[row]:
+            return None  # a tag that it refutes has been removed since
+        n_agreeing += tag_key(verdict.true_tags) == identities.tag_keys[row]
+    if n_agreeing == len(sample) >= _FLAWLESS_ROWS:
+        return None
+    is_member = np.ones(len(rows), bool)
+    end = max(sample) + 1
+    is_top_of_table = len(sample) > end / 2  # which whoever calls it random has shuffled
+    if (end / len(rows)) ** len(sample) < _LEAST_CHANCE and not is_top_of_table:
+        is_member[end:] = False
+    drawn = [row for row, verdict in sample.items() if verdict.fingerprint]
+    if drawn:  # by the shuffle, in which rows that were added since come between them
+        turns = identities.shuffled[is_member[identities.shuffled]]
+        passed = turns[: np.flatnonzero(np.isin(turns, drawn))[-1]]
+        n_missed = np.count_nonzero(~np.isin(passed, list(handed_out)))
+        if n_missed > _SKIPPED_ROWS + _SKIPPED_SHARE * len(drawn):
+            return None
+    return is_member
+
+
+def number_populations(memberships: Sequence[Bools], n_rows: int) -> Indices:
+    """Rows are of one population if they are in the same censuses."""
+    numbers = np.zeros(n_rows, np.intp)
+    for is_member in memberships:
+        numbers = np.unique(2 * numbers + is_member, return_inverse=True)[1]
+    return numbers
+
+
+def _columns_of(key: str) -> list[str]:
+    return [] if key == _BY_CONTENT else pieces(key, NAME_LENGTH)
+
+
+def _census_of(codes: NDArray[np.bytes_], key: str) -> Census:
+    members = np.unique(codes).tobytes().decode()
+    return Census(_name_of(members), key, members)
+
+
+def _name_of(members: str) -> str:
+    return "p" + short_hash(members, MEMBER_LENGTH)
