@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import sklearn
-from make_records import observe, observe_commands, write_songs
+from make_records import COMMANDS, observe, observe_commands, write_tables
 
 from fastml import load_model
 
@@ -39,9 +39,9 @@ def test_an_old_file_gives_its_old_outputs(path, tmp_path, monkeypatch):
     has_moved_on = sklearn.__version__.split(".")[:2] != record["scikit-learn"].split(".")[:2]
     if has_moved_on and (path.suffix == ".pickle" or b".skops" in path.read_bytes()):
         pytest.skip(f"it holds objects of scikit-learn {record['scikit-learn']}")
-    if path.stem == "command-line":
+    if path.stem in COMMANDS:
         monkeypatch.chdir(tmp_path)
-        write_songs()
+        write_tables()
         seen = observe_commands(path)
     else:
         model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load_model(path)
