@@ -40,7 +40,7 @@ from .partial import (
     Schirn,
     UncertainRateWarning,
 )
-from .persistence import load_model, model_info, save_model
+from .persistence import TrainingRowsWarning, load_model, model_info, save_model
 
 __version__: str
 
@@ -80,6 +80,7 @@ __all__ = [
     "SparseCCA",
     "SparsePLS",
     "Thresholded",
+    "TrainingRowsWarning",
     "UncertainRateWarning",
     "auditing",
     "config_context",

@@ -43,11 +43,17 @@ class DeclaredEstimator(BaseEstimator):
         copy.__dict__ = kept | state
         return copy
 
+    def _diagnostics(self) -> dict[str, Any]:
+        """The part of the fitted state that prediction does not need."""
+        fields = self._declared()
+        state = self._fitted_state()
+        return {name: state[name] for name in state if isinstance(fields[name], f.diagnostic)}
+
     def _without_diagnostics(self) -> Self:
-        fields, state = self._declared(), self._fitted_state()
-        return self._with_state(
-            {k: state[k] for k in state if not isinstance(fields[k], f.diagnostic)}
-        )
+        state = self._fitted_state()
+        for name in self._diagnostics():
+            del state[name]
+        return self._with_state(state)
 
     @contextmanager
     def _new_fit(self) -> Iterator[Self]:

@@ -34,7 +34,12 @@ def _from_1(state: State, classes: set[str]) -> None:
                 state.pop(left_by_an_earlier_fit, None)
 
 
-_STEPS: list[Callable[[State, set[str]], None]] = [_from_1]
+def _from_2(state: State, classes: set[str]) -> None:
+    if "TablePreprocessor" in classes and "_encoders" in state:
+        state["_reading"] = None  # load_model fills it in, if the file's metadata has a schema
+
+
+_STEPS: list[Callable[[State, set[str]], None]] = [_from_1, _from_2]
 FORMAT_VERSION = len(_STEPS) + 1
 
 

@@ -219,7 +219,7 @@ def test_an_audit_always_ranks_and_names_a_giveaway(run, songs):
 
 
 def test_a_model_saved_for_prediction_predicts_the_same(run):
-    run(FIT)
+    run(f"{FIT} --keep-audit")
     expected = run("predict model.fastml new.csv --scores").out
     run(f"{FIT} --for-prediction")
     assert run("predict model.fastml new.csv --scores").out == expected
@@ -242,7 +242,7 @@ def test_a_filled_in_batch_teaches_audit_and_fit(run, suffix):
     n_removed = 5 + np.sum(DATA.Y[rows] > DATA.Y_true[rows])
     assert f"{n_removed} tags removed and 0 added" in err
     assert datasets.load("clean.csv", labels="tags").Y.sum() == DATA.Y[:400].sum() - n_removed
-    run(f"fit {table} -o model.fastml")
+    run(f"fit {table} --keep-audit -o model.fastml")
     assert (fastml.load_model("model.fastml")[-1].label_proba_[rows] == DATA.Y_true[rows]).all()
     assert "Only NoiseAware" in run(f"fit {table} -o m --method PLS", status=1).err
 

@@ -66,6 +66,7 @@ def test_it_is_the_model_and_audit_of_one_machine(client, monkeypatch, n_sampled
         assert cells[0] == cells[1] != []
 
 
+@pytest.mark.filterwarnings("ignore::fastml.TrainingRowsWarning")
 def test_frames_keep_their_names_and_the_model_is_saved_without_its_audit(client, tmp_path):
     features, tags = pd.DataFrame(X).add_prefix("x"), pd.DataFrame(Y).add_prefix("tag")
     found = model().fit(dd.from_pandas(features, 3), dd.from_pandas(tags, 2))
@@ -120,6 +121,7 @@ def test_bad_partitions_are_refused(client):
         model().fit(lazy(X), Y[1:])
 
 
+@pytest.mark.filterwarnings("ignore::fastml.TrainingRowsWarning")
 def test_the_command_line_works_through_a_folder(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("rows").mkdir()
@@ -129,7 +131,7 @@ def test_the_command_line_works_through_a_folder(client, tmp_path, monkeypatch):
         start = {1: 0, 2: 1000, 10: 2000}[part]
         table[start : start + 1000].to_parquet(f"rows/part.{part}.parquet", index=False)
     flags, remote = ["rows", "--labels", "tags", "-p", "rank=60"], client.scheduler.address
-    assert main(["fit", *flags, "-o", "near"]) == 0
+    assert main(["fit", *flags, "-o", "near", "--keep-audit"]) == 0
     assert main(["fit", *flags, "-o", "far", "--scheduler", remote]) == 0
     near, far = load_model("near"), load_model("far")
     assert_allclose(far.decision_function(X[:50]), near.decision_function(X[:50]), atol=1e-6)

@@ -25,7 +25,9 @@ ESTIMATORS = [
     fastml.preprocessing.TablePreprocessor,
 ]
 
-pytestmark = pytest.mark.filterwarnings("ignore::fastml.UncertainRateWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::fastml.UncertainRateWarning", "ignore::fastml.TrainingRowsWarning"
+)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import warnings
 from datetime import date
+from uuid import NAMESPACE_URL, uuid5
 
 import numpy as np
 import pandas as pd
@@ -83,3 +84,59 @@ def test_a_date_is_the_same_however_it_is_written(tmp_path):
         assert_allclose(preprocessor.transform(datasets.load(path).X), expected, atol=1e-9)
     with pytest.raises(ValueError, match="held dates"):
         preprocessor.transform([["soon"]])
+
+
+WORDS = [first + second for first in ("sun", "moon", "sea", "oak") for second in "abcdefghij"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([f"s{i}" for i in range(40)], "id"),
+        ([f"s{i % 39}" for i in range(40)], "id"),
+        ([f"Order {i}" for i in range(40)], "id"),
+        ([f"photos/img_{i}.jpg" for i in range(40)], "id"),
+        ([str(uuid5(NAMESPACE_URL, word)) for word in WORDS], "id"),
+        (WORDS, "id"),
+        ([f"{word} rising" if i % 4 == 0 else word for i, word in enumerate(WORDS)], "text"),
+        ([f"we saw the {word}" for word in WORDS], "text"),
+        ([f"E{i},I{i % 7}" for i in range(40)], "text"),
+        ([f"東京{chr(0x4E00 + i)}" for i in range(40)], "text"),
+        ([f"s{i % 20}" for i in range(40)], "categorical"),
+        (["red", "green", "blue"], "categorical"),
+    ],
+)
+def test_strings_that_do_not_repeat_are_ids_unless_they_are_phrases(cells, kind):
+    frame = pd.DataFrame({"name": cells, "size": range(len(cells))})
+    preprocessor = TablePreprocessor().fit(frame)
+    assert preprocessor.column_kinds_ == [kind, "numeric"]
+    assert (preprocessor.transform(frame).shape[1] == 1) == (kind == "id")
+
+
+def test_ids_are_learned_from_only_on_request():
+    frame = pd.DataFrame({"name": WORDS})
+    with pytest.raises(ValueError, match="'name' holds ids"):
+        TablePreprocessor().fit(frame)
+    assert TablePreprocessor(categorical=["name"]).fit_transform(frame).shape == (40, 40)
+    assert TablePreprocessor(text=["name"]).fit(frame).column_kinds_ == ["text"]
+
+
+def test_a_frame_gives_what_its_cells_give():
+    frame = pd.DataFrame(
+        {
+            "sign": pd.Series([-1, None, 1], dtype=object),
+            " padded ": pd.array([1, None, 3], dtype="Int64"),
+            "flag": [True, False, True],
+            "mixed": [1, 2, "many"],
+            "either order": ["01/03/2024", "01/04/2024", "01/03/2024"],
+            "stamp": pd.to_datetime(["2024-03-07 10:00", None, "2024-05-01 00:00"], utc=True),
+            "wait": pd.to_timedelta([1, 2, 2], "D"),
+            "level": pd.Categorical(["low", None, "high"]),
+        },
+        index=[7, 5, 3],
+    )
+    cells = np.where(frame.isna(), np.nan, frame.astype(object))
+    expected = TablePreprocessor(categorical=[2]).fit_transform(cells)
+    preprocessor = TablePreprocessor(categorical=["flag"]).fit(frame)
+    assert_allclose(preprocessor.transform(frame.iloc[:, ::-1]), expected)
+    assert_allclose(preprocessor.transform(frame[:1]), expected[:1])

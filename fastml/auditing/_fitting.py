@@ -28,6 +28,8 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     preprocessor, classifier = pipeline
     features = preprocessor.set_params(feature_names=data.feature_names).fit_transform(data.X)
     schema = data.schema or Schema([])
+    if data.schema is not None:
+        preprocessor._remember(schema, data.text_columns)
     kinds = {"the id": [data.id_name] if data.id_name else [], "labels": schema.labels}
     kinds["true labels"] = schema.true_labels
     for kind in "numeric", "date", "categorical", "text":
@@ -38,6 +40,11 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
             log(f"Read as {kind}: {some_of(names)}.")
     if "text" in preprocessor.column_kinds_:
         _keep_no_rows(classifier, data)
+    if ids := [data.feature_names[j] for j in preprocessor._columns("id")]:
+        log(
+            f"Read as ids, and left out: {some_of(ids)}. To learn from such a column, name it in "
+            "the parameter text or categorical."
+        )
     log(f"Fitting {type(classifier).__name__} to {data}...")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GiveawayWarning)

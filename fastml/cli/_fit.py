@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
         arguments.output,
         label_names=data.label_names,
         metadata=schema_metadata(arguments, data),
-        for_prediction=arguments.for_prediction,
+        for_prediction=not arguments.keep_audit,
     )
     summary = {
         "model": arguments.output,

@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,9 @@ from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset, Schema, load
 from fastml.datasets._align import without_columns
 from fastml.datasets._load import load_labelled
+from fastml.persistence._parts import first_step
+from fastml.persistence._schemas import stored_schema
+from fastml.preprocessing import TablePreprocessor
 
 _PREPROCESSOR_PARAMETERS = ("categorical", "text", "standardize", "encoder", "words")
 
@@ -93,25 +96,6 @@ def schema_metadata(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     }
 
 
-def _stored_schema(info: dict[str, Any]) -> Schema | None:
-    """Format 1 has only the flags. A model that was saved from Python may have neither."""
-    features, metadata = info["feature_names"], info["metadata"]
-    try:
-        if "schema" in metadata:
-            return Schema(features, **metadata["schema"])
-        old = metadata["read_options"]
-        labels = old.get("labels", [])
-        return Schema(
-            features,
-            old["text_columns"],
-            labels=[labels] if isinstance(labels, str) else labels,
-            formats=dict.fromkeys(features, old["decimal"]) if "decimal" in old else {},
-            **{name: old.get(name) for name in ("id_column", "tag_separator", "encoding")},
-        )
-    except (KeyError, TypeError):
-        return None
-
-
 def classifier_and_features(model: Any, X: Any) -> tuple[Any, Any]:
     """A pipeline's last step and its input, so that the rows are transformed only once."""
     if isinstance(model, Pipeline) and len(model) > 1:
@@ -129,16 +113,27 @@ def load_model_and_data(
         raise ValueError(f"{arguments.model} holds no classifier. Make one with `fastml fit`.")
     # Columns are matched by name here, so the model may be given a plain array.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
-    given: dict[str, Any] = read_options(arguments) | {
-        "schema": _stored_schema(info),
-        "feature_names": info["feature_names"],
-    }
+    first = first_step(model)
+    preprocessor = first if isinstance(first, TablePreprocessor) else None
+    schema = stored_schema(info)
+    if schema is None and preprocessor is not None and preprocessor._reading is not None:
+        schema = preprocessor._schema()
+    options: dict[str, Any] = read_options(arguments) | {"schema": schema}
     if labelled:
-        data = load_labelled(arguments.files, label_names=info["label_names"], **given)
+        read = partial(load_labelled, arguments.files, label_names=info["label_names"], **options)
     else:
-        given.setdefault("labels", 0)
-        data = load(arguments.files, **given)
-    note_missing(arguments, data)
+        options.setdefault("labels", 0)
+        read = partial(load, arguments.files, **options)
+    names = info["feature_names"]
+    try:  # all columns first, because a file without a header is matched by their number
+        data = read(feature_names=names)
+        note_missing(arguments, data)
+    except ValueError:
+        if preprocessor is None or names is None or "id" not in preprocessor.column_kinds_:
+            raise
+        data = read(feature_names=preprocessor._without_ids(names))
+        note_missing(arguments, data)
+        data = replace(data, X=preprocessor._with_empty_ids(data.X), feature_names=names)
     last = final_step(model)
     if "verbose" in last.get_params():
         last.set_params(verbose=shows_progress(arguments))

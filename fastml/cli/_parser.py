@@ -50,8 +50,12 @@ def build_parser() -> argparse.ArgumentParser:
     fit = command("fit", "fit a model and save it", _add_data, _add_fitting, _add_verdicts)
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument("--method", default="NoiseAwareClassifier", help="default: %(default)s")
-    fit.add_argument(
-        "--for-prediction", action="store_true", help="leave the audit out of the file"
+    contents = fit.add_mutually_exclusive_group()
+    contents.add_argument(
+        "--for-prediction", action="store_true", help="save only what prediction needs (default)"
+    )
+    contents.add_argument(
+        "--keep-audit", action="store_true", help="also save each training row's tags and verdicts"
     )
 
     predict = command("predict", "tag new rows with a saved model", _add_model, _add_data)

@@ -131,7 +131,7 @@ class SWIM(InstanceWeighting):
             self._X,
             self.mean_,
             X,
-            n_components=self.n_components,
+            n_components=int(self.n_components),
             lambda_w=self.lambda_w,
             lambda_c=self.lambda_c,
             tol=(3e-3 if self.momentum else 1e-3) if self.tol is None else self.tol,

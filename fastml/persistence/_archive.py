@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from fastml import __version__
@@ -16,7 +15,9 @@ from fastml._upgrades import FORMAT_VERSION
 from fastml._wrapping import final_step
 from fastml.persistence._codec import Decoder, Encoder
 from fastml.persistence._foreign import ModelFileError
-from fastml.persistence._parts import check_model, has_lazy_audit, without_diagnostics
+from fastml.persistence._parts import check_model, first_step, has_lazy_audit
+from fastml.persistence._schemas import restore_schema
+from fastml.persistence._training_rows import for_prediction_only, warn_of_training_rows
 
 FORMAT = "fastml-model"
 _MANIFEST = "model.json"
@@ -30,13 +31,15 @@ def save_model(
     feature_names: Sequence[str] | None = None,
     label_names: Sequence[str] | None = None,
     metadata: Mapping[str, Any] | None = None,
-    for_prediction: bool = False,
+    for_prediction: bool = True,
 ) -> None:
     """Write a fitted estimator or Pipeline to a file, which appears whole or not at all.
 
     fastml's own estimators are stored as arrays and JSON, and open in every later release.
     Other libraries' go through skops, and need the same version of their library to load.
-    Kernel and instance-based models contain training rows.
+
+    The file holds what prediction needs. For kernel and instance-based models that includes
+    training rows, and saving one gives a `TrainingRowsWarning`.
 
     Parameters
     ----------
@@ -47,14 +50,14 @@ def save_model(
         Kept for `model_info`. By default, those of the DataFrames that the model was fitted to.
     metadata : dict, optional
         Anything else to keep, as JSON values.
-    for_prediction : bool, default=False
-        Leave out what only describes the training rows, such as the audit and the rows' names.
-        The audit of a fit on a cluster is always left out.
+    for_prediction : bool, default=True
+        Leave out what only describes the training rows: the audit, with its tags, verdicts and
+        row names, and splits that `cv` lists. False keeps those, except after a fit on a cluster.
     """
     check_is_fitted(model)
-    model = without_diagnostics(model) if has_lazy_audit(model) else model
+    if for_prediction or has_lazy_audit(model):
+        model = for_prediction_only(model)
     check_model(model)  # a file that would be refused is not written
-    model = without_diagnostics(model) if for_prediction else model
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -62,6 +65,7 @@ def save_model(
         **_manifest_names(model, feature_names, label_names),
         "metadata": dict(metadata or {}),
     }
+    warn_of_training_rows(model, for_prediction)
     with atomic_write(path) as file, ZipFile(file, "w") as archive:
         manifest["model"] = Encoder(archive)(model)
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
@@ -83,7 +87,9 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = (), check_versions: b
     """
     with _opened(path) as (archive, manifest):
         decode = Decoder(archive, manifest["format_version"], trusted, check_versions)
-        check_model(model := decode(manifest["model"]))
+        model = decode(manifest["model"])
+        restore_schema(model, manifest)
+        check_model(model)
         _manifest_names(model, manifest["feature_names"], manifest["label_names"])
         return model
 
@@ -101,9 +107,8 @@ def model_info(path: PathLike) -> dict[str, Any]:
 
 
 def _manifest_names(model: Any, feature_names: Any, label_names: Any) -> dict[str, Any]:
-    first, last = model, final_step(model)
-    while isinstance(first, Pipeline):
-        first = first[0]
+    first = first_step(model)
+    last = final_step(model)
     if feature_names is None:
         feature_names = getattr(first, "feature_names_in_", getattr(first, "feature_names", None))
     if label_names is None:

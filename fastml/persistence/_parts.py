@@ -1,7 +1,6 @@
 """fastml's estimators within a model, however deep in pipelines, searches and each other."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from itertools import pairwise
 from types import FunctionType, ModuleType
 from typing import Any
@@ -20,23 +19,20 @@ def check_model(model: Any) -> None:
     """Raise a ValueError unless `model` is fitted, and every fitted part of ours is as declared."""
     check_is_fitted(model)
     _check_steps(model)
-    for part in _find_ours(model, enters_ours=True):
+    for part in _find_ours(model):
         if any(name.endswith("_") for name in vars(part)) or part._fitted_state():
             part._check_state()
 
 
-def without_diagnostics(model: Any) -> Any:
-    """A copy without the fields that prediction does not need. Our arrays are shared."""
-    if isinstance(model, DeclaredEstimator):
-        needed = model._without_diagnostics()._fitted_state()
-        return model._with_state({name: without_diagnostics(part) for name, part in needed.items()})
-    copies = {id(part): without_diagnostics(part) for part in _find_ours(model, enters_ours=False)}
-    return deepcopy(model, copies) if copies else model
+def first_step(model: Any) -> Any:
+    while isinstance(model, Pipeline):
+        model = model[0]
+    return model
 
 
 def has_lazy_audit(model: Any) -> bool:
     """Whether some of its fields are Dask arrays, which cannot outlive their data."""
-    parts = _find_ours(model, enters_ours=False)
+    parts = _find_ours(model)
     return any(is_dask(value) for part in parts for value in vars(part).values())
 
 
@@ -58,18 +54,23 @@ def _check_steps(model: Any) -> None:
             f.require(getattr(following, "n_features_in_", width) == width, "its steps do not fit")
 
 
-def _find_ours(model: Any, enters_ours: bool) -> Iterator[DeclaredEstimator]:
-    pending, seen = [model], set()
+def _find_ours(model: Any) -> Iterator[DeclaredEstimator]:
+    return (part for part in all_parts(model) if isinstance(part, DeclaredEstimator))
+
+
+def all_parts(model: Any) -> Iterator[Any]:
+    """Each object within `model`, but for our diagnostics. It is entered after it is yielded."""
+    pending = [model]
+    seen = {}  # it holds the objects too, so that no new one gets the id of an old one
     while pending:
         part = pending.pop()
         if id(part) in seen or isinstance(part, type | ModuleType | FunctionType):
             continue
-        seen.add(id(part))
+        seen[id(part)] = part
+        yield part
         if isinstance(part, DeclaredEstimator):
-            yield part
-            if not enters_ours:
-                continue
-        if isinstance(part, dict):
+            pending += vars(part._without_diagnostics()).values()
+        elif isinstance(part, dict):
             pending += part.values()
         elif isinstance(part, list | tuple | set):
             pending += part

@@ -1,5 +1,6 @@
 """Encoders for columns of text. Their state is plain lists and arrays, which can be saved."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,18 @@ from fastml.preprocessing._tokens import TOKENIZERS, choose_tokenizer, whole_wor
 _MAX_TERMS = 50_000
 # With more terms than this, one that occurs in a single row only adds width.
 _FEW_TERMS = 100
+# Fewer values than this may all differ by chance, so they show nothing about their column.
+_MIN_UNIQUE = 10
+# "Nearly all" of a column's cells. It is below 1 because exports repeat a few rows.
+_NEARLY_ALL = 0.95
+# An id has one word of its own. Above this mean, enough cells are phrases for it to be text.
+_MAX_ID_WORDS = 1.1
+# With so many words between spaces, cells are text even if they differ in only one.
+_SENTENCE_WORDS = 3
+# Enough cells to measure those means.
+_ID_SAMPLE = 1000
+_SEPARATOR = re.compile(r"[\s,;|]")
+_DIGIT = re.compile(r"\d")
 # A date is a time, and a place in the year, the week and the day.
 DATE_PARTS = (
     "time",
@@ -33,7 +46,29 @@ def as_text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def is_free_text(cells: Sequence[str]) -> bool:
+def kind_of_strings(cells: Sequence[str]) -> str:
+    """Strings that repeat are categories or text. Those that do not are ids or text."""
+    given = [cell for cell in cells if cell]
+    n_distinct = len({cell.casefold() for cell in given})
+    if n_distinct < max(_MIN_UNIQUE, _NEARLY_ALL * len(given)):
+        return "text" if _is_free_text(cells) else "categorical"
+    sample = given[:_ID_SAMPLE]
+    is_sentences = np.mean([len(cell.split()) for cell in sample]) >= _SENTENCE_WORDS
+    return "text" if is_sentences or _mean_own_words(sample) > _MAX_ID_WORDS else "id"
+
+
+def _mean_own_words(cells: Sequence[str]) -> float:
+    """Not counting a word that all cells share, as in "Order 17", nor the pieces of a code."""
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        words = set(whole_words(cell))
+        if not _SEPARATOR.search(cell):
+            words = {word for word in words if not _DIGIT.search(word)}
+        counts.update(words)
+    return sum(n for n in counts.values() if n < _NEARLY_ALL * len(cells)) / len(cells)
+
+
+def _is_free_text(cells: Sequence[str]) -> bool:
     """Long phrases are text, and so are short ones that seldom repeat."""
     given = [cell for cell in cells[:10_000] if cell]
     mean_words = sum(len(whole_words(cell)) for cell in given) / max(1, len(given))
@@ -49,11 +84,14 @@ class TermEncoder:
     tokenizer: str = "words-2"
 
     @classmethod
-    def fit(cls, cells: Sequence[str], is_text: bool) -> Self:
+    def fit(cls, cells: Sequence[str], is_text: bool, is_asked_for: bool) -> Self:
         tokenizer = choose_tokenizer(cells) if is_text else "words-2"
         split = TOKENIZERS[tokenizer] if is_text else _whole
         counts = Counter(term for cell in cells for term in dict.fromkeys(split(cell)))
         least = 1 if len(counts) <= _FEW_TERMS else 2
+        n_single = sum(n == 1 for n in counts.values())
+        if not is_text and not is_asked_for and n_single >= _MIN_UNIQUE:
+            least = 2  # so many categories of one row each would be a copy of those rows' cells
         terms = sorted(term for term, n in counts.most_common(_MAX_TERMS) if n >= least)
         if not (is_text and terms):
             return cls(terms, None)

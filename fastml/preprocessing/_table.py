@@ -20,7 +20,8 @@ from fastml._parameters import (
 )
 from fastml._solvers.scaling import fit_scaler, scaler_field
 from fastml._state import DeclaredEstimator
-from fastml._validation import canonical_csr, check_features
+from fastml._validation import canonical_csr, check_features, loaded_whole
+from fastml.datasets import Schema
 from fastml.preprocessing._columns import (
     DATE_PARTS,
     TermEncoder,
@@ -28,11 +29,21 @@ from fastml.preprocessing._columns import (
     as_text,
     encode_dates,
     encoder_field,
-    is_free_text,
+    kind_of_strings,
 )
 from fastml.preprocessing._embeddings import embed
+from fastml.preprocessing._frames import (
+    as_loaded,
+    has_named_columns,
+    holds_numbers,
+    read_first_frame,
+    read_later_frame,
+    reading_field,
+    respell_numbers,
+)
 
 _MAX_DENSE_TERMS = 200
+_KINDS = ("numeric", "date", "categorical", "text", "id")
 
 
 class TablePreprocessor(TransformerMixin, DeclaredEstimator):
@@ -40,8 +51,13 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
 
     A column of numbers has its missing values filled with the median. A column of strings is
     one-hot encoded without regard to case, or TF-IDF encoded if it reads like free text. A category
-    or word that was not seen in fitting is ignored. A date, as an object or in ISO form, becomes a
-    time and its places in the year, the week and the day. The output holds numbers and dates first.
+    or word that was not seen in fitting is ignored. A column of ids, whose strings do not repeat
+    and are no phrases, is left out. A date becomes a time and its places in the year, the week and
+    the day. The output holds numbers and dates first.
+
+    Once it knows its columns' names, it finds them by name in a pandas or polars DataFrame, ignores
+    any others, and reads their values as `datasets.load` does. Arrays and lists go by position, and
+    their dates must be objects or in ISO form.
 
     Parameters
     ----------
@@ -61,7 +77,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     Attributes
     ----------
     column_kinds_ : list of str
-        "numeric", "date", "categorical" or "text" for each column.
+        "numeric", "date", "categorical", "text" or "id" for each column.
     medians_ : ndarray
         What fills each numeric column, then each part of a date. It is 0 for one that has no
         values, or if `X` is sparse.
@@ -85,13 +101,16 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         "words": ["boolean"],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
-        "column_kinds_": f.sequence(f.one_of("numeric", "date", "categorical", "text"), "features"),
+        "column_kinds_": f.sequence(f.one_of(*_KINDS), "features"),
         "_encoders": f.sequence(encoder_field, "other columns"),
         "medians_": f.floats("numeric columns"),
         "_scaler": f.nullable(scaler_field("numeric columns")),
         "_max_dense_terms": f.count(),
         "_embedding_size": f.count(low=0),
+        "_reading": f.nullable(reading_field),
     }
+    # How the training table's columns were read, if that is known.
+    _reading: dict[str, Any] | None
 
     def __init__(
         self,
@@ -117,15 +136,24 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         return self
 
     def _fit(self, X: Any) -> None:
-        cells = self._check(X, reset=True)
-        self.column_kinds_, self._max_dense_terms = self._find_kinds(cells), _MAX_DENSE_TERMS
+        self._reading = None
+        X = loaded_whole(X)
+        cells = self._first_frame(X) if has_named_columns(X) else self._check(X, reset=True)
+        chosen = self._chosen_kinds()
+        self.column_kinds_ = [chosen.get(j) or _kind(cells, j) for j in range(cells.shape[1])]
+        self._max_dense_terms = _MAX_DENSE_TERMS
+        if set(self.column_kinds_) == {"id"}:
+            raise ValueError(
+                f"There is no column to learn from: {self._names()[0]!r} holds ids, which do not "
+                "repeat. Add a column, or name this one in the parameter text to use its words."
+            )
         if self.encoder is None and not self.words:
             raise ValueError("words=False would drop the text. Give an encoder too.")
         if self.encoder is not None and not self._columns("text"):
             raise ValueError("There is no column of free text for the encoder. Name one in text=.")
         self._embedding_size = 0 if self.encoder is None else embed(self.encoder, ["a"]).shape[1]
         self._encoders = [
-            TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text")
+            TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text", j in chosen)
             if self.words or self.column_kinds_[j] != "text"
             else TermEncoder([], None)
             for j in self._columns("categorical", "text")
@@ -147,7 +175,12 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     def transform(self, X: Any) -> Matrix:
         """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
         check_is_fitted(self)
-        cells = self._check(X, reset=False)
+        X = loaded_whole(X)
+        knows_names = self.feature_names is not None or hasattr(self, "feature_names_in_")
+        if knows_names and has_named_columns(X):
+            cells = self._later_frame(X)
+        else:
+            cells = self._check(X, reset=False)
         numbers = self._filled(self._numbers(cells))
         if self._scaler is not None:
             numbers = self._scaler(numbers)
@@ -182,6 +215,55 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         ]
         return np.array(out, dtype=object)
 
+    def _remember(self, schema: Schema, strings: Sequence[str] = ()) -> None:
+        """Read later frames as the table of this schema was read.
+
+        `strings` names the columns that held any. An ARFF file's schema does not list them.
+        """
+        texts = {*schema.text_columns, *strings} - set(schema.date_columns)
+        self._reading = {
+            "text_columns": sorted(texts),
+            "date_columns": list(schema.date_columns),
+            "formats": dict(schema.formats),
+        }
+
+    def _schema(self) -> Schema:
+        names = as_loaded(getattr(self, "feature_names_in_", self._names()))
+        if self._reading is not None:
+            return Schema(self._without_ids(names), **self._reading)
+        texts = [names[j] for j in self._columns("categorical", "text")]
+        dates = [names[j] for j in self._columns("date")]
+        return Schema(self._without_ids(names), texts, dates)
+
+    def _without_ids(self, names: Sequence[str]) -> list[str]:
+        return [name for name, kind in zip(names, self.column_kinds_, strict=True) if kind != "id"]
+
+    def _with_empty_ids(self, cells: Matrix) -> Matrix:
+        """All the columns, given those that are no ids."""
+        if not self._columns("id"):
+            return cells
+        whole = np.full((cells.shape[0], self.n_features_in_), np.nan, cells.dtype)
+        whole[:, np.array(self.column_kinds_) != "id"] = to_dense(cells)
+        return whole
+
+    def _first_frame(self, frame: Any) -> Matrix:
+        validate_data(self, frame, skip_check_array=True)
+        data = read_first_frame(frame, verbatim=self._chosen_kinds())
+        if data.feature_names != as_loaded(frame.columns):  # a vector gives several features
+            self.feature_names_in_ = np.array(data.feature_names, dtype=object)
+            self.n_features_in_ = len(data.feature_names)
+        self._remember(data.schema or Schema([]))
+        return data.X
+
+    def _later_frame(self, frame: Any) -> Matrix:
+        schema = self._schema()
+        cells = self._with_empty_ids(read_later_frame(frame, schema))
+        names = getattr(self, "feature_names_in_", self._names())
+        for j, encoder in zip(self._columns("categorical", "text"), self._encoders, strict=True):
+            if names[j] in schema.text_columns and holds_numbers(frame, names[j]):
+                cells[:, j] = respell_numbers(_strings(cells, j), encoder.terms)
+        return cells
+
     def _check(self, X: Any, reset: bool) -> Matrix:
         if sparse.issparse(X):
             cells = canonical_csr(X, "X")
@@ -209,12 +291,10 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
             )
         return list(names)
 
-    def _find_kinds(self, cells: Matrix) -> list[str]:
-        kinds, names = ["numeric"] * cells.shape[1], self._names()
-        for j in range(len(kinds)) if cells.dtype == object else ():
-            if any(isinstance(cell, str | date | timedelta) for cell in cells[:, j]):
-                kinds[j] = "text" if is_free_text(_strings(cells[:10_000], j)) else "categorical"
-                kinds[j] = "date" if any(as_dates(cells[:, j]) or ()) else kinds[j]
+    def _chosen_kinds(self) -> dict[int, str]:
+        """Those that the parameters give, by position."""
+        kinds: dict[int, str] = {}
+        names = self._names()
         for kind, columns in (("categorical", self.categorical), ("text", self.text)):
             for column in () if columns is None else columns:
                 if column not in (range(len(names)) if isinstance(column, Integral) else names):
@@ -263,6 +343,16 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _kind(cells: Matrix, j: int) -> str:
+    if cells.dtype != object:
+        return "numeric"
+    if not any(isinstance(cell, str | date | timedelta) for cell in cells[:, j]):
+        return "numeric"
+    if any(as_dates(cells[:, j]) or ()):
+        return "date"
+    return kind_of_strings(_strings(cells, j))
 
 
 def _strings(cells: Matrix, j: int) -> list[str]:

@@ -174,8 +174,9 @@ def test_in_cross_validation_verdicts_reach_their_own_rows_or_are_refused():
         run({(3, 0): True})
 
 
+@pytest.mark.filterwarnings("ignore::fastml.TrainingRowsWarning")
 def test_a_saved_model_keeps_its_noise_model_and_can_learn_on(taught, tmp_path):
-    save_model(taught, tmp_path / "model")
+    save_model(taught, tmp_path / "model", for_prediction=False)
     loaded, more = load_model(tmp_path / "model"), checked(range(150))
     assert str(loaded.noise_model_) == str(taught.noise_model_)
     assert_array_equal(

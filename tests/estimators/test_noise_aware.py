@@ -223,6 +223,7 @@ def test_large_memory_mapped_data_goes_low_rank_by_itself(cls, tmp_path, monkeyp
     assert metrics.hamming_loss(data.Y_true[:1000], large.predict(data.X[:1000])) < 0.15
 
 
+@pytest.mark.filterwarnings("ignore::fastml.TrainingRowsWarning")
 def test_pandas_inputs_are_matched_by_name(tmp_path):
     frame = pd.DataFrame(Y, columns=list("abcdef"))
     backwards = frame[frame.columns[::-1]]

@@ -69,7 +69,7 @@ def test_a_sparse_audit_learns_from_verdicts(scorer, tmp_path):
     assert np.mean([truth[s.row, s.label] for s in model.missing_labels(limit=100)]) > 0.8
     cleaned = model.cleaned_labels(add_missing=True)
     assert metrics.hamming_loss(TRUTH, cleaned) < 0.5 * metrics.hamming_loss(TRUTH, TAGS)
-    fastml.save_model(model, tmp_path / "model")
+    fastml.save_model(model, tmp_path / "model", for_prediction=False)
     loaded = fastml.load_model(tmp_path / "model")
     assert loaded.missing_labels() == model.missing_labels()
     assert_array_equal(loaded.predict_top_k(X[:50], 3), model.predict_top_k(X[:50], 3))

@@ -57,8 +57,9 @@ def output(model, name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    folder.mkdir(exist_ok=True)
     for name, model in models():
         if not (path := folder / f"{name}.fastml").exists():
             model.fit(INPUTS[name.split(".")[1]], Y)
-            fastml.save_model(model, path, label_names=["a", "b", "c"])
+            fastml.save_model(model, path, label_names=["a", "b", "c"], for_prediction=False)
             np.save(folder / f"{name}.npy", output(model, name))

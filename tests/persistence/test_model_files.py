@@ -34,7 +34,9 @@ from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.persistence._archive import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore::fastml.UncertainRateWarning",
+    "ignore::fastml.TrainingRowsWarning",
 )
 
 SAMPLES = sorted(Path(__file__).parent.glob("format_*/*.fastml"))
@@ -48,7 +50,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("name", dict(models()))
 def test_scores_are_identical_after_a_round_trip_without_skops(path, name):
     model = dict(models())[name].fit(INPUTS[name.split(".")[1]], Y)
-    save_model(model, path)
+    save_model(model, path, for_prediction=False)
     assert_array_equal(output(load_model(path), name), output(model, name))
     assert b".skops" not in path.read_bytes()
     assert any(sample.match(f"format_{FORMAT_VERSION}/{name}.fastml") for sample in SAMPLES)
@@ -64,7 +66,7 @@ def test_files_of_every_released_format_still_open(sample):
 def test_names_parameters_and_the_audit_are_kept(path):
     frame, labels = pd.DataFrame(X, columns=list("wxyz")), pd.DataFrame(Y, columns=list("abc"))
     model = NoiseAwareClassifier(false_candidate_rate=0.2, random_state=3).fit(frame, labels)
-    save_model(model, path, metadata={"by": "me"})
+    save_model(model, path, metadata={"by": "me"}, for_prediction=False)
     loaded, info = load_model(path), model_info(path)
     assert loaded.get_params() == model.get_params()
     assert loaded.suspect_labels() == model.suspect_labels() != []
@@ -140,7 +142,7 @@ def test_a_file_for_prediction_predicts_the_same_without_the_audit(path, wrap):
     assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     with pytest.raises(ValueError, match="saved for prediction"):
         final_step(getattr(loaded, "best_estimator_", loaded)).suspect_labels()
-    save_model(model, path)
+    save_model(model, path, for_prediction=False)
     assert b"secret" in path.read_bytes()
 
 
@@ -155,7 +157,8 @@ def test_every_classifier_predicts_the_same_from_a_file_for_prediction(path, nam
 def test_nothing_of_an_earlier_fit_is_saved(path):
     model = NoiseAwareClassifier(random_state=0).fit(X, Y)
     earlier = model._kernel.points[3].tobytes()
-    save_model(model.set_params(estimator=LogisticRegression()).fit(X[:30] + 1, Y[:30]), path)
+    model.set_params(estimator=LogisticRegression()).fit(X[:30] + 1, Y[:30])
+    save_model(model, path, for_prediction=False)
     assert earlier not in path.read_bytes()
 
 
