@@ -9,6 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastml._solvers.noise.cleaning import FIRST_SAMPLE, MIN_SAMPLE, Cut
+from fastml._solvers.noise.populations import Population
+
 State: TypeAlias = dict[str, Any]
 
 
@@ -27,6 +30,7 @@ def _from_1(state: State, classes: set[str]) -> None:
     if state["n_labels_"] == 1 and not state["_is_binary"]:
         state["classes_"] = np.array([[0, 1]])
     if "NoiseAwareClassifier" in classes:
+        state["threshold"] = 0.5
         state["scorer_"] = "estimator" if "estimator_" in state else "kernel"
         state["thresholds_"] = np.full(np.size(state["_calibration"].centre), 0.5)
         if "estimator_" in state:
@@ -37,6 +41,23 @@ def _from_1(state: State, classes: set[str]) -> None:
 def _from_2(state: State, classes: set[str]) -> None:
     if "TablePreprocessor" in classes and "_encoders" in state:
         state["_reading"] = None  # load_model fills it in, if the file's metadata has a schema
+    if "NoiseAwareClassifier" in classes and "n_labels_" in state:
+        state["_gives_best_label"] = False
+        state["untagged_"] = state["untagged"]
+        if "noise_model_" in state:
+            _add_population(state["noise_model_"])
+
+
+def _add_population(noise: Any) -> None:
+    """Format 2 kept no sample to test a cut on. Its own stays, unless a few rows had moved it."""
+    n_rows = int(np.count_nonzero(noise._table.weights))
+    n_random = noise.n_random_rows
+    cut = Cut(0.5)
+    if noise.has_learnt and n_random < MIN_SAMPLE:
+        cut = Cut(0.0, FIRST_SAMPLE - n_random)
+    interval = noise.false_share_interval
+    noise.populations = [Population(n_rows, n_random, n_rows - n_random, interval, cut, cut)]
+    noise._population_of = None
 
 
 _STEPS: list[Callable[[State, set[str]], None]] = [_from_1, _from_2]

@@ -1,5 +1,6 @@
 """Estimators for candidate labels, which hold the true labels and some false ones."""
 
+from fastml._solvers.noise.populations import Population
 from fastml.partial._audit import SuspectLabel
 from fastml.partial._cleaning import Cleaning
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
@@ -15,7 +16,6 @@ from fastml.partial._pmlld import PMLLD
 from fastml.partial._pmllenfn import PMLLENFN
 from fastml.partial._pmllrs import PMLLRS
 from fastml.partial._pmlni import PMLNI
-from fastml.partial._populations import Population
 from fastml.partial._rates import UncertainRateWarning
 from fastml.partial._schirn import Schirn
 

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from fastml._core.arrays import Floats, Indices, Matrix, like, map_values, pick
 from fastml._solvers.noise.cleaning import Cut
+from fastml._solvers.noise.populations import Population
 from fastml._validation import check_integer, check_real
 from fastml.partial._noise_model import NoiseModel
-from fastml.partial._populations import Population
 
 
 class Request(NamedTuple):
@@ -172,6 +172,8 @@ def _grounds(noise: NoiseModel, population: Population, request: Request) -> str
         text += " and what is beyond doubt." if population.removals.limit else "."
     elif population.removals.is_shown:
         text = f"The {sample} show that its removals leave fewer wrong cells."
+    elif population.removals.limit == 0.5:
+        text = "It takes the tags under 0.5, as the release that fitted this model did."
     else:
         text = f"The {sample} show no gain from removing more."
     if n_needed and not population.removals.rows_needed:

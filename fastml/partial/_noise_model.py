@@ -14,13 +14,7 @@ from fastml._sharing import is_dask
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout, Shortlist
-from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
-from fastml._solvers.noise.selection import looks_random, without_one_sided
-from fastml._solvers.noise.shares import Total, estimate_share, share
-from fastml._validation import in_label_order
-from fastml._verdicts import Verdicts, check_verdicts
-from fastml.metrics._inputs import check_scores
-from fastml.partial._populations import (
+from fastml._solvers.noise.populations import (
     INTERVAL_FIELD,
     POPULATION_FIELD,
     Population,
@@ -31,6 +25,12 @@ from fastml.partial._populations import (
     doubtful_tags,
     supported_cut,
 )
+from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
+from fastml._solvers.noise.selection import looks_random, without_one_sided
+from fastml._solvers.noise.shares import Total, estimate_share, share
+from fastml._validation import in_label_order
+from fastml._verdicts import Verdicts, check_verdicts
+from fastml.metrics._inputs import check_scores
 
 # A tag whose chance is lower, by uniform noise or a known number of true labels, needs no sample.
 _BEYOND_DOUBT = 0.1
