@@ -214,7 +214,10 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
             column.width = max(column.width, min(len(text), 70))
             column.hidden = rows[0][j - 1] in ("was_tagged", "fingerprint", "format", "population")
     sheet.freeze_panes = "B2"
-    book.save(content := io.BytesIO())
+    try:
+        book.save(content := io.BytesIO())
+    except OSError as error:  # it goes through the folder for temporary files
+        raise OSError(f"Cannot write {path} ({error.strerror}). Free some space.") from None
     with atomic_write(path) as file:
         file.write(content.getvalue())
 

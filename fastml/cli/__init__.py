@@ -34,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (ValueError, OSError, MemoryError, ImportError) as error:
         print(f"fastml: error: {_one_line(error)}", file=sys.stderr)
+        if argv is None:  # openpyxl repeats a failed write's error when its writer is collected
+            sys.unraisablehook = lambda _: None
         return 1
     except KeyboardInterrupt:
         print("fastml: interrupted", file=sys.stderr)
