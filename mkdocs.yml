@@ -33,6 +33,7 @@ nav:
       - choosing.md
       - over-tagged.md
       - review.md
+      - cleaning.md
       - text.md
       - large-data.md
       - experiments.md

@@ -26,6 +26,7 @@ for suspect in model.suspect_labels(limit=5, label_names=data.label_names):
         f"row {suspect.row + 1}: {suspect.label_name} is true with chance {suspect.confidence:.4f}"
     )
 
-cleaned = replace(data, Y=model.cleaned_labels())
-datasets.save_corrected(source, "cleaned.csv", cleaned, labels="tags")
-print(f"Wrote cleaned.csv with {cleaned.Y.sum():,} of the {data.Y.sum():,} tags.")
+# With no checked rows, the default removes only what is beyond doubt. This goes further.
+cleaning = model.cleaning(max_confidence=0.5)
+print(cleaning)
+datasets.save_corrected(source, "cleaned.csv", replace(data, Y=cleaning.labels), labels="tags")

@@ -2,7 +2,7 @@
 
 import lazy_loader as _lazy
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in __init__.pyi load on first use, so that the command line starts quickly.
 __getattr__, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)

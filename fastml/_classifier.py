@@ -41,7 +41,9 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
     """A `MultilabelEstimator` that predicts. A subclass also implements `_decision_function`."""
 
     def decision_function(self, X: Any, *, output: Table = "array") -> Any:
-        """Score each label of each row. A positive score means that the label is predicted.
+        """Score each label of each row. A label is predicted if its score is positive.
+
+        `NoiseAwareClassifier` may add a row's best label, or cut elsewhere: see its `threshold`.
 
         Parameters
         ----------

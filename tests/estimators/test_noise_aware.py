@@ -121,7 +121,7 @@ def test_the_audit_ranks_false_candidates_first(model):
     ]
     assert np.mean([TRUE[s.row, s.label] for s in suspects]) < 0.15
     assert model.suspect_labels(limit=3) == suspects[:3]
-    removed = np.argwhere(model.cleaned_labels() != Y).tolist()
+    removed = np.argwhere(model.cleaned_labels(max_confidence=0.5) != Y).tolist()
     assert removed == sorted([suspect.row, suspect.label] for suspect in suspects)
 
 
