@@ -19,6 +19,7 @@ from fastml._solvers.many_labels.one_vs_rest import (
     OneVsRest,
     Settings,
     UnitRows,
+    check_costs,
 )
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._training import TrainingData
@@ -60,6 +61,7 @@ class _DescentClassifier(ProbabilisticClassifier, WeightedEstimator):
             f"Fitting {self.n_labels_:,} labels",
             "Drop the rarest labels.",
         )
+        check_costs(data.weights[data.weights > 0], self.C)
         super()._fit_all(data)
 
     def _settings(self) -> Settings:

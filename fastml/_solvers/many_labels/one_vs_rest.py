@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import logit
 
 from fastml import _core
 from fastml import _fields as f
@@ -107,6 +106,16 @@ WEIGHTS_FIELD = f.feature_rows("labels", "features", layout="csc", high=1e200)
 ONE_VS_REST_FIELD = f.record(OneVsRest, weights=WEIGHTS_FIELD, intercepts=f.floats("labels"))
 
 
+def check_costs(weights: Floats, C: float) -> None:
+    """Costs are capped. That does no harm if they are all equal, but would level unequal ones."""
+    if weights.max() > _LARGEST_SINGLE / C and weights.min() < weights.max():
+        raise ValueError(
+            f"sample_weight times C must be at most {_LARGEST_SINGLE:g} to fit in single "
+            f"precision, but a weight is {weights.max():g} and C is {C:g}. Lower the largest "
+            "weights, or C."
+        )
+
+
 def without_unweighted(targets: Matrix, weights: Floats) -> Matrix:
     """Drop the targets of rows of weight 0, which no model reads."""
     if weights.all():
@@ -185,7 +194,8 @@ def _offsets(targets: Matrix, examples: Matrix, families: Indices, loss: str) ->
     weights = pick(examples, families[models], targets.indices)
     counts = np.bincount(models, targets.data * weights, len(families))
     if loss == "logistic":
-        return logit((counts + 0.5) / (np.maximum(totals, counts) + 1))
+        # Not the logit of a share, which rounds to 1 where the weights are large.
+        return np.log(counts + 0.5) - np.log(np.maximum(totals - counts, 0) + 0.5)
     return 2 * counts / np.maximum(totals, 1e-300) - 1
 
 
