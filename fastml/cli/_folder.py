@@ -28,6 +28,7 @@ from fastml.cli._data import read_options
 from fastml.cli._models import unfitted_pipeline
 from fastml.cli._output import note, show, show_json
 from fastml.datasets._align import union
+from fastml.datasets._digest import require_digest
 from fastml.datasets._load import load_labelled, parquet_files
 from fastml.partial import NoiseAwareClassifier
 from fastml.partial._cleaning import below, rank_cells
@@ -64,7 +65,8 @@ def fit_files(
     if not pipeline[-1]._uses_cluster():
         raise ValueError(f"{pipeline[-1]} does not fit on a cluster. Leave out --scheduler.")
     header = pipeline[0].set_params(feature_names=sample.feature_names).fit_transform(sample.X)[:0]
-    read = partial(_read, options=options | {"label_names": labels})
+    digests = {file: one.source_digest for file, one in zip(files, samples, strict=True)}
+    read = partial(_read_again, options=options | {"label_names": labels}, digests=digests)
     prepare = shared(partial(_prepare, read, pipeline[0]))
     pairs = [task(prepare, file) for file in files]
     features, tags = ([task(getitem, pair, i) for pair in pairs] for i in (0, 1))
@@ -87,7 +89,7 @@ def audit_files(arguments: Namespace) -> None:
         pipeline, _, parts, read = fit_files(arguments, NoiseAwareClassifier, files)
         confidence, noise = pipeline[-1].label_confidence_, pipeline[-1].noise_model_
         blocks = blocks_of(confidence) if is_dask(confidence) else parts.split(confidence)
-        write = partial(_write_audit, arguments, read, listed, cleaned)
+        write = shared(partial(_write_audit, arguments, read, listed, cleaned))
         counts = compute(task(write, *pair) for pair in zip(files, blocks, strict=True))
     n_suspects, n_tags = np.sum(counts, axis=0).tolist()
     if arguments.json:
@@ -120,6 +122,15 @@ def _folder_for(name: str | None, files: list[Path]) -> Path | None:
 
 def _read(file: Path, options: dict[str, Any]) -> datasets.Dataset:
     return load_labelled([str(file)], **options)
+
+
+def _read_again(
+    file: Path, options: dict[str, Any], digests: dict[Path, str | None]
+) -> datasets.Dataset:
+    """Every pass must find the rows that the first one found."""
+    data = _read(file, options)
+    require_digest(file, data.source_digest, digests[file])
+    return data
 
 
 def _sample(file: Path, options: dict[str, Any], n_rows: int) -> tuple[datasets.Dataset, int]:

@@ -38,6 +38,8 @@ class Dataset:
         What each column of the file was, if it was loaded.
     n_tags_left_out : int
         Tags of the file that are not among the `label_names` that `load` was given.
+    source_digest : str or None
+        The SHA-256 of the file, if it was loaded from one. `save_corrected` copies no other bytes.
     """
 
     X: Matrix
@@ -52,6 +54,7 @@ class Dataset:
     tag_column: str | None = None
     schema: Schema | None = None
     n_tags_left_out: int = 0
+    source_digest: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:

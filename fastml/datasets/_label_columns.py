@@ -1,6 +1,5 @@
 """Turns the `labels` argument into the positions of a table's label columns."""
 
-import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fastml.datasets._errors import file_error, quote, quote_some
-from fastml.datasets._formats.mulan_xml import read_label_names
+from fastml.datasets._formats.mulan_xml import is_xml_path, read_label_names
 
 # A count of columns, their names, or one name, which is a prefix if it ends in *.
 LabelChoice: TypeAlias = int | list[str] | str
@@ -20,12 +19,11 @@ def check_label_choice(labels: Any) -> LabelChoice | None:
         return None
     if isinstance(labels, Integral) and not isinstance(labels, bool):
         return int(labels)
-    if isinstance(labels, str | os.PathLike):
-        if Path(labels).suffix.lower() == ".xml":
-            return read_label_names(Path(labels).expanduser())
-        if isinstance(labels, str):
-            return labels
-    elif isinstance(labels, Iterable):
+    if is_xml_path(labels):
+        return read_label_names(Path(labels).expanduser())
+    if isinstance(labels, str):
+        return labels
+    if isinstance(labels, Iterable):
         names = list(labels)
         if all(isinstance(name, str) for name in names):
             return [str(name) for name in names]

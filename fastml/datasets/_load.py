@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from fastml._memory import require_memory
 from fastml._validation import canonical_csr
 from fastml.datasets._align import align, union, without_columns
 from fastml.datasets._dataset import Dataset, Labels
+from fastml.datasets._digest import unchanged
 from fastml.datasets._errors import file_error
 from fastml.datasets._formats.arff import read_arff
 from fastml.datasets._formats.libsvm import looks_like_libsvm, read_libsvm
@@ -118,7 +120,12 @@ def load(
     options = ReadOptions(**arguments)
     is_frame = hasattr(path, "columns")
     files = [Path("the DataFrame")] if is_frame else _check_paths(path)
-    readings = [_read(source, options) for source in ([path] if is_frame else files)]
+    readings = []
+    for file in files:
+        with nullcontext() if is_frame else unchanged(file) as digest:
+            reading = _read(path if is_frame else file, options)
+        reading.data.source_digest = digest
+        readings.append(reading)
     features, tags = options.feature_names, options.label_names
     if len(files) > 1:
         if features is None and all(reading.open_features for reading in readings):

@@ -4,18 +4,15 @@ import io
 import json
 import re
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape as escape_xml
-from zipfile import ZipFile
 
+from fastml.datasets._errors import file_error
 from fastml.datasets._table import typed
 from fastml.datasets._table.delimited import without_hint
 from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.numbers import is_value
 from fastml.datasets._table.records import split_rows
 from fastml.datasets._table.table import Table, as_text
-from fastml.datasets._table.workbook import opened_sheet
 
 # By a row's line in the file, and a column's place there: the new cell.
 Changes = dict[int, dict[int, Any]]
@@ -35,7 +32,10 @@ def patch_delimited(table: Table, text: str, changes: Changes, escapes: bool) ->
         fields += [""] * (max(own, default=0) + 1 - len(fields))
         for place, value in own.items():
             cell, old = as_text(value), fields[place]
-            cell = cell.replace("\n", "\r\n") if "\r\n" in old else cell
+            if "\r\n" in old:
+                cell = cell.replace("\n", "\r\n")
+            elif "\r" in old:
+                cell = cell.replace("\n", "\r")
             is_quoted = old.lstrip()[:1] == '"' or re.search(
                 f'["\r\n{re.escape(table.delimiter)}]', cell
             )
@@ -87,47 +87,21 @@ def _patch_fasttext(line: str, tags: list[str]) -> str:
     return "".join(f"__label__{tag} " for tag in tags if tag not in old) + line
 
 
-def patch_workbook(path: Path, wanted: str | None, changes: Changes) -> bytes:
-    """Only those cells' XML changes. openpyxl would drop charts, and the results of formulas."""
-    with (
-        opened_sheet(path, wanted) as (sheet, source),
-        ZipFile(copy := io.BytesIO(), "w") as target,
-    ):
-        from openpyxl.utils import column_index_from_string, get_column_letter
-
-        def patch_row(row: re.Match[str]) -> str:
-            if not (own := changes.get(int(row[2]))):
-                return row[0]
-            found = re.finditer(r'<c r="([A-Z]+)[^>]*?(?:/>|>.*?</c>)', row[3], re.DOTALL)
-            cells = {column_index_from_string(cell[1]) - 1: cell[0] for cell in found}
-            for place, value in own.items():
-                name = f"{get_column_letter(place + 1)}{row[2]}"
-                cells[place] = _cell_xml(name, cells.get(place, ""), value)
-            return f"{row[1]}{''.join(cells[place] for place in sorted(cells))}</row>"
-
-        for member in source.infolist():
-            content = source.read(member)
-            if member.filename == sheet._worksheet_path:
-                rows = r'(<row [^>]*?\br="(\d+)"[^>]*(?<!/)>)(.*?)</row>'
-                content = re.sub(rows, patch_row, content.decode(), flags=re.DOTALL).encode()
-            target.writestr(member, content)
-    return copy.getvalue()
-
-
-def _cell_xml(name: str, old: str, value: Any) -> str:
-    style = re.search(r'^<c [^>]*?( s="\d+")', old)
-    start = f'<c r="{name}"{style[1] if style else ""}'
-    if isinstance(value, str) or value != value:
-        text = escape_xml(as_text(value))
-        return f'{start} t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
-    return start + ' t="b"' * isinstance(value, bool) + f"><v>{value + 0}</v></c>"
-
-
 def patch_parquet(table: Table, changes: Changes) -> bytes:
     import pyarrow as pa
     from pyarrow import parquet
 
-    stored = parquet.read_table(table.path)
+    stored, is_exact = typed.read_arrow(table.path)
+    columns = list(parquet.read_metadata(table.path).schema)
+    has_int96 = any(column.physical_type == "INT96" for column in columns)
+    # pyarrow writes all times as INT96, or none.
+    has_other_times = any(column.logical_type.type == "TIMESTAMP" for column in columns)
+    if not is_exact or (has_int96 and has_other_times):
+        problem = (
+            "pyarrow cannot write its INT96 times back as they are. Save the table again with "
+            "ordinary timestamps (in Spark, set spark.sql.parquet.outputTimestampType)."
+        )
+        raise file_error(table.path, problem)
     by_name: dict[str, dict[int, Any]] = defaultdict(dict)
     for line, own in changes.items():
         for place, value in own.items():
@@ -136,5 +110,6 @@ def patch_parquet(table: Table, changes: Changes) -> bytes:
         if own := by_name[field.name.strip()]:
             cells = [own.get(row, cell) for row, cell in enumerate(stored[j].to_pylist())]
             stored = stored.set_column(j, field, pa.array(cells, field.type))
-    parquet.write_table(stored, copy := io.BytesIO())
+    copy = io.BytesIO()
+    parquet.write_table(stored, copy, use_deprecated_int96_timestamps=has_int96)
     return copy.getvalue()

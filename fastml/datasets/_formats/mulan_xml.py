@@ -1,13 +1,20 @@
 """Mulan's XML file, which names the label columns of an ARFF file."""
 
+import os
 import re
 from pathlib import Path
+from typing import Any
 from xml.parsers import expat
 
 from fastml.datasets._errors import file_error
 from fastml.datasets._text import decode, unpacked_name
 
 _SPLIT_SUFFIX = re.compile(r"([-_.](train|test|sparse))+$", re.IGNORECASE)
+
+
+def is_xml_path(labels: Any) -> bool:
+    """Whether a value of labels= is Mulan's file, and not a column's name."""
+    return isinstance(labels, str | os.PathLike) and Path(labels).suffix.lower() == ".xml"
 
 
 def find_xml_beside(path: Path) -> Path | None:

@@ -17,13 +17,15 @@ from fastml.datasets._options import ReadOptions
 from fastml.datasets._table import numbers
 from fastml.datasets._table.escaping import unescape
 from fastml.datasets._table.layout import HEAD_ROWS, count_named, find_header
-from fastml.datasets._table.records import Row, split_rows
+from fastml.datasets._table.records import Row, count_line_ends, split_rows
 from fastml.datasets._table.table import Column, Table, objects
 from fastml.datasets._text import Text, plain_lines
 
 # On a tie the comma loses, because it may be a decimal mark.
 _DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r"\"?sep=(.)\"?[ \t]*(?=[\r\n])", re.IGNORECASE)
+_BARE_CR = re.compile(r"\r(?!\n)")
+_QUOTED = re.compile(r'"[^"]*+"')
 _MISSING = [form for word in numbers.MISSING for form in (word, word.upper(), word.title(), "NaN")]
 # Before 3.1, pandas does not round correctly unless it is asked to.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
@@ -62,7 +64,7 @@ def read_delimited(path: Path, source: Text, options: ReadOptions, as_written: b
     stream, n_skipped = (path, skipped) if is_direct else (_Stream(text, body[0].start), 0)
     columns = None
     with suppress(pd.errors.ParserError, pd.errors.ParserWarning):
-        if mark.isascii() and mark != " ":
+        if mark.isascii() and mark != " " and not _ends_a_row_with_cr(text):
             columns = _read(stream, n_skipped, mark, width, decimal, numeric)
     if columns is None or not _is_regular(text, body[0].start, mark, columns):
         # Give pandas a regular copy, or find what is wrong.
@@ -77,6 +79,13 @@ def read_delimited(path: Path, source: Text, options: ReadOptions, as_written: b
 
     names = [*header, *[""] * width][:width]
     return Table(path, names, list(map(_cleaned, columns)), lines, False, mark, decimal)
+
+
+def _ends_a_row_with_cr(text: str) -> bool:
+    """After a CR alone, pandas can lose an empty first cell, and so shift the rest of the row."""
+    if "\r" not in text or not _BARE_CR.search(text):
+        return False
+    return bool(_BARE_CR.search(_QUOTED.sub('""', text)))
 
 
 def _checked(path: Path, rows: list[Row], skipped: int) -> list[Row]:
@@ -108,7 +117,8 @@ def _is_regular(text: str, start: int, mark: str, columns: list[Column]) -> bool
         if not re.compile(rf'(?:[^"]*+{field})*+[^"]*+').fullmatch(text, start):
             return False
         texts = [_joined(cells) for cells in columns if cells.dtype == object]
-    if any("\n" in own and ("\t" if mark == "\t" else "\0" + mark) in own for own in texts):
+    stray_mark = "\t" if mark == "\t" else "\0" + mark
+    if any(count_line_ends(own) for own in texts if stray_mark in own):
         return False
     if not _is_blank(columns[-1]).any():
         return True
@@ -156,7 +166,7 @@ def _cleaned(cells: Column) -> Column:
     except TypeError:  # words among numbers
         return objects(cell.strip() or np.nan if type(cell) is str else cell for cell in cells)
     if "\r" in (joined := "\0".join(["", *texts])) or ("'" in joined and "\0'" in joined):
-        texts = [unescape(plain_lines(text)) for text in texts]
+        texts = [plain_lines(unescape(text)) for text in texts]
     cells = objects(texts)
     cells[~cells.astype(bool)] = np.nan
     return cells

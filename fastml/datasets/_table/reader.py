@@ -21,7 +21,7 @@ from fastml.datasets._table.labels import TableLabels, decode_labels
 from fastml.datasets._table.layout import refuse_stray_rows
 from fastml.datasets._table.table import Table, as_texts, distinct
 from fastml.datasets._table.workbook import read_workbook
-from fastml.datasets._text import Text
+from fastml.datasets._text import Text, plain_lines
 
 _COLUMN_OPTIONS = (
     *("labels", "true_labels", "id_column", "text_columns"),
@@ -103,6 +103,8 @@ def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
     ids = None
     if roles.ids:
         ids = as_texts(table.columns[roles.ids[0]])
+        if "\r" in "".join(ids):  # spelt as they will come back from a verdicts file
+            ids = list(map(plain_lines, ids))
     items = items_of_rows(table, roles, options)
     firsts: Any = np.s_[:]
     if options.one_tag_per_row and ids:

@@ -28,6 +28,10 @@ def split_rows(path: Path, text: str, delimiter: str, limit: int | None = None) 
     return list(islice(_rows(path, text, delimiter, "\0"), limit))
 
 
+def count_line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
+
+
 def _rows(path: Path, text: str, delimiter: str, quote: str) -> Iterator[Row]:
     mark, spaces = re.escape(delimiter), " *" * (delimiter != " ")
     field = re.compile(rf' *{quote}((?:[^"]++|"")*+)"{spaces}| *+(?!{quote})([^{mark}\r\n]*+)')
@@ -50,13 +54,13 @@ def _rows(path: Path, text: str, delimiter: str, quote: str) -> Iterator[Row]:
                 )
                 raise file_error(path, problem, line=line)
             for cell in cells:  # two stray quotes make one cell of all the rows between them
-                is_ditto = cell.startswith(delimiter) and cell.endswith("\n")
-                if is_ditto or (delimiter == "\t" and "\t" in cell and "\n" in cell):
+                is_ditto = cell.startswith(delimiter) and cell.endswith(("\n", "\r"))
+                if is_ditto or (delimiter == "\t" and "\t" in cell and count_line_ends(cell)):
                     problem = (
                         'a quote here runs on into the next rows. Write it as """", or remove it.'
                     )
                     raise ValueError(str(file_error(path, problem, line=line)))
         if any(cells := [cell.strip() for cell in cells]):
             yield Row(line, fields, start, cells)
-        line += max(1, text.count("\n", start, end.end()))
+        line += count_line_ends(text[start : end.end()])
         start = end.end()

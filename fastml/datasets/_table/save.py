@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from fastml._memory import row_blocks
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._table.escaping import escape
 
-_NOT_PLAIN = r"[;|,\n\u3001\uff0c\uff1b\u060c]|\0([\[({<]|array\()"
+_NOT_PLAIN = r"[;|,\r\n\u3001\uff0c\uff1b\u060c]|\0([\[({<]|array\()"
 
 
 def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> None:
@@ -73,8 +73,18 @@ def write_table(
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else delimiter
     with atomic_write(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig" if with_mark else "utf-8", newline="")
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
+        csv.writer(_LineFeeds(text), delimiter=delimiter, lineterminator="\r\n").writerows(rows)
         text.detach()
+
+
+class _LineFeeds:
+    """Ends rows with LF. Before Python 3.13, csv quotes a CR only if rows end with one."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.file = file
+
+    def write(self, row: str) -> None:
+        self.file.write(row.removesuffix("\r\n") + "\n")
 
 
 def _dense_rows(matrix: Any) -> Iterator[Any]:

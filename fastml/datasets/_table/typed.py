@@ -76,7 +76,41 @@ def open_parquet(path: Path) -> Any:
         check_unpacked_size(path, sum(group.total_byte_size for group in groups))
         check_cells(path, sum(part.num_values for part in parts))
         shared = {part.path_in_schema for part in parts if _is_repetitive(part)}
-        return parquet.ParquetFile(path, metadata=sizes, read_dictionary=list(shared)).read()
+        return read_arrow(path, metadata=sizes, read_dictionary=list(shared))[0]
+
+
+def read_arrow(path: Path, **options: Any) -> tuple[Any, bool]:
+    """The pyarrow table, and whether its times are exact.
+
+    INT96, in which Spark and Hive store times, holds any year to the nanosecond. pyarrow reads it
+    as nanoseconds, which wrap around outside the years 1677 to 2262, or else as microseconds.
+    """
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path, **options) as file:
+        table = file.read()
+        if all(column.physical_type != "INT96" for column in file.schema):
+            return table, True
+    with parquet.ParquetFile(path, coerce_int96_timestamp_unit="us", **options) as file:
+        coarse = file.read()
+    is_exact = True
+    for j, field in enumerate(coarse.schema):
+        if field.type == table[j].type:
+            continue
+        if coarse[j].cast(table[j].type, safe=False) == table[j]:  # it has no nanoseconds
+            table = table.set_column(j, field, coarse[j])
+        elif not _fits_nanoseconds(coarse[j], table[j].type):
+            table = table.set_column(j, field, coarse[j])
+            is_exact = False
+    return table, is_exact
+
+
+def _fits_nanoseconds(column: Any, fine_type: Any) -> bool:
+    try:
+        column.cast(fine_type)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_repetitive(part: Any) -> bool:

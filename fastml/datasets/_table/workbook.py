@@ -7,11 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fastml._extras import require
 from fastml.datasets._errors import damage_reported, file_error, quote_some
@@ -28,7 +28,7 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
 
 
 @contextmanager
-def opened_sheet(path: Path, wanted: str | None) -> Iterator[tuple[Any, zipfile.ZipFile]]:
+def opened_book(path: Path) -> Iterator[tuple[Any, zipfile.ZipFile]]:
     require("defusedxml", "files", "Reading an xlsx file")  # with it, openpyxl refuses entities
     openpyxl = require("openpyxl", "files", "Reading an xlsx file")
     with (
@@ -40,13 +40,24 @@ def opened_sheet(path: Path, wanted: str | None) -> Iterator[tuple[Any, zipfile.
         archive = zipfile.ZipFile(file)
         check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-            used = [sheet.title for sheet in visible if next(_rows(path, sheet), None)]
-            if wanted not in book.sheetnames and (wanted is not None or len(used) > 1):
-                raise file_error(
-                    path, f"its sheets are {quote_some(used)}. Choose one with sheet=."
-                )
-            yield book[wanted or (used or book.sheetnames)[0]], archive
+            yield book, archive
+
+
+@contextmanager
+def opened_sheet(path: Path, wanted: str | None) -> Iterator[tuple[Any, zipfile.ZipFile]]:
+    with opened_book(path) as (book, archive):
+        visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        used = [sheet.title for sheet in visible if next(_rows(path, sheet), None)]
+        if wanted not in book.sheetnames and (wanted is not None or len(used) > 1):
+            raise file_error(path, f"its sheets are {quote_some(used)}. Choose one with sheet=.")
+        yield book[wanted or (used or book.sheetnames)[0]], archive
+
+
+def top_rows(path: Path) -> list[list[str]]:
+    """The first rows of every sheet, among which its header is."""
+    with opened_book(path) as (book, _):
+        heads = (islice(_rows(path, sheet), HEAD_ROWS) for sheet in book.worksheets)
+        return [list(map(as_text, cells)) for head in heads for _, cells in head]
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
@@ -63,9 +74,10 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
                 f"the row has {len(cells)} cells, but the header has {width}. Name each column."
             )
             raise file_error(path, problem, line=line)
-    frame = pd.DataFrame([cells for _, cells in rows[skipped:]], dtype=object)
-    frame = frame.reindex(columns=range(max(len(header), frame.shape[1])))
-    columns = [objects(np.nan if c is None else c for c in frame[j]) for j in frame]
+    body = [cells for _, cells in rows[skipped:]]
+    # The header takes part, so that a named column without any value is there too.
+    padded = zip_longest(header, *body)
+    columns = [objects(np.nan if c is None else c for c in column[1:]) for column in padded]
     header += [""] * (len(columns) - len(header))
     return Table(path, header, columns, lambda: [line for line, _ in rows[skipped:]])
 
