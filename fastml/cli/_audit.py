@@ -11,7 +11,7 @@ from fastml._text_table import format_table, printable
 from fastml._validation import check_real
 from fastml.auditing import Finding, Report
 from fastml.auditing._fitting import some_of
-from fastml.cli._data import check_output, load_for_fitting, read_options
+from fastml.cli._data import check_output, input_files, load_for_fitting, read_options
 from fastml.cli._folder import audit_files
 from fastml.cli._models import audit_table
 from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
@@ -63,7 +63,7 @@ def _check_arguments(arguments: Namespace) -> None:
         raise ValueError(f"Cannot write {arguments.output}. End it in .csv or .xlsx.")
     if arguments.output and Path(arguments.output).exists():
         raise ValueError(f"{arguments.output} exists, and may hold verdicts. Give a new name.")
-    taken = [*arguments.files, *arguments.verdicts]
+    taken = [*input_files(arguments), *arguments.verdicts]
     for path in filter(None, (arguments.cleaned, arguments.output, arguments.report)):
         check_output(path, taken)
         taken.append(path)

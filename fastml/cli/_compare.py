@@ -11,7 +11,7 @@ from typing import Any
 
 from fastml import model_selection
 from fastml._text_table import printable
-from fastml.cli._data import check_output, load_for_fitting
+from fastml.cli._data import check_output, input_files, load_for_fitting
 from fastml.cli._models import build_pipeline, find_method
 from fastml.cli._output import note, show, show_json, shows_progress
 from fastml.datasets._table.save import check_table_path
@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> None:
     files = {name: [name] if Path(name).exists() else name.split("+") for name in arguments.files}
     if arguments.output:
         check_table_path(arguments.output)
-        check_output(arguments.output, [file for parts in files.values() for file in parts])
+        joined = [file for parts in files.values() for file in parts]
+        check_output(arguments.output, [*input_files(arguments), *joined])
     classes = {cls.__name__: cls for cls in map(_find_class, arguments.methods)}
     parameters: dict[str, list[tuple[str, object]]] = {name.lower(): [] for name in classes}
     for key, value in arguments.param:

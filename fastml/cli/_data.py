@@ -1,5 +1,7 @@
 """Reads the files that a subcommand is given."""
 
+import re
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +13,17 @@ from fastml._atomic import check_writable
 from fastml.cli._output import note
 from fastml.cli._parser import READ_OPTIONS
 from fastml.datasets._align import without_columns
-from fastml.datasets._load import load_labelled
+from fastml.datasets._corrections.copy import is_same_file
+from fastml.datasets._errors import FileError
+from fastml.datasets._formats.mulan_xml import find_xml_beside, is_xml_path
+from fastml.datasets._load import BENCHMARK_FORMATS, detect_format, load_labelled, parquet_files
+from fastml.datasets._options import ReadOptions
+from fastml.datasets._text import unpacked_name
+
+# What every verdicts file and batch has.
+_VERDICT_COLUMNS = {"id", "true_tags", "checked"}
+# Room for a header, and for any titles above it.
+_HEAD_CHARACTERS = 100_000
 
 
 def read_options(arguments: Namespace) -> dict[str, Any]:
@@ -37,7 +49,50 @@ def note_missing(arguments: Namespace, data: datasets.Dataset) -> None:
         )
 
 
+def input_files(arguments: Namespace) -> list[str]:
+    """The data that a command is given, with any XML file that names its labels."""
+    labels = (getattr(arguments, name, None) for name in ("labels", "true_labels"))
+    return [*arguments.files, *(str(name) for name in labels if is_xml_path(name))]
+
+
 def check_output(path: str, inputs: Sequence[str]) -> None:
     """Fail now, and not after the work is done."""
-    if check_writable(path) in [Path(name).expanduser().resolve() for name in inputs]:
+    check_not_input(path, inputs)
+    target = check_writable(path)
+    if target.exists() and _holds_verdicts(target):
+        raise ValueError(f"{path} holds verdicts, which would be lost. Write to another file.")
+
+
+def check_not_input(path: str, inputs: Sequence[str]) -> None:
+    """An input stands for the files of its folder too, and for the XML beside an ARFF file."""
+    target = check_writable(path)
+    files = [file for name in inputs for file in parquet_files(Path(name).expanduser())]
+    arffs = [file for file in files if unpacked_name(file).suffix.lower() == ".arff"]
+    files += filter(None, map(find_xml_beside, arffs))
+    if any(is_same_file(target, file) for file in files):
         raise ValueError(f"{path} is also an input, and would be lost. Write to another file.")
+
+
+def _holds_verdicts(path: Path) -> bool:
+    """By the header alone, since a file with a mistake in it still holds a person's work."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            rows = _possible_headers(path)
+    except FileError:  # it is no table
+        return False
+    return any(_VERDICT_COLUMNS <= {cell.strip().casefold() for cell in row} for row in rows)
+
+
+def _possible_headers(path: Path) -> list[list[str]]:
+    from fastml.datasets._table import reader, workbook  # they import pandas
+
+    options = ReadOptions()
+    kind, text = detect_format(path, options)
+    if kind == "xlsx":
+        return workbook.top_rows(path)
+    if kind == "csv":
+        lines = text.text[:_HEAD_CHARACTERS].splitlines()
+        return [re.split(r'[,;|\t"]', line) for line in lines]
+    if kind in BENCHMARK_FORMATS:
+        return []
+    return [reader.read_table(path, kind, text, options).names]

@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from fastml import datasets, save_model
-from fastml.cli._data import check_output, load_for_fitting
+from fastml.cli._data import check_output, input_files, load_for_fitting
 from fastml.cli._folder import cluster, fit_files
 from fastml.cli._models import find_method, fit_pipeline, schema_metadata
 from fastml.cli._output import format_values, note, show, show_json
@@ -13,7 +13,7 @@ from fastml.cli._output import format_values, note, show, show_json
 
 def run(arguments: Namespace) -> None:
     method = find_method(arguments.method)
-    check_output(arguments.output, [*arguments.files, *arguments.verdicts])
+    check_output(arguments.output, [*input_files(arguments), *arguments.verdicts])
     if arguments.scheduler:
         with cluster(arguments) as files:
             pipeline, data, parts, _ = fit_files(arguments, method, files)

@@ -9,7 +9,7 @@ from scipy import sparse
 from fastml import datasets
 from fastml._classifier import MultilabelClassifier
 from fastml._text_table import format_table
-from fastml.cli._data import check_output, row_names
+from fastml.cli._data import check_output, input_files, row_names
 from fastml.cli._folder import predict_files
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import note, show, show_json
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
         return predict_files(arguments, run)
     if arguments.output:
         check_table_path(arguments.output)
-        check_output(arguments.output, [arguments.model, *arguments.files])
+        check_output(arguments.output, [arguments.model, *input_files(arguments)])
     if arguments.ranked and (arguments.wide or arguments.scores):
         raise ValueError("--ranked has a layout of its own. Leave out --wide and --scores.")
     model, label_names, data = load_model_and_data(arguments, labelled=False)

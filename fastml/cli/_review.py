@@ -12,7 +12,7 @@ from fastml._extras import require
 from fastml.auditing import Review, make_app
 from fastml.auditing._review import check_review_path
 from fastml.auditing._server import image_under, listen
-from fastml.cli._data import check_output, load_for_fitting, read_options
+from fastml.cli._data import check_not_input, input_files, load_for_fitting, read_options
 from fastml.cli._models import audit_table
 from fastml.cli._output import note
 from fastml.datasets._text import unpacked_name
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     source = Path(arguments.files[0])
     plain = unpacked_name(source)
     path = check_review_path((arguments.verdicts or [f"{plain.with_suffix('')}.verdicts.csv"])[0])
-    check_output(str(path), arguments.files)
+    check_not_input(str(path), input_files(arguments))
     data, column = load_for_fitting(arguments, arguments.files), arguments.image_column
     arguments.verdicts = [path] * path.exists()
     report = audit_table(arguments, data, [column] if column else [])
