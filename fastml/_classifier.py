@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +19,17 @@ from sklearn.utils.validation import check_is_fitted
 from fastml import _fields as f
 from fastml import metrics
 from fastml._base import MultilabelEstimator, WeightedEstimator
-from fastml._cluster import as_array, compute, shared, sized_blocks, task
+from fastml._cluster import (
+    as_array,
+    blocks_of,
+    check_fixed_order,
+    compute,
+    loaded_whole,
+    map_beside,
+    shared,
+    sized_blocks,
+    task,
+)
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
 from fastml._extras import require
 from fastml._memory import require_memory, row_blocks
@@ -27,7 +38,7 @@ from fastml._solvers import label_sets
 from fastml._solvers.linear import Linear
 from fastml._solvers.noise import MAX_LOGIT
 from fastml._validation import check_integer, check_real, count_rows, in_label_order, take_rows
-from fastml.metrics._scorers import score_with
+from fastml.metrics._scorers import score_response
 
 Table: TypeAlias = Literal["array", "pandas", "polars", "dask"]
 
@@ -134,9 +145,17 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose label set is predicted exactly, as in scikit-learn."""
         check_is_fitted(self)
+        predicted, y, weights = self._respond("predict", X, y, sample_weight)
         if self._is_binary:
-            return super().score(X, y, sample_weight)
-        return score_with("subset_accuracy", self, X, self._ordered_truth(y), sample_weight)
+            return accuracy_score(y, predicted, sample_weight=weights)
+        return score_response("subset_accuracy", self, predicted, self._ordered_truth(y), weights)
+
+    def _respond(self, method: str, X: Any, *others: Any) -> list[Any]:
+        """What `method` gives for `X`, and the `others` in memory and in the same order of rows."""
+        if self._is_by_partition(X, "array"):
+            return map_beside(shared(getattr(self._without_diagnostics(), method)), X, *others)
+        X, *loaded = loaded_whole(X, *others)
+        return [getattr(self, method)(X), *loaded]
 
     @abstractmethod
     def _decision_function(self, X: Matrix) -> Floats:
@@ -158,7 +177,8 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
 
     def _by_partition(self, method: str, X: Any, output: str, **options: Any) -> Any:
         check_is_fitted(self)
-        blocks, sizes = sized_blocks(X)
+        check_fixed_order(X)
+        blocks, sizes = sized_blocks(X, blocks_of(X))
         work = shared(partial(getattr(self._without_diagnostics(), method), **options))
         tasks = [task(work, block) for block in blocks]
         if output == "array":
@@ -319,4 +339,5 @@ class PartialLabelClassifier(MultilabelClassifier):
         check_is_fitted(self)
         if self.n_labels_ == 1:
             return super().score(X, y, sample_weight)
-        return score_with("candidate_score", self, X, self._ordered_truth(y), sample_weight)
+        scores, y, weights = self._respond("decision_function", X, y, sample_weight)
+        return score_response("candidate_score", self, scores, self._ordered_truth(y), weights)

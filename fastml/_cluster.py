@@ -3,6 +3,8 @@
 Every pass is a plain Dask graph, so it runs on the current scheduler and survives a lost worker.
 """
 
+import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, reduce
@@ -27,6 +29,18 @@ from fastml._validation import check_features, count_rows
 
 # Models travel in the graph on purpose: scattered data would be lost with its worker.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+# What Dask calls the steps that move a frame's rows between partitions.
+_SHUFFLES = (
+    "diskshuffle-",
+    "simpleshuffle-",
+    "taskshuffle-",
+    "p2pshuffle-",
+    "hashjoinp2p-",
+    "broadcastjoin-",
+)
+# Without a Client, a shuffle collects rows in this store, in whichever order they arrive.
+_DISK_STORE = ("zpartd-",)
+_PERSIST = "Call .persist() on the frame, or save it and read it back, before taking its columns."
 
 
 class _Opaque:
@@ -69,17 +83,115 @@ def total(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Any:
     return compute(tasks)[0]
 
 
-def blocks_of(collection: Any) -> list[Any]:
+def blocks_of(collection: Any, optimize: bool = True) -> list[Any]:
     """A task for each block of whole rows of a Dask array, DataFrame or Series."""
     if hasattr(collection, "chunks"):
         whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        return whole_rows.to_delayed().ravel().tolist()
-    return list(collection.to_delayed())
+        return whole_rows.to_delayed(optimize_graph=optimize).ravel().tolist()
+    if hasattr(collection, "to_delayed"):
+        return list(collection.to_delayed(optimize_graph=optimize))
+    return [collection]  # it is a task itself
 
 
-def sized_blocks(collection: Any) -> tuple[list[Any], list[int]]:
-    """`blocks_of` without the empty ones, and their numbers of rows."""
-    blocks, sizes = blocks_of(collection), getattr(collection, "chunks", [[np.nan]])[0]
+def paired_blocks(*values: Any) -> list[list[Any]]:
+    """`blocks_of` each value, or none if it is in memory. Computed at once, their rows agree.
+
+    Dask would optimise each on its own, and so merge or shuffle their common frame once for each.
+    """
+    given = [value for value in values if value is not None]
+    _check_pairable(given)
+    is_alone = sum(map(is_dask, given)) == 1
+    return [blocks_of(value, optimize=is_alone) if is_dask(value) else [] for value in values]
+
+
+def check_fixed_order(X: Any) -> None:
+    """Results come by position, which says nothing if the rows have no order."""
+    if _has_no_order(X):
+        raise ValueError(
+            "X comes from a Dask merge or shuffle that orders its rows anew each time, so results "
+            f"could not be matched to rows. {_PERSIST}"
+        )
+
+
+def _check_pairable(values: list[Any]) -> None:
+    """Rows that were shuffled must have been shuffled together, or in one repeatable way."""
+    shuffles = [_steps(value, _SHUFFLES) for value in values]
+    if all(own == shuffles[0] for own in shuffles):
+        return
+    counts = {value.npartitions for value, own in zip(values, shuffles, strict=True) if own}
+    if len(counts) > 1 or any(map(_has_no_order, values)):
+        raise ValueError(
+            "X, y and any weights, groups or verdicts cannot be paired: their rows do not come "
+            "from one Dask merge or shuffle, as happens after .values, .to_dask_array() or "
+            f".compute(). {_PERSIST}"
+        )
+
+
+def _steps(value: Any, kinds: tuple[str, ...]) -> set[str]:
+    """The names of such steps in the graph of `value`."""
+    if not (is_dask(value) and hasattr(value, "npartitions")):
+        return set()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in value.__dask_graph__()}
+    return {name for name in names if name.startswith(kinds)}
+
+
+def _has_no_order(value: Any) -> bool:
+    """Whether its rows come from a shuffle on disk, and no index has put them in order since."""
+    if not _steps(value, _DISK_STORE):
+        return False
+    if not getattr(value, "known_divisions", False):
+        return True
+    return not all(compute(task(_rises, index) for index in blocks_of(value.index)))
+
+
+def _rises(index: Any) -> bool:
+    return bool(index.is_monotonic_increasing and index.is_unique)
+
+
+def _whole(value: Any, blocks: list[Any]) -> Any:
+    """A task that gives all of `value`, from its `paired_blocks`."""
+    if not hasattr(value, "to_delayed"):
+        return blocks[0]
+    join = stack if hasattr(value, "chunks") else value.__dask_postcompute__()[0]
+    return task(lambda *parts: join(list(parts)), *blocks)
+
+
+def _fetch(values: Sequence[Any], blocks: Sequence[list[Any]], *others: Any) -> list[Any]:
+    """In one pass: the whole of each value, from its blocks, and then the results of `others`."""
+    wholes = {i: _whole(values[i], own) for i, own in enumerate(blocks) if own}
+    results = iter(compute([*wholes.values(), *others]))
+    fetched = [next(results) if i in wholes else value for i, value in enumerate(values)]
+    return [*fetched, *results]
+
+
+def loaded_whole(X: Any, *others: Any) -> list[Any]:
+    """`X` and what goes with its rows, in memory. It warns if `X` is a Dask collection."""
+    values = [X, *others]
+    if not any(map(is_dask, values)):
+        return values
+    blocks = paired_blocks(*values)
+    if is_dask(X):
+        warnings.warn(
+            "X is a Dask collection, and is loaded whole into this process. Only "
+            "NoiseAwareClassifier, LinearOneVsRest and LabelTree fit on a cluster, and not with "
+            "weights, groups, verdicts, estimator, true_labels_per_row or untagged. Pass "
+            "X.compute() to silence this.",
+            stacklevel=4,
+        )
+    return _fetch(values, blocks)
+
+
+def map_beside(function: Any, X: Any, *others: Any) -> list[Any]:
+    """`function` of each partition of `X`, stacked; and then the `others` in that order of rows."""
+    blocks, *other_blocks = paired_blocks(X, *others)
+    results = [task(function, block) for block in sized_blocks(X, blocks)[0]]
+    fetched = _fetch(others, other_blocks, *results)
+    return [stack(fetched[len(others) :]), *fetched[: len(others)]]
+
+
+def sized_blocks(collection: Any, blocks: list[Any]) -> tuple[list[Any], list[int]]:
+    """Its `blocks` without the empty ones, and their numbers of rows."""
+    sizes = getattr(collection, "chunks", [[np.nan]])[0]
     if np.isnan(sizes).any():
         sizes = compute(task(count_rows, block) for block in blocks)
     kept = np.flatnonzero(sizes)
@@ -141,16 +253,22 @@ class Partitions:
     def of(cls, X: Any, y: Any, takes_probabilities: bool) -> Self:
         if X.ndim != 2:
             raise ValueError(f"X must be 2-D (rows x columns), but it has {X.ndim} dimensions.")
-        blocks, sizes = sized_blocks(X)
+        blocks, y_blocks = paired_blocks(X, y)
+        if _has_no_order(X):  # every pass must find the same rows in the same places
+            blocks, y_blocks = _dask().persist(blocks, y_blocks)
+        blocks, sizes = sized_blocks(X, blocks)
         header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
         features = [task(check_features, block) for block in blocks]
         if is_dask(y) and y.ndim == 2 and y.shape[1] > 1 and not takes_probabilities:
-            labels, own_sizes = sized_blocks(y)
+            labels, own_sizes = sized_blocks(y, y_blocks)
             if own_sizes == sizes:
                 target = compute([task(_first_target, labels[0])])[0]
                 labels = [task(check_label_matrix, block, "y") for block in labels]
                 return cls(features, labels, sizes, header, target)
-        target = check_target(y.compute() if is_dask(y) else y, takes_probabilities)
+        if is_dask(y):
+            y, *orders = _fetch([y], [y_blocks], *(task(_order, block) for block in features))
+            features = _held_to(features, orders)
+        target = check_target(y, takes_probabilities)
         if target.labels.shape[0] != sum(sizes):
             raise ValueError(
                 f"X has {sum(sizes)} rows but y has {target.labels.shape[0]}. "
@@ -183,6 +301,9 @@ class Partitions:
     def sample(self) -> tuple["SampledRows", Target]:
         """`sample_rows`, whose features stay on the workers."""
         rows = sample_rows(self.shape[0])
+        # Folds and samples are positions, which later passes rely on.
+        orders = [zlib.crc32(prints.data) for prints in self.split(self.survey.fingerprints)]
+        self.features = _held_to(self.features, orders)
         with _dask().config.set(_LARGE_GRAPHS):
             kept = _dask().persist(*self.map(_pick, _by_partition(rows, self.starts)))
         labels = stack(compute(task(getitem, one, 1) for one in kept))
@@ -213,6 +334,24 @@ class SampledRows:
 def _by_partition(rows: Indices, starts: Indices) -> list[Indices]:
     parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
     return [own - start for own, start in zip(parts, starts, strict=False)]
+
+
+def _order(X: Matrix) -> int:
+    return zlib.crc32(fingerprints(X).data)
+
+
+def _held_to(features: list[Any], orders: list[int]) -> list[Any]:
+    """Tasks that give the `features`, if their rows are as they were in an earlier pass."""
+    return [task(_in_order, *pair) for pair in zip(features, orders, strict=True)]
+
+
+def _in_order(X: Matrix, order: int) -> Matrix:
+    if _order(X) != order:
+        raise ValueError(
+            "A partition of X gave other rows, or another order, when it was computed again, so "
+            f"rows would be paired wrongly. {_PERSIST}"
+        )
+    return X
 
 
 def _first_target(y: Any) -> Target:

@@ -80,6 +80,18 @@ def test_frames_keep_their_names_and_the_model_is_saved_without_its_audit(client
         found.noise_model_.update({0: [1]})
 
 
+def test_a_merged_frame_keeps_its_pairs_and_can_be_predicted(client):
+    features = pd.DataFrame(X).add_prefix("x")
+    tags = pd.DataFrame(Y).add_prefix("tag")
+    frame = dd.from_pandas(features.reset_index(), 3)
+    frame = frame.merge(dd.from_pandas(tags.reset_index(), 3), on="index")
+    found = model().fit(frame[list(features)], frame[list(tags)])
+    rows = frame.compute()
+    expected = model().fit(rows[list(features)], rows[list(tags)])
+    scores = found.predict_proba(frame[list(features)])
+    assert_allclose(scores, expected.predict_proba(rows[list(features)]), atol=1e-6)
+
+
 def test_linear_models_share_their_labels_out(client):
     tags = np.tile(Y, 8)
     before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())

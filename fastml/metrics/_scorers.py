@@ -63,9 +63,21 @@ class Scorer:
 def score_with(
     name: str, estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, **options: Any
 ) -> float:
+    _, takes_scores, _ = _SCORERS[name]
+    response = label_scores(estimator, X) if takes_scores else estimator.predict(X)
+    return score_response(name, estimator, response, y, sample_weight, **options)
+
+
+def score_response(
+    name: str,
+    estimator: Any,
+    response: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    **options: Any,
+) -> float:
     """A tag in `y` that the estimator has never seen counts as missed, and ranks last."""
     metric, takes_scores, is_loss = _SCORERS[name]
-    response = label_scores(estimator, X) if takes_scores else estimator.predict(X)
     if (tags := read_tag_lists(y)) is not None:
         y = encode_tags(tags, _label_names(estimator))[0]
         last = np.nextafter(response.min(), -np.inf) if takes_scores else 0
