@@ -49,8 +49,9 @@ def test_a_merged_frame_is_fitted_to_its_own_tags(make_model):
 def test_a_fit_of_several_passes_finds_no_false_tag_in_a_merged_frame():
     frame = merged()
     model = low_rank().fit(frame[FEATURES], frame[TAGS])
-    confidence = model.label_confidence_.compute()
-    assert np.count_nonzero(confidence > 0.9) == ROWS[TAGS].to_numpy().sum()
+    assert model.suspect_labels() == []
+    # Rightly paired, the error is about 0.0003, whichever rows become landmarks.
+    assert np.abs(model.predict_proba(ROWS[FEATURES]) - ROWS[TAGS].to_numpy()).mean() < 0.01
 
 
 @pytest.mark.parametrize("make_frame", [merged, reordered])
