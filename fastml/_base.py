@@ -13,7 +13,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastml import _fields as f
-from fastml._cluster import Partitions, check_fixed_order, loaded_whole, sharing_labels
+from fastml._cluster import Partitions, check_fixed_order, loaded_together, sharing_labels
 from fastml._core import threads
 from fastml._core.arrays import Matrix, nonzeros_by_column
 from fastml._labels import LabelMatrix
@@ -23,7 +23,7 @@ from fastml._progress import reporting
 from fastml._sharing import is_dask
 from fastml._state import DeclaredEstimator
 from fastml._training import Target, TrainingData, check_target, check_training_data, find_row_names
-from fastml._validation import check_features, count_rows
+from fastml._validation import check_features, count_rows, loaded_whole
 
 
 def _label_type(value: Any, _: f.Sizes) -> None:
@@ -78,7 +78,7 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
         is_plain = all(extra is None for extra in extras.values())
         if is_partitioned and is_plain and self._fit_partitions(X, y):
             return self
-        X, y, *loaded = loaded_whole(X, y, *extras.values())
+        X, y, *loaded = loaded_together(X, y, *extras.values())
         extras = dict(zip(extras, loaded, strict=True))
         with self._new_fit() as draft:
             features = draft._learn_input(X)
@@ -176,7 +176,7 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
             check_is_fitted(self)
         if is_dask(X):
             check_fixed_order(X)
-            (X,) = loaded_whole(X)
+            X = loaded_whole(X)
         if hasattr(X, "columns"):
             # Wrong names are the cause; NaN from reindexing would be only the symptom.
             validate_data(self, X, reset=False, skip_check_array=True)

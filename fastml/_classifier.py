@@ -24,7 +24,7 @@ from fastml._cluster import (
     blocks_of,
     check_fixed_order,
     compute,
-    loaded_whole,
+    loaded_together,
     map_beside,
     shared,
     sized_blocks,
@@ -154,7 +154,7 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
         """What `method` gives for `X`, and the `others` in memory and in the same order of rows."""
         if self._is_by_partition(X, "array"):
             return map_beside(shared(getattr(self._without_diagnostics(), method)), X, *others)
-        X, *loaded = loaded_whole(X, *others)
+        X, *loaded = loaded_together(X, *others)
         return [getattr(self, method)(X), *loaded]
 
     @abstractmethod

@@ -3,7 +3,6 @@
 Every pass is a plain Dask graph, so it runs on the current scheduler and survives a lost worker.
 """
 
-import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ from fastml._sharing import Workers, is_dask, workers
 from fastml._solvers.groups import Holdout, fingerprints, group_copies
 from fastml._solvers.sampling import sample_rows
 from fastml._training import Target, check_target
-from fastml._validation import check_features, count_rows
+from fastml._validation import check_features, count_rows, warn_loaded_whole
 
 # Models travel in the graph on purpose: scattered data would be lost with its worker.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
@@ -164,20 +163,14 @@ def _fetch(values: Sequence[Any], blocks: Sequence[list[Any]], *others: Any) -> 
     return [*fetched, *results]
 
 
-def loaded_whole(X: Any, *others: Any) -> list[Any]:
+def loaded_together(X: Any, *others: Any) -> list[Any]:
     """`X` and what goes with its rows, in memory. It warns if `X` is a Dask collection."""
     values = [X, *others]
     if not any(map(is_dask, values)):
         return values
     blocks = paired_blocks(*values)
     if is_dask(X):
-        warnings.warn(
-            "X is a Dask collection, and is loaded whole into this process. Only "
-            "NoiseAwareClassifier, LinearOneVsRest and LabelTree fit on a cluster, and not with "
-            "weights, groups, verdicts, estimator, true_labels_per_row or untagged. Pass "
-            "X.compute() to silence this.",
-            stacklevel=4,
-        )
+        warn_loaded_whole()
     return _fetch(values, blocks)
 
 

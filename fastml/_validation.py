@@ -1,5 +1,6 @@
 """Turns what callers pass into the few array layouts that the kernels accept."""
 
+import warnings
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,6 +10,24 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from fastml._core.arrays import LARGEST_FEATURE, Floats, Indices, Matrix, checked_sparse
+from fastml._sharing import is_dask
+
+
+def loaded_whole(X: Any) -> Any:
+    """`X`, computed with a warning if it is a Dask collection."""
+    if not is_dask(X):
+        return X
+    warn_loaded_whole()
+    return X.compute()
+
+
+def warn_loaded_whole() -> None:
+    warnings.warn(
+        "X is a Dask collection, and is loaded whole into this process. Only NoiseAwareClassifier, "
+        "LinearOneVsRest and LabelTree fit on a cluster, and not with weights, groups, verdicts, "
+        "estimator, true_labels_per_row or untagged. Pass X.compute() to silence this.",
+        stacklevel=5,
+    )
 
 
 def check_features(X: Any, name: str = "X") -> Matrix:
