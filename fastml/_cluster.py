@@ -229,6 +229,7 @@ class Survey(NamedTuple):
     fingerprints: NDArray[np.uint64]
     n_nonzeros: int
     label_counts: Indices
+    n_untagged: int
 
 
 class Partitions:
@@ -280,8 +281,10 @@ class Partitions:
 
     @cached_property
     def survey(self) -> Survey:
-        prints, n_nonzeros, counts = zip(*compute(self.map(_survey)), strict=True)
-        return Survey(np.concatenate(prints), sum(n_nonzeros), reduce(np.add, counts))
+        prints, n_nonzeros, counts, n_untagged = zip(*compute(self.map(_survey)), strict=True)
+        return Survey(
+            np.concatenate(prints), sum(n_nonzeros), reduce(np.add, counts), sum(n_untagged)
+        )
 
     @cached_property
     def holdout(self) -> Holdout:
@@ -353,7 +356,9 @@ def _first_target(y: Any) -> Target:
 
 
 def _survey(X: Matrix, labels: Matrix) -> Survey:
-    return Survey(fingerprints(X), int(nonzeros_by_column(X).sum()), nonzeros_by_column(labels))
+    n_nonzeros = int(nonzeros_by_column(X).sum())
+    n_untagged = int(np.count_nonzero(labels.sum(axis=1) == 0))
+    return Survey(fingerprints(X), n_nonzeros, nonzeros_by_column(labels), n_untagged)
 
 
 def _pick(X: Matrix, labels: Matrix, rows: Indices) -> tuple[Matrix, Bools]:

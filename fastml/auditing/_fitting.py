@@ -23,13 +23,23 @@ def table_pipeline(classifier: Any, has_text: bool) -> Pipeline:
     return Pipeline([("preprocessor", preprocessor), ("classifier", classifier)])
 
 
+def fit_preprocessor(pipeline: Pipeline, data: Dataset, n_rows: int) -> Any:
+    """Return the features of `data`, which may be a sample of the table's `n_rows`."""
+    preprocessor, classifier = pipeline
+    features = preprocessor.set_params(feature_names=data.feature_names).fit_transform(data.X)
+    if data.schema is not None:
+        preprocessor._remember(data.schema, data.text_columns)
+    # A kernel would keep every text, and the classifier cannot tell all text by its features.
+    if "text" in preprocessor.column_kinds_ and _chooses_its_scorer(classifier):
+        classifier.set_params(scorer=linear_scorer_for(n_rows, len(data.label_names)))
+    return features
+
+
 def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **extras: Any) -> Any:
     """Fit `pipeline` in place, and return the classifier's features."""
     preprocessor, classifier = pipeline
-    features = preprocessor.set_params(feature_names=data.feature_names).fit_transform(data.X)
+    features = fit_preprocessor(pipeline, data, data.X.shape[0])
     schema = data.schema or Schema([])
-    if data.schema is not None:
-        preprocessor._remember(schema, data.text_columns)
     kinds = {"the id": [data.id_name] if data.id_name else [], "labels": schema.labels}
     kinds["true labels"] = schema.true_labels
     for kind in "numeric", "date", "categorical", "text":
@@ -38,8 +48,6 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     for kind, names in kinds.items():
         if names:
             log(f"Read as {kind}: {some_of(names)}.")
-    if "text" in preprocessor.column_kinds_:
-        _keep_no_rows(classifier, data)
     if ids := [data.feature_names[j] for j in preprocessor._columns("id")]:
         log(
             f"Read as ids, and left out: {some_of(ids)}. To learn from such a column, name it in "
@@ -54,14 +62,13 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
             names = preprocessor.get_feature_names_out()
             warning = describe_giveaways(warning.columns, names, data.label_names)
         warnings.warn(warning, stacklevel=3)
-    if untagged := describe_untagged(classifier, data):
+    if untagged := describe_untagged(classifier, np.count_nonzero(data.Y.sum(axis=1) == 0)):  # type: ignore[union-attr]
         log(untagged)
     return features
 
 
-def describe_untagged(classifier: Any, data: Dataset) -> str | None:
+def describe_untagged(classifier: Any, n_untagged: Any) -> str | None:
     """What the rows without a tag were taken for, if there are any."""
-    n_untagged = np.count_nonzero(data.Y.sum(axis=1) == 0)  # type: ignore[union-attr]
     if not (n_untagged and isinstance(classifier, NoiseAwareClassifier)):
         return None
     rows = f"Rows without a tag ({n_untagged:,})"
@@ -74,12 +81,12 @@ def describe_untagged(classifier: Any, data: Dataset) -> str | None:
     return text + other if classifier.untagged == "auto" else text
 
 
-def _keep_no_rows(classifier: Any, data: Dataset) -> None:
-    """A kernel would hold every text. The classifier cannot tell all text by its features alone."""
+def _chooses_its_scorer(classifier: Any) -> bool:
     if not isinstance(classifier, NoiseAwareClassifier):
-        return
-    if classifier.scorer == "auto" and classifier.rank == "auto" and classifier.estimator is None:
-        classifier.set_params(scorer=linear_scorer_for(len(data.X), len(data.label_names)))
+        return False
+    return (
+        classifier.scorer == "auto" and classifier.rank == "auto" and classifier.estimator is None
+    )
 
 
 def some_of(names: list[str]) -> str:

@@ -18,15 +18,16 @@ from sklearn.pipeline import Pipeline
 from fastml import datasets
 from fastml._atomic import atomic_write
 from fastml._cluster import Partitions, blocks_of, compute, shared, task
-from fastml._core.arrays import Matrix, map_values, pick
+from fastml._core.arrays import Matrix, pick
 from fastml._extras import require
 from fastml._labels import check_label_matrix
 from fastml._sharing import is_dask
 from fastml._training import Target
 from fastml._validation import check_features
+from fastml.auditing._fitting import describe_untagged, fit_preprocessor
 from fastml.cli._data import read_options
 from fastml.cli._models import unfitted_pipeline
-from fastml.cli._output import note, show, show_json
+from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
 from fastml.datasets._align import union
 from fastml.datasets._digest import require_digest
 from fastml.datasets._load import load_labelled, parquet_files
@@ -64,7 +65,7 @@ def fit_files(
     pipeline = unfitted_pipeline(arguments, method, sample)
     if not pipeline[-1]._uses_cluster():
         raise ValueError(f"{pipeline[-1]} does not fit on a cluster. Leave out --scheduler.")
-    header = pipeline[0].set_params(feature_names=sample.feature_names).fit_transform(sample.X)[:0]
+    header = fit_preprocessor(pipeline, sample, sum(sizes))[:0]
     digests = {file: one.source_digest for file, one in zip(files, samples, strict=True)}
     read = partial(_read_again, options=options | {"label_names": labels}, digests=digests)
     prepare = shared(partial(_prepare, read, pipeline[0]))
@@ -74,6 +75,8 @@ def fit_files(
     parts = Partitions(features, tags, list(sizes), header, target)
     note(arguments, f"Fitting {method.__name__} to {sum(sizes):,} rows in {len(files):,} files...")
     pipeline[-1].fit(parts, None).set_params(verbose=False)
+    if untagged := describe_untagged(pipeline[-1], parts.survey.n_untagged):
+        note(arguments, untagged)
     return pipeline, sample, parts, read
 
 
@@ -86,16 +89,29 @@ def audit_files(arguments: Namespace) -> None:
         )
         if listed == cleaned:
             raise ValueError("-o and --cleaned name one folder. Give two.")
-        pipeline, _, parts, read = fit_files(arguments, NoiseAwareClassifier, files)
-        confidence, noise = pipeline[-1].label_confidence_, pipeline[-1].noise_model_
-        blocks = blocks_of(confidence) if is_dask(confidence) else parts.split(confidence)
+        pipeline, sample, parts, read = fit_files(arguments, NoiseAwareClassifier, files)
+        model = pipeline[-1]
+        model.label_names_ = np.array(sample.label_names, dtype=object)
+        cleaning = model.cleaning(max_confidence=arguments.max_confidence)
+        blocks = [
+            blocks_of(matrix) if is_dask(matrix) else parts.split(matrix)
+            for matrix in (model.label_confidence_, cleaning.labels)
+        ]
         write = shared(partial(_write_audit, arguments, read, listed, cleaned))
-        counts = compute(task(write, *pair) for pair in zip(files, blocks, strict=True))
-    n_suspects, n_tags = np.sum(counts, axis=0).tolist()
+        n_suspects = sum(compute(task(write, *one) for one in zip(files, *blocks, strict=True)))
+    noise = model.noise_model_
     if arguments.json:
-        shares = {"basis": noise.basis, "false_share": noise.false_share}
-        return show_json({"n_tags": n_tags, "n_suspects": n_suspects} | shares)
-    show(f"{n_suspects:,} of {n_tags:,} tags are suspect so far.\n{noise}")
+        summary = {
+            "n_tags": cleaning.n_tags,
+            "n_suspects": n_suspects,
+            "basis": noise.basis,
+            "false_share": noise.false_share,
+            "cleaning": cleaning_summary(cleaning) if cleaned else None,
+        }
+        return show_json(summary)
+    show(f"{n_suspects:,} of {cleaning.n_tags:,} tags are suspect so far.\n{noise}")
+    if cleaned:
+        show_cleaning(cleaning)
 
 
 def predict_files(arguments: Namespace, predict: Callable[[Namespace], None]) -> None:
@@ -151,10 +167,13 @@ def _write_audit(
     cleaned: Path | None,
     file: Path,
     confidence: Matrix,
-) -> tuple[int, int]:
+    cleaned_labels: Matrix,
+) -> int:
+    """Return the number of suspects."""
     import pandas as pd
 
-    data, least = read(file), arguments.max_confidence
+    data = read(file)
+    least = 0.5 if arguments.max_confidence is None else arguments.max_confidence
     rows, labels = rank_cells(confidence, below(confidence, least), False, None)
     if listed:
         suspects = {
@@ -166,6 +185,6 @@ def _write_audit(
         with atomic_write(listed / f"{file.stem}.parquet") as output:
             pd.DataFrame(suspects).to_parquet(output, index=False)
     if cleaned:
-        kept = replace(data, Y=map_values(confidence, lambda p: (p >= least) & (p > 0)))
+        kept = replace(data, Y=cleaned_labels)
         datasets.save_corrected(file, cleaned / file.name, kept, **read_options(arguments))
-    return len(rows), int(data.Y.sum())
+    return len(rows)

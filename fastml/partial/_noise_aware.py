@@ -17,7 +17,7 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._cluster import Partitions
+from fastml._cluster import Partitions, SampledRows
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -438,6 +438,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _every_row_needs_a_tag(self, data: TrainingData) -> bool:
         if self.threshold != "auto" or self.min_precision is not None or self.n_labels_ == 1:
             return False
+        if isinstance(data.X, SampledRows):
+            return data.X.parts.survey.n_untagged == 0
         n_tags = (data.labels + like(confirmed_labels(data), data.labels)).sum(axis=1)
         if (verdicts := data.verdicts) is not None:
             refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)

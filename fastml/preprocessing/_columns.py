@@ -141,6 +141,8 @@ def encode_dates(dates: list[str]) -> Floats:
     import pandas as pd
 
     parsed = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce")
-    days = np.asarray((parsed - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
+    days = np.asarray(
+        (parsed - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1), float
+    )
     angles = 2 * np.pi * (days[:, None] / [365.2425, 7, 1] % 1)
     return np.column_stack([days, np.sin(angles), np.cos(angles)])

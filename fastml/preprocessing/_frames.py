@@ -39,13 +39,11 @@ def read_first_frame(frame: Any, verbatim: Collection[int]) -> Dataset:
     for j, (name, loaded) in enumerate(zip(frame.columns, as_loaded(frame.columns), strict=True)):
         if j in verbatim or (_holds_strings(frame[name]) and not _holds_dates(frame[[name]])):
             text_columns.append(loaded)
-    frame = _with_typed_numbers(frame, text_columns)
     return datasets.load(frame, labels=0, id_column=False, text_columns=text_columns)
 
 
 def read_later_frame(frame: Any, schema: Schema) -> Any:
     """The cells of the schema's features, in its order."""
-    frame = _with_typed_numbers(frame, schema.text_columns)
     return datasets.load(frame, labels=0, id_column=False, schema=schema).X
 
 
@@ -75,18 +73,3 @@ def _holds_dates(one_column: Any) -> bool:
     except ValueError:  # some are no dates, or none shows the order of day and month
         return False
     return schema is not None and bool(schema.date_columns)
-
-
-def _with_typed_numbers(frame: Any, text_columns: Collection[str]) -> Any:
-    """In a pandas column of objects, the reader would take the number -1 for "no"."""
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        return frame
-    frame = frame.copy(deep=False)
-    for j, (name, dtype) in enumerate(frame.dtypes.items()):
-        if pd.api.types.is_object_dtype(dtype) and name not in text_columns:
-            column = frame.iloc[:, j]
-            if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float"):
-                frame.isetitem(j, pd.to_numeric(column))
-    return frame

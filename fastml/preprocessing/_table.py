@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastml import _fields as f
+from fastml._cluster import check_fixed_order
 from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
 from fastml._parameters import (
     HasMethods,
@@ -175,6 +176,7 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
     def transform(self, X: Any) -> Matrix:
         """Return the features: sparse if `X` is, or if its strings give over 200 columns."""
         check_is_fitted(self)
+        check_fixed_order(X)
         X = loaded_whole(X)
         knows_names = self.feature_names is not None or hasattr(self, "feature_names_in_")
         if knows_names and has_named_columns(X):

@@ -94,9 +94,9 @@ def _decode_numbers(
     mark = numbers.choose_decimal(table.names[j], cells, table.delimiter, usual, options)
     values = [numbers.parse_number(c, mark or ".") if isinstance(c, str) else c for c in cells]
     given = [code for code, value in enumerate(values) if value == value]
-    if states := decode_binary([str(cells[code]) for code in given]):
-        return pd.Series(states, given, float).reindex(codes).to_numpy(), None
     words = [code for code, value in enumerate(values) if value is None]
+    if words and (states := decode_binary([str(cells[code]) for code in given])):
+        return pd.Series(states, given, float).reindex(codes).to_numpy(), None
     is_misspelt = all(numbers.is_number(cells[code]) for code in words)
     counts = np.bincount(codes)
     if counts[words].sum() > counts[given].sum() / 2 and not (is_declared or is_misspelt):
