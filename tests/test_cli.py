@@ -102,7 +102,7 @@ def test_audit_lists_false_tags_and_writes_the_table_without_them(run, songs):
     tagged.loc[row, "tags"] = tagged.loc[row, "tags"].replace("rock", "Rock") + ";rare"
     tagged.to_csv("songs.csv", index=False)
     audit = "audit songs.csv --labels tags --id-column song"
-    report = json.loads(run(f"{audit} --json --cleaned clean.csv").out)
+    report = json.loads(run(f"{audit} --json --cleaned clean.csv --max-confidence 0.5").out)
     assert (report["case_variants"], report["unjudged_labels"]) == ([["rock", "Rock"]], ["rare"])
     flagged = [(s["row"] - 1, TAGS.tolist().index(s["label"])) for s in report["suspects"]]
     assert len(flagged) > 100

@@ -74,10 +74,10 @@ def describe_untagged(classifier: Any, n_untagged: Any) -> str | None:
     rows = f"Rows without a tag ({n_untagged:,})"
     if classifier.untagged_ == "ignore":
         text = f"{rows} are taken as not tagged yet: they are unknown, and not learnt from."
-        other = " They look like the tagged rows. untagged='negative' overrides that."
+        other = " They look like the tagged rows. -p untagged=negative overrides that."
     else:
         text = f"{rows} are taken as true negatives, which have no label."
-        other = " If they are not tagged yet, set untagged='ignore'."
+        other = " If they are not tagged yet, give -p untagged=ignore."
     return text + other if classifier.untagged == "auto" else text
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,7 +52,9 @@ class Matcher:
         for j, name in enumerate(rows.data.label_names):
             self._labels[folded(name)].append(j)
 
-    def read(self, sources: Any, skips_unknown_labels: bool = False) -> Matched:
+    def read(
+        self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
+    ) -> Matched:
         """Match a file, or a list of files or of verdicts, and warn of what is not used."""
         sources = [sources] if isinstance(sources, str | os.PathLike) else sources or []
         verdicts = []
@@ -63,8 +65,7 @@ class Matcher:
             first = " ".join(problems[:3])
             warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
         if verdicts and not any(verdict.checked for verdict in verdicts):
-            message = "No line of the verdicts is checked. Put x under checked where a row is done."
-            warnings.warn(message, stacklevel=3)
+            log("No line of the verdicts is checked. Put x under checked where a row is done.")
         if matched.has_stray_sample:
             warnings.warn(
                 "Some random verdicts do not record the rows that they were drawn from, and the "

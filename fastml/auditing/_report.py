@@ -84,7 +84,8 @@ def audit(
     """
     hidden = [*hidden, *([groups] if groups else [])]
     matcher = Matcher(Rows(merge_case_variants(dataset), hidden))
-    matched = matcher.read(verdicts)
+    log = log or (lambda _: None)
+    matched = matcher.read(verdicts, log)
     features = without_columns(matcher.rows.data, hidden)
     if model is None:
         model = table_pipeline(NoiseAwareClassifier(random_state=0), bool(features.text_columns))
@@ -92,7 +93,7 @@ def audit(
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
     with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
-        X = fit_table(model := clone(model), features, log or (lambda _: None), **extras)
+        X = fit_table(model := clone(model), features, log, **extras)
     return Report(matcher, model, X, matched, model[-1].noise_model_, find_case_variants(dataset))
 
 

@@ -160,7 +160,7 @@ def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
                 _join(one.false_tags),
                 one.checked or "",
                 "random" if one.is_random else "chosen",
-                "" if one.was_tagged is None else _join(one.was_tagged) or "[]",
+                "" if one.was_tagged is None else json.dumps(one.was_tagged, ensure_ascii=False),
                 one.fingerprint,
                 FORMAT,
                 census_part,

@@ -1,6 +1,7 @@
 """``fastml evaluate``."""
 
 from argparse import Namespace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -74,7 +75,9 @@ def run(arguments: Namespace) -> None:
 
 def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix, str]:
     """The rows to score, their true labels, and how they were drawn."""
-    matched = Matcher(Rows(data)).read(arguments.verdicts, skips_unknown_labels=True)
+    matched = Matcher(Rows(data)).read(
+        arguments.verdicts, partial(note, arguments), skips_unknown_labels=True
+    )
     verdicts = matched.verdicts
     rows = np.asarray(verdicts.random_rows)
     how = "drawn at random"

@@ -62,7 +62,7 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
             raise ValueError(
                 "Only NoiseAwareClassifier learns from --verdicts. Leave out --method."
             )
-        matched = Matcher(Rows(data)).read(arguments.verdicts)
+        matched = Matcher(Rows(data)).read(arguments.verdicts, partial(note, arguments))
         matched.require_applied()
         extras = {"verified": matched.verdicts}
     pipeline = unfitted_pipeline(arguments, method, data)

@@ -26,7 +26,7 @@ def fitted(tags=TRUTH, **settings):
 def test_cuts_are_near_the_best_in_hindsight_and_change_nothing_else(scorer, rule, metric):
     model = fitted(scorer=scorer, threshold=rule)
     with pytest.warns(FewTagsWarning, match="threshold='f1'"):
-        plain = fitted(scorer=scorer)
+        plain = fitted(scorer=scorer, threshold=0.5)
     proba = plain.predict_proba(ROWS[TEST])
     best = max(metric(TRUTH[TEST], proba > cut) for cut in np.linspace(0.05, 0.5, 19))
     assert metric(TRUTH[TEST], model.predict(ROWS[TEST])) > best - 0.02

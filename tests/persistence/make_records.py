@@ -136,6 +136,8 @@ def observe(model, name):
         for method, arguments in (calls | {"score": (rows, labels)}).items()
         if hasattr(model, method)
     }
+    if name == "verified.dense":  # three verdicts moved it, so the cut of its day must be asked for
+        seen["cleaned_labels()"] = model.cleaned_labels(max_confidence=0.5)
     seen |= {key: value for key, value in vars(model).items() if not key.startswith("_")}
     if noise := getattr(model, "noise_model_", None):
         seen["noise model"] = {key: getattr(noise, key) for key in NOISE_ATTRIBUTES}

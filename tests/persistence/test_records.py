@@ -47,3 +47,10 @@ def test_an_old_file_gives_its_old_outputs(path, tmp_path, monkeypatch):
         model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load_model(path)
         seen = observe(model, path.stem)
     assert_holds(seen, record["seen"])
+
+
+def test_an_old_audit_that_a_few_verdicts_moved_changes_only_their_cells():
+    model = load_model(HERE / "records_2/verified.dense.fastml")
+    assert model.cleaning(max_confidence=0.5).n_removed > 3
+    assert model.cleaning().expected_true_lost == 0
+    assert "too little evidence" in str(model.cleaning())
