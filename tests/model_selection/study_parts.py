@@ -36,6 +36,7 @@ class Probe(PLS):
 
 class Fatal(PLS):
     def _fit(self, data):
+        time.sleep(0.5)  # Dask gives up a worker that dies while it is still starting
         os._exit(1)
 
 
