@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
         pipeline,
         arguments.output,
         label_names=data.label_names,
-        metadata=schema_metadata(arguments, data),
+        metadata=schema_metadata(data),
         for_prediction=not arguments.keep_audit,
     )
     summary = {

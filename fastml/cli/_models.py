@@ -85,15 +85,11 @@ def unfitted_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipel
     return with_seed(pipeline, arguments.random_state)
 
 
-def schema_metadata(arguments: Namespace, data: Dataset) -> dict[str, Any]:
-    """The schema, whose features the file lists in any case; and the flags that were given."""
-    schema, options = asdict(data.schema or Schema([])), read_options(arguments)
+def schema_metadata(data: Dataset) -> dict[str, Any]:
+    """The schema, whose features the file lists in any case."""
+    schema = asdict(data.schema or Schema([]))
     del schema["features"]
-    labels = {"labels": data.tag_column or data.label_names} if "labels" in options else {}
-    return {
-        "schema": schema,
-        "read_options": options | labels | {"text_columns": data.text_columns},
-    }
+    return {"schema": schema}
 
 
 def classifier_and_features(model: Any, X: Any) -> tuple[Any, Any]:

@@ -105,9 +105,10 @@ class _MarginScorer(Scorer):
 
     def attributes(self) -> dict[str, Any]:
         return {
-            **{"_scaling": self.scaling, f"_{self.name}": self.model},
-            **{"kernel_": "linear", "scaling_": self.scaling_name, "rank_": len(self.data.weights)},
-            **{"sigma_": 0.0, "alpha_": 0.5 / self.C},
+            "_scaling": self.scaling,
+            f"_{self.name}": self.model,
+            "scaling_": self.scaling_name,
+            "alpha_": 0.5 / self.C,
         }
 
     @abstractmethod

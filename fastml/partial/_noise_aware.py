@@ -159,9 +159,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         than 0.25 for want of verdicts.
     unjudged_labels_ : ndarray of int
         The positions of the labels that have too few examples to judge.
-    kernel_, scaling_, sigma_, alpha_, rank_
-        The kernel, its width, the penalty and the rank that were chosen, without `estimator`. For
-        linear models and trees they are "linear", the scaling, 0, 1 / (2 C) and the number of rows.
+    scaling_, alpha_
+        The scaling and the penalty that were chosen, without `estimator`. For linear models and
+        trees the penalty is 1 / (2 C).
+    kernel_, sigma_, rank_
+        The kernel, its width and its rank, if `scorer_` is "kernel".
     estimator_ : estimator
         The fitted `estimator`, if one was given.
 

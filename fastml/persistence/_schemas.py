@@ -12,9 +12,9 @@ def stored_schema(info: dict[str, Any]) -> Schema | None:
     features = info["feature_names"]
     metadata = info["metadata"]
     try:
-        old = metadata["read_options"]
         if "schema" in metadata:
             return Schema(features, **metadata["schema"])
+        old = metadata["read_options"]
         labels = old.get("labels", [])
         return Schema(
             features,
@@ -28,9 +28,9 @@ def stored_schema(info: dict[str, Any]) -> Schema | None:
 
 
 def restore_schema(model: Any, info: dict[str, Any]) -> None:
-    """Before format 3, and after a fit on a cluster, only the metadata has the schema."""
+    """Before format 3, only the metadata has the schema."""
     first = first_step(model)
     if not isinstance(first, TablePreprocessor) or getattr(first, "_reading", None) is not None:
         return
     if (schema := stored_schema(info)) is not None:
-        first._remember(schema, info["metadata"]["read_options"].get("text_columns", ()))
+        first._remember(schema, info["metadata"].get("read_options", {}).get("text_columns", ()))

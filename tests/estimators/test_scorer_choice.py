@@ -31,7 +31,7 @@ def low_limits(monkeypatch):
 
 def test_text_gets_linear_models_and_sparse_interactions_a_kernel():
     assert NoiseAwareClassifier(random_state=0).fit(X, TRUTH[:, :20]).scorer_ == "linear"
-    levels = RANDOM.integers(6, size=(3100, 3))
+    levels = np.random.default_rng(2).integers(6, size=(3100, 3))
     one_hot, parity = np.eye(6)[levels].reshape(3100, -1), (levels[:, :2] + levels[:, 1:]) % 2
     assert NoiseAwareClassifier(random_state=0).fit(one_hot, parity).scorer_ == "kernel"
 
@@ -40,7 +40,8 @@ def test_text_gets_linear_models_and_sparse_interactions_a_kernel():
 def test_very_many_labels_get_trees(monkeypatch):
     monkeypatch.setattr(_choose_scorer, "_MAX_LINEAR_LABELS", 220)
     model = NoiseAwareClassifier(random_state=0).fit(X[:1000], TRUTH[:1000])
-    assert (model.scorer_, model.kernel_) == ("tree", "linear")
+    assert model.scorer_ == "tree"
+    assert not hasattr(model, "kernel_")
 
 
 def test_linear_models_find_uniform_noise_and_give_calibrated_probabilities():
@@ -110,7 +111,10 @@ def test_the_report_and_the_review_work_on_a_shortlist(scorer, tmp_path):
 
 
 def test_a_shortlist_of_every_cell_is_a_grid():
-    values, left, weights = RANDOM.normal(size=(7, 5)), RANDOM.normal(size=(7, 3)), RANDOM.random(7)
+    random = np.random.default_rng(3)
+    values = random.normal(size=(7, 5))
+    left = random.normal(size=(7, 3))
+    weights = random.random(7)
     grid, listed = Grid((7, 5)), Shortlist.of(sparse.csr_array(values))
     for use in (
         lambda layout, v: layout.row_sums(v) + layout.row_max(v),
