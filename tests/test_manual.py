@@ -4,6 +4,7 @@ import doctest
 import re
 import runpy
 import sys
+from decimal import Decimal
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -60,11 +61,42 @@ def scheduler(page):
         yield cluster.scheduler_address
 
 
+NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e-\d+)?")
+
+
+def words(text):
+    return re.findall(r"[^\W\d]+", text)
+
+
+def figures(line):
+    return [float(number.replace(",", "")) for number in NUMBER.findall(line)]
+
+
+def assert_same_output(shown, printed):
+    """Near ties and last digits depend on the processor, so a few lines may be others.
+
+    Where a line has the same words, its figures must agree to 5%, or to one in the last digit.
+    """
+    assert SequenceMatcher(None, words(shown), words(printed), autojunk=False).ratio() > 0.8, (
+        printed
+    )
+    for ours, theirs in zip(shown.splitlines(), printed.splitlines(), strict=True):
+        if words(ours) == words(theirs):
+            for number, found in zip(NUMBER.findall(ours), figures(theirs), strict=True):
+                expected = Decimal(number.replace(",", ""))
+                last_digit = 1.01 * 10.0 ** expected.as_tuple().exponent
+                assert found == pytest.approx(float(expected), rel=0.05, abs=last_digit), theirs
+
+
 def assert_prints_what_it_shows(page, scheduler=None):
-    """Digits and near ties depend on the processor, so only most of the words must match."""
-    for pair in manual_pages.run(page, scheduler):
-        shown, printed = (re.findall(r"[^\W\d]+", text) for text in pair)
-        assert SequenceMatcher(None, shown, printed, autojunk=False).ratio() > 0.8, pair[1]
+    for shown, printed in manual_pages.run(page, scheduler):
+        assert_same_output(shown, printed)
+
+
+def test_a_stale_figure_is_noticed():
+    assert_same_output("1,614 tags, 0.693", "1,616 tags, 0.692")
+    with pytest.raises(AssertionError):
+        assert_same_output("1,814 tags, 0.693", "1,616 tags, 0.692")
 
 
 @pytest.mark.usefixtures("folder")

@@ -193,7 +193,9 @@ def test_a_known_number_of_true_labels_pins_the_share():
 
 def test_with_exactly_one_true_label_the_candidates_compete():
     classes = np.eye(5, dtype=bool)[STRENGTH[:900].argmax(axis=1)]
-    candidates = classes | (np.roll(classes, 1, axis=1) & (RANDOM.random((900, 1)) < 0.8))
+    candidates = classes | (
+        np.roll(classes, 1, axis=1) & (np.random.default_rng(1).random((900, 1)) < 0.8)
+    )
     model = fit(Y=candidates, true_labels_per_row=1)
     assert_allclose(model.label_proba_.sum(axis=1), 1)
     told, untold = (

@@ -25,6 +25,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -32,6 +33,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastml import _core, config_context, metrics
 from fastml._base import MultilabelEstimator
+from fastml._classifier import PartialLabelClassifier
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
@@ -225,9 +227,25 @@ def test_degenerate_data(estimator, backend, rows, labels):
 
 @pytest.mark.parametrize(("n_labels", "scoring"), [(2, "roc_auc"), (4, None), (4, "f1_micro")])
 def test_a_search_over_a_pipeline_scores_properly(classifier, n_labels, scoring):
+    """The search's score is the metric of the held-out rows, worked out by hand."""
+    labels = Y[:, :n_labels]
+    train, test = np.array_split(np.arange(len(X)), 2)
+    pipeline = make_pipeline(StandardScaler(), classifier)
     grid = {"standardscaler__with_std": [True]}
-    search = GridSearchCV(make_pipeline(StandardScaler(), classifier), grid, scoring=scoring, cv=2)
-    assert search.fit(X, Y[:, :n_labels]).best_score_ > (0.5 if scoring == "roc_auc" else 0.1)
+    search = GridSearchCV(pipeline, grid, scoring=scoring, cv=[(train, test)], refit=False)
+    search.fit(X, labels)
+    pipeline.fit(X[train], labels[train])
+    if scoring == "roc_auc":
+        expected = roc_auc_score(labels[test], pipeline.decision_function(X[test]))
+        assert expected > 0.5
+    elif scoring == "f1_micro":
+        expected = f1_score(labels[test], pipeline.predict(X[test]), average="micro")
+    elif isinstance(classifier, PartialLabelClassifier):
+        expected = metrics.candidate_score(labels[test], pipeline.decision_function(X[test]))
+    else:
+        expected = accuracy_score(labels[test], pipeline.predict(X[test]))
+    assert search.best_score_ == pytest.approx(expected, abs=1e-6)
+    assert expected > 0.1
 
 
 def test_an_interrupted_refit_keeps_the_old_model(estimator, monkeypatch):

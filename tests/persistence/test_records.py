@@ -11,7 +11,9 @@ from make_records import COMMANDS, observe, observe_commands, write_tables
 from fastml import load_model
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore::fastml.UncertainRateWarning",
 )
 
 HERE = Path(__file__).parent
@@ -37,14 +39,19 @@ def assert_holds(found, recorded, place=""):
 def test_an_old_file_gives_its_old_outputs(path, tmp_path, monkeypatch):
     record = json.loads(path.with_suffix(".json").read_text())
     has_moved_on = sklearn.__version__.split(".")[:2] != record["scikit-learn"].split(".")[:2]
-    if has_moved_on and (path.suffix == ".pickle" or b".skops" in path.read_bytes()):
-        pytest.skip(f"it holds objects of scikit-learn {record['scikit-learn']}")
+    if has_moved_on and path.suffix == ".fastml" and b".skops" in path.read_bytes():
+        with pytest.raises(ValueError, match="check_versions=False"):
+            load_model(path)
     if path.stem in COMMANDS:
         monkeypatch.chdir(tmp_path)
         write_tables()
         seen = observe_commands(path)
     else:
-        model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else load_model(path)
+        model = (
+            pickle.loads(path.read_bytes())
+            if path.suffix == ".pickle"
+            else load_model(path, check_versions=False)
+        )
         seen = observe(model, path.stem)
     assert_holds(seen, record["seen"])
 
