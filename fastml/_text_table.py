@@ -20,3 +20,7 @@ def _cell(value: Any) -> str:
 def printable(text: str) -> str:
     """Text from a file must not send control codes to the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"

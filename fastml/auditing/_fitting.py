@@ -27,6 +27,8 @@ def fit_preprocessor(pipeline: Pipeline, data: Dataset, n_rows: int) -> Any:
     """Return the features of `data`, which may be a sample of the table's `n_rows`."""
     preprocessor, classifier = pipeline
     features = preprocessor.set_params(feature_names=data.feature_names).fit_transform(data.X)
+    if not features.shape[1]:
+        raise ValueError("No word or category occurs in more than one row. Add rows, or columns.")
     if data.schema is not None:
         preprocessor._remember(data.schema, data.text_columns)
     # A kernel would keep every text, and the classifier cannot tell all text by its features.

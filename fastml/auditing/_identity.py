@@ -21,6 +21,8 @@ from fastml.preprocessing._columns import as_text
 
 NAME_LENGTH = 4
 VALUE_LENGTH = 8
+# Columns in which a larger share of the pairs of rows agree are too weak to stand for a row.
+_MAX_EQUAL_PAIRS = 0.02
 
 
 def short_hash(text: str, length: int) -> str:
@@ -74,35 +76,54 @@ class Identities:
             name = verdict.id if self.rows.has_ids else ""
             return self._format_1_keys.get((name, verdict.fingerprint))
         content, copy, all_columns, witnesses = parts
+        row = self._find_by([], content, verdict, int(copy))
+        if row is not None or all_columns == self._all_columns:
+            return row
+        # The columns have changed, so those that are left must stand for the row.
         seen = pieces(witnesses, NAME_LENGTH + VALUE_LENGTH)
         kept = [one for one in seen if one[:NAME_LENGTH] in self.columns]
-        # Only if the columns have changed do some of them stand for all.
-        shared = [] if all_columns == self._all_columns else kept
-        columns = [one[:NAME_LENGTH] for one in shared]
-        values = "".join(one[NAME_LENGTH:] for one in shared) or content
-        if self.rows.has_ids and copy == "0":
-            row = self._by_id.get(verdict.id)
-            return row if row is not None and self.values(row, columns) == values else None
-        candidates = self._index(columns).get(values, [])
-        return self._choose(candidates, verdict, int(copy) if kept == seen else 0)
+        columns = [one[:NAME_LENGTH] for one in kept]
+        values = "".join(one[NAME_LENGTH:] for one in kept)
+        if not kept or (kept != seen and not self._tell_rows_apart(columns)):
+            return None
+        is_by_id = self.rows.has_ids and copy == "0"
+        if kept != seen and not is_by_id and len(self._index(columns).get(values, [])) > 1:
+            return None  # the lost column may have told them apart
+        return self._find_by(columns, values, verdict, int(copy))
 
     def why_lost(self, verdict: Verdict) -> str:
         if verdict.id in self._by_id:
-            return "it has changed since it was checked, or other columns are being read."
+            return "the row with that id has changed since, or lacks the columns that were checked."
         if self.rows.has_ids:
             return "it is no longer in the table."
         if not verdict.fingerprint:
             return "the table has no distinct ids, so a verdict needs the row's fingerprint."
         return "it has changed or gone, or can no longer be told from another."
 
-    def _choose(self, candidates: list[int], verdict: Verdict, copy: int) -> int | None:
-        """Among rows of equal content: by the tags that it had, and then by its number, if any."""
-        if len(candidates) > 1 and verdict.was_tagged is not None:
-            then = tag_key(verdict.was_tagged)
-            candidates = [row for row in candidates if self.tag_keys[row] == then]
-        if len(candidates) == 1 and copy <= 1:
+    def _find_by(self, columns: list[str], values: str, verdict: Verdict, copy: int) -> int | None:
+        if self.rows.has_ids and copy == 0:
+            row = self._by_id.get(verdict.id)
+            return row if row is not None and self.values(row, columns) == values else None
+        candidates = self._index(columns).get(values, [])
+        if len(candidates) == 1:
             return candidates[0]
-        return candidates[copy - 1] if 0 < copy <= len(candidates) else None
+        # Among copies: one that is tagged as it was, or else as the verdict has corrected it.
+        unchanged = self._tagged(candidates, verdict.was_tagged or [])
+        if copy == 0:  # it had an id, and so no number
+            return unchanged[0] if len(unchanged) == 1 else None
+        if copy <= len(unchanged):
+            return unchanged[copy - 1]
+        corrected = self._tagged(candidates, verdict.true_tags)
+        return corrected[min(copy, len(corrected)) - 1] if corrected else None
+
+    def _tagged(self, rows: list[int], tags: list[str]) -> list[int]:
+        key = tag_key(tags)
+        return [row for row in rows if self.tag_keys[row] == key]
+
+    def _tell_rows_apart(self, columns: list[str]) -> bool:
+        sizes = np.array(list(map(len, self._index(columns).values())))
+        n_pairs = len(self.rows) * (len(self.rows) - 1)
+        return np.sum(sizes * (sizes - 1)) <= _MAX_EQUAL_PAIRS * n_pairs
 
     def _index(self, columns: Iterable[str]) -> dict[str, list[int]]:
         if (key := tuple(columns)) not in self._indexes:

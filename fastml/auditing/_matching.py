@@ -14,20 +14,31 @@ from fastml._core.arrays import Bools
 from fastml._verdicts import Verdicts, check_verdicts
 from fastml.auditing._identity import Identities
 from fastml.auditing._rows import Rows, folded, tag_key
-from fastml.auditing._sampling import Censuses, guess_members, number_populations
-from fastml.auditing._verdict_file import Census, Verdict, read_verdicts
+from fastml.auditing._sampling import (
+    Censuses,
+    Fate,
+    fate_of_sample,
+    guess_members,
+    number_populations,
+)
+from fastml.auditing._verdict_file import Census, Verdict, fullest_censuses, read_verdicts
+from fastml.datasets._errors import quote_some
 
 
 @dataclass
 class Matched:
     """What a list of verdicts says of a table."""
 
+    given: Sequence[Verdict]
     # As `NoiseAwareClassifier.fit` takes them.
     verdicts: Verdicts
     # Why any of them could not be applied.
     problems: list[str]
-    # The rows that samples were drawn from.
+    # True tags that were left out, because the table has no such label.
+    skipped_tags: list[str]
+    # The rows that samples still speak for, and those whose sample is spent.
     censuses: list[tuple[Census, Bools]] = field(default_factory=list)
+    spent: list[Bools] = field(default_factory=list)
     # The tags that checked rows had then, if they have others now.
     earlier_tags: dict[int, list[str]] = field(default_factory=dict)
     has_stray_sample: bool = False
@@ -64,6 +75,17 @@ class Matcher:
         if problems := matched.problems:
             first = " ".join(problems[:3])
             warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
+        if skipped := matched.skipped_tags:
+            names = quote_some(sorted(set(skipped)))
+            message = (
+                f"{len(skipped):,} true tags of the verdicts are left out, as unknown: {names}."
+            )
+            warnings.warn(message, stacklevel=3)
+        if matched.spent:
+            log(
+                "The table was corrected or changed after a random sample was drawn, so that "
+                "sample no longer speaks for the rows that are left."
+            )
         if verdicts and not any(verdict.checked for verdict in verdicts):
             log("No line of the verdicts is checked. Put x under checked where a row is done.")
         if matched.has_stray_sample:
@@ -82,6 +104,10 @@ class Matcher:
         drawn: dict[int, Verdict] = {}
         handed_out = set()
         problems = []
+        skipped_tags = []
+        seen = {
+            folded(tag) for one in verdicts for tag in [*one.true_tags, *(one.was_tagged or ())]
+        }
         for verdict in verdicts:
             row = self.identities.find(verdict)
             if row is not None:
@@ -100,6 +126,11 @@ class Matcher:
             unknown = [name for name in expected if folded(name) not in self._labels]
             if unknown and not skips_unknown_labels:
                 problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
+                continue
+            skipped_tags += [name for name in unknown if name in true_tags]
+            if verdict.checked == "all" and self._has_new_label(row, verdict, seen):
+                cells[row] |= dict.fromkeys(self._find_labels(row, verdict.was_tagged or []), False)
+                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
             elif verdict.checked == "all":
                 wholes[row] = self._find_labels(row, true_tags)
                 cells[row] = {}
@@ -111,44 +142,75 @@ class Matcher:
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
         checked = check_verdicts({**wholes, **singles}, [], self.rows.tags.shape, None, None)
         assert checked is not None
-        matched = Matched(checked, problems)
-        self._add_earlier_tags(matched, drawn)
-        self._add_samples(matched, drawn, handed_out)
-        return matched
-
-    def _add_earlier_tags(self, matched: Matched, drawn: dict[int, Verdict]) -> None:
+        matched = Matched(verdicts, checked, problems, skipped_tags)
         for row, verdict in drawn.items():
             then = verdict.was_tagged
             if then is not None and tag_key(then) != self.identities.tag_keys[row]:
                 matched.earlier_tags[row] = then
-        labels = {row: self._find_labels(row, tags) for row, tags in matched.earlier_tags.items()}
-        matched.verdicts = matched.verdicts._replace(earlier_tags=labels)
+        self._add_samples(matched, drawn, handed_out)
+        return matched
+
+    def _has_new_label(self, row: int, verdict: Verdict, seen: set[str]) -> bool:
+        """Whether it was given a label since that no reviewer has seen, and so none can refute."""
+        if verdict.was_tagged is None:
+            return False
+        return any(folded(tag) not in seen for tag in self.rows.tag_names(row))
 
     def _add_samples(
         self, matched: Matched, drawn: dict[int, Verdict], handed_out: set[int]
     ) -> None:
+        # Two files may list more or fewer of one census's members.
+        fullest = fullest_censuses(matched.given)
         samples: dict[Census | None, dict[int, Verdict]] = defaultdict(dict)
         for row, verdict in drawn.items():
             if verdict.is_random:
-                samples[verdict.population][row] = verdict
+                samples[verdict.population and fullest[verdict.population.name]][row] = verdict
         random_rows: list[int] = []
+        # Where other rows were retagged too, earlier tags would teach a noise that is gone.
+        is_as_drawn = np.zeros(len(self.rows), bool)
+        is_changed = np.zeros(len(self.rows), bool)
         for census, sample in samples.items():
             if census is not None:
-                census, is_member = self.censuses.find(census, matched.earlier_tags)
-                is_member[list(sample)] = True
+                census, is_member, gone_share = self.censuses.find(census, matched.earlier_tags)
+                fate = self._fate(matched, census, sample, gone_share)
             elif (guess := guess_members(self.identities, sample, handed_out)) is not None:
                 is_member = guess
                 census = self.censuses.take(is_member, matched.earlier_tags)
+                fate = Fate.WHOLE
             else:
                 matched.has_stray_sample = True
                 continue
+            if fate is Fate.SPENT:
+                matched.spent.append(is_member)
+                is_changed |= is_member
+                continue
+            is_member[list(sample)] = True
             matched.censuses.append((census, is_member))
-            random_rows += sample
-        memberships = [is_member for _, is_member in matched.censuses]
+            if fate is Fate.WHOLE:
+                random_rows += sample
+                is_as_drawn |= is_member
+            else:
+                random_rows += [row for row in sample if row not in matched.earlier_tags]
+                is_changed |= is_member
+        is_as_drawn &= ~is_changed
+        retagged = {row: tags for row, tags in matched.earlier_tags.items() if is_as_drawn[row]}
+        memberships = [*(is_member for _, is_member in matched.censuses), *matched.spent]
         matched.verdicts = matched.verdicts._replace(
             random_rows=np.array(sorted(random_rows), np.intp),
             populations=number_populations(memberships, len(self.rows)),
+            earlier_tags={row: self._find_labels(row, tags) for row, tags in retagged.items()},
         )
+
+    def _fate(
+        self, matched: Matched, census: Census, sample: dict[int, Verdict], gone_share: float
+    ) -> Fate:
+        lines = (one for one in matched.given if one.is_random and one.checked == "all")
+        own = [one for one in lines if one.population and one.population.name == census.name]
+        n_drawn = len({(one.id, one.fingerprint) for one in own})
+        n_retagged = sum(row in matched.earlier_tags for row in sample)
+        now = self.identities.tag_keys
+        is_corrected = all(tag_key(one.true_tags) == now[row] for row, one in sample.items())
+        return fate_of_sample(gone_share, n_drawn, n_drawn - len(sample), n_retagged, is_corrected)
 
     def _split_joined(self, names: list[str]) -> list[str]:
         """People also join tags with commas. That is safe to undo if only the parts are labels."""

@@ -1,10 +1,10 @@
 """Which rows to check next."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 
-from fastml._core.arrays import Indices, Matrix, map_values
+from fastml._core.arrays import Bools, Indices, Matrix, map_values
 from fastml._solvers.noise.cleaning import FIRST_SAMPLE
 from fastml.partial import NoiseModel, Population
 
@@ -35,11 +35,13 @@ def queue(
     shuffled: Indices,
     suspects: Indices,
     checked: Mapping[int, bool],
-    passed_over: Set[int] = frozenset(),
+    passed_over: Set[int],
+    spent: Sequence[Bools],
 ) -> Iterator[tuple[int, bool]]:
     """Open rows, and whether each is drawn at random, as `checked` says of those that are done.
 
-    A random row comes from the population that has had the fewest.
+    A random row comes from the population that has had the fewest. Rows whose sample is `spent`
+    have been looked at once, so their first sample waits for the others'.
     """
     taken = {*checked, *passed_over}
     sampled = [row for row, is_random in checked.items() if is_random]
@@ -47,12 +49,14 @@ def queue(
     n_random = [np.count_nonzero(is_member[sampled]) for is_member in members]
     wanted = [first_sample_size(population) for population in noise.populations]
     pools = {place: iter(shuffled[own[shuffled]]) for place, own in enumerate(members)}
+    can_wait = [any(mask[own].all() for mask in spent) for own in members]
     chosen = iter(suspects)
     n_turns = len(checked)
     while True:
         short = [place for place in pools if n_random[place] < wanted[place]]
         is_random = bool(pools) and (bool(short) or n_turns % _RANDOM_EVERY == 0)
-        place = min(short or pools, key=lambda one: n_random[one], default=0)
+        urgent = [place for place in short if not can_wait[place]]
+        place = min(urgent or short or pools, key=lambda one: n_random[one], default=0)
         source = pools[place] if is_random else chosen
         row = next((int(one) for one in source if one not in taken), None)
         if row is None and is_random:

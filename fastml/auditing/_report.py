@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from fastml._atomic import PathLike, atomic_write
-from fastml._core.arrays import Indices, Matrix, like, pick, to_dense
+from fastml._core.arrays import Bools, Indices, Matrix, like, pick, to_dense
 from fastml._validation import check_integer, check_real
 from fastml.auditing import _patterns, _queue
 from fastml.auditing._fitting import fit_table, table_pipeline
@@ -266,7 +266,7 @@ class Report:
 
     def _prepare(self) -> None:
         """Work out now what the page will ask for."""
-        _ = self._suspects, self._remaining, self._census_of_the_rest
+        _ = self._suspects, self._remaining, self._new_censuses
 
     @cached_property
     def _full_cleaning(self) -> Cleaning:
@@ -284,14 +284,12 @@ class Report:
         self, checked: Mapping[int, bool], passed_over: Set[int] = frozenset()
     ) -> Iterator[tuple[int, bool]]:
         shuffled = self._matcher.identities.shuffled
-        return _queue.queue(self.noise_model, shuffled, self._suspects, checked, passed_over)
+        return _queue.queue(
+            self.noise_model, shuffled, self._suspects, checked, passed_over, self._matched.spent
+        )
 
     def _blank_verdict(self, row: int, is_random: bool) -> Verdict:
         """It records the row as it is now, and if it is random, the rows that it is drawn from."""
-        population = None
-        if is_random:
-            taken = (census for census, is_member in self._matched.censuses if is_member[row])
-            population = next(taken, None) or self._census_of_the_rest
         return Verdict(
             self._rows.ids[row],
             self._rows.tag_names(row),
@@ -299,16 +297,24 @@ class Report:
             is_random=is_random,
             fingerprint=self._matcher.identities.fingerprint(row),
             was_tagged=self._rows.tag_names(row),
-            population=population,
+            population=self._census_for(row) if is_random else None,
         )
 
+    def _census_for(self, row: int) -> Census | None:
+        """Any census that has it will do, since a population is the rows that share all theirs."""
+        censuses = [*self._matched.censuses, *self._new_censuses]
+        return next((census for census, is_member in censuses if is_member[row]), None)
+
     @cached_property
-    def _census_of_the_rest(self) -> Census:
-        """Of the rows that no sample was drawn from, but for those that nobody has tagged yet."""
-        is_open = self.noise_model._table.weights > 0
-        for _, is_member in self._matched.censuses:
-            is_open &= ~is_member
-        return self._matcher.censuses.take(is_open, self._matched.earlier_tags)
+    def _new_censuses(self) -> list[tuple[Census, Bools]]:
+        """Of each population that no sample speaks for."""
+        found = []
+        for place in range(len(self.noise_model.populations)):
+            is_member = self.noise_model._members(place)
+            if not any(known[is_member].all() for _, known in self._matched.censuses):
+                census = self._matcher.censuses.take(is_member, self._matched.earlier_tags)
+                found.append((census, is_member))
+        return found
 
     def _ranked(self, listed: Matrix, sign: int, limit: int | None) -> tuple[Indices, Indices]:
         return rank_cells(self.noise_model.proba, listed, sign < 0, limit)

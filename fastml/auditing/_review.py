@@ -29,6 +29,7 @@ class Review:
     Parameters
     ----------
     report : Report
+        Any verdicts that it was given go on counting.
     path : path
         The verdicts file, as CSV. It is made if need be, and what it holds is kept.
 
@@ -48,15 +49,19 @@ class Review:
         self._file_lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS)
         self._learner = threading.Thread()
         self._verdicts: list[Verdict] = []
-        # The row of each verdict that is on a whole one.
         self._verdict_rows: list[int | None] = []
         self._leases: dict[int, float] = {}
         self._content = b""
         self._is_stale = False
         self._is_learning = False
         self._failure: str | None = None
-        with self._changing_file():
+        with self._lock, self._file_lock:
             remove_partial_files(self.path)
+            in_file = set(map(_essence, read_verdicts(self.path))) if self.path.exists() else set()
+            # The report's verdicts from other files go on counting, and stay where they are.
+            self._others = [one for one in report._matched.given if _essence(one) not in in_file]
+            self._other_rows = self._rows_of(self._others)
+            self._reload()
 
     def next_row(self, skipped: Collection[int] = ()) -> dict[str, Any] | None:
         """A row that nobody else is checking, as `show` gives it, or None if there is none."""
@@ -167,10 +172,12 @@ class Review:
     def _checked(self) -> dict[int, bool]:
         """The rows that are checked whole, and whether each counts in a random sample."""
         sampled = set(self.report._random_rows)
+        learnt = set(self.report._matched.verdicts.whole_rows.tolist())
         checked: dict[int, bool] = {}
-        for row, verdict in zip(self._verdict_rows, self._verdicts, strict=True):
+        rows = self._other_rows + self._verdict_rows
+        for row, verdict in zip(rows, self._others + self._verdicts, strict=True):
             if row is not None:
-                counts = verdict.is_random and (verdict.population is not None or row in sampled)
+                counts = row in sampled if row in learnt else verdict.is_random
                 checked[row] = checked.get(row, False) or counts
         return checked
 
@@ -190,8 +197,12 @@ class Review:
         if not self.path.exists() or (content := self.path.read_bytes()) == self._content:
             return
         verdicts = read_verdicts(self.path)
+        self._adopt(verdicts, self._rows_of(verdicts), content)
+
+    def _rows_of(self, verdicts: list[Verdict]) -> list[int | None]:
+        """The row of each verdict that is on a whole one."""
         find = self.report._matcher.identities.find
-        self._adopt(verdicts, [find(v) if v.checked == "all" else None for v in verdicts], content)
+        return [find(one) if one.checked == "all" else None for one in verdicts]
 
     def _adopt(
         self, verdicts: list[Verdict], verdict_rows: list[int | None], content: bytes
@@ -211,7 +222,7 @@ class Review:
                 if not self._is_stale:
                     self._is_learning = False
                     return
-                verdicts = self._verdicts
+                verdicts = self._others + self._verdicts
                 self._is_stale = False
             try:
                 with threads.limit_blas(1):  # a core stays free for the page
@@ -221,6 +232,10 @@ class Review:
                 self._failure = None
             except Exception as error:  # the verdicts are safe, so the review goes on
                 self._failure = f"Relearning failed: {error}"
+
+
+def _essence(verdict: Verdict) -> tuple[Any, ...]:
+    return verdict.id, verdict.fingerprint, verdict.checked, *verdict.true_tags
 
 
 def check_review_path(path: PathLike) -> Path:

@@ -1,7 +1,9 @@
 """Which rows each random sample speaks for: those that it was drawn from, as tagged then."""
 
 from collections.abc import Mapping, Sequence, Set
+from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,43 @@ from fastml.auditing._verdict_file import MEMBER_LENGTH, Census, Verdict
 # What a census may know its members by, besides some of their columns.
 _BY_ID = "id"
 _BY_CONTENT = "all"
-# A sample that has no census is taken to predate the table's last rows, if it is less likely than
-# this to have missed them all.
+# What is less likely than this for a random sample is not put down to chance.
 _LEAST_CHANCE = 1e-3
+# If at most this share of a population has changed, the rest is still like the whole.
+_FEW_GONE = 0.03
+# A sample can spare so many of its verdicts, or this share.
+_FEW_LOST = 2
+_FEW_LOST_SHARE = 0.1
 # So many rows, and this share of the sample, may have been skipped in drawing it.
 _SKIPPED_ROWS = 3
 _SKIPPED_SHARE = 0.25
 # So many rows without one wrong tag look as if their verdicts had been copied into the table.
 _FLAWLESS_ROWS = 5
+
+
+class Fate(Enum):
+    """What has become of a sample, now that some of its population may be retagged or gone."""
+
+    # It speaks for the population, with the tags that its own rows had.
+    WHOLE = auto()
+    # Its unchanged rows speak for the population's unchanged rows.
+    PARTIAL = auto()
+    # The changes were not blind to it, so what is left of it is like no other rows.
+    SPENT = auto()
+
+
+def fate_of_sample(
+    gone_share: float, n_drawn: int, n_lost: int, n_retagged: int, is_corrected: bool
+) -> Fate:
+    """`gone_share` is of the population. `is_corrected`: each sampled row has its true tags."""
+    if gone_share <= _FEW_GONE:
+        return Fate.WHOLE if n_lost <= max(_FEW_LOST, _FEW_LOST_SHARE * n_drawn) else Fate.SPENT
+    if n_retagged and is_corrected:  # by cleaning, which mends the other rows only in part
+        return Fate.SPENT
+    from scipy.stats import binomtest  # it is slow to import
+
+    chance = binomtest(n_lost + n_retagged, n_drawn, gone_share).pvalue
+    return Fate.PARTIAL if chance > _LEAST_CHANCE else Fate.SPENT
 
 
 class Censuses:
@@ -37,19 +68,23 @@ class Censuses:
 
     def find(
         self, census: Census, earlier_tags: Mapping[int, Sequence[str]]
-    ) -> tuple[Census, Bools]:
-        """Its members. If a file had no room for all of them, an unchanged table completes it."""
+    ) -> tuple[Census, Bools, float]:
+        """The census, its members, and the share of them that are retagged or gone.
+
+        If a file had no room for all of them, an unchanged table completes it.
+        """
         rows = self._identities.rows
         if not self._can_read(census.key):
-            return census, np.zeros(len(rows), bool)
+            return census, np.zeros(len(rows), bool), 1.0
         codes = self._codes_then(census.key, earlier_tags)
         listed = np.frombuffer(census.members.encode(), f"S{MEMBER_LENGTH}")
         if _name_of(census.members) != census.name:
             has_tags = np.diff(rows.tags.indptr) > 0
             for is_member in np.ones(len(rows), bool), has_tags:
                 if (whole := _census_of(codes[is_member], census.key)).name == census.name:
-                    return whole, is_member
-        return census, np.isin(codes, listed)
+                    return whole, is_member, 0.0
+        gone_share = np.mean(~np.isin(listed, codes)) if len(listed) else 1.0
+        return census, np.isin(codes, listed), float(gone_share)
 
     @cached_property
     def _key(self) -> str:
@@ -104,18 +139,26 @@ def guess_members(
         n_agreeing += tag_key(verdict.true_tags) == identities.tag_keys[row]
     if n_agreeing == len(sample) >= _FLAWLESS_ROWS:
         return None
-    is_member = np.ones(len(rows), bool)
-    end = max(sample) + 1
-    is_top_of_table = len(sample) > end / 2  # which whoever calls it random has shuffled
-    if (end / len(rows)) ** len(sample) < _LEAST_CHANCE and not is_top_of_table:
-        is_member[end:] = False
-    drawn = [row for row, verdict in sample.items() if verdict.fingerprint]
-    if drawn:  # by the shuffle, in which rows that were added since come between them
-        turns = identities.shuffled[is_member[identities.shuffled]]
-        passed = turns[: np.flatnonzero(np.isin(turns, drawn))[-1]]
+    is_member = _without_unsampled_runs(sorted(sample), len(rows))
+    turns = identities.shuffled[is_member[identities.shuffled]]
+    passed = turns[: np.flatnonzero(np.isin(turns, list(sample)))[-1] + 1]
+    has_fingerprints = all(verdict.fingerprint for verdict in sample.values())
+    if has_fingerprints or (len(passed) / len(turns)) ** len(sample) < _LEAST_CHANCE:
+        # It is the start of the shuffle, into which rows that were added since have fallen.
         n_missed = np.count_nonzero(~np.isin(passed, list(handed_out)))
-        if n_missed > _SKIPPED_ROWS + _SKIPPED_SHARE * len(drawn):
+        if n_missed > _SKIPPED_ROWS + _SKIPPED_SHARE * len(sample):
             return None
+    return is_member
+
+
+def _without_unsampled_runs(sample: list[int], n_rows: int) -> Bools:
+    """All rows but those in a run that the sample would hardly have missed, had it been there."""
+    is_member = np.ones(n_rows, bool)
+    if len(sample) > sample[-1] / 2:  # the top of a table, which whoever calls it random shuffled
+        return is_member
+    for before, after in pairwise([-1, *sample, n_rows]):
+        if (1 - (after - before - 1) / n_rows) ** len(sample) < _LEAST_CHANCE / len(sample):
+            is_member[before + 1 : after] = False
     return is_member
 
 

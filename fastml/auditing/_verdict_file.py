@@ -178,11 +178,15 @@ def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
             os.close(folder)
 
 
+def fullest_censuses(verdicts: Sequence[Verdict]) -> dict[str, Census]:
+    """For each name, the one that lists the most members."""
+    censuses = [verdict.population for verdict in verdicts if verdict.population]
+    return {census.name: census for census in sorted(censuses, key=lambda one: len(one.members))}
+
+
 def _census_parts(verdicts: Sequence[Verdict]) -> list[str]:
     """For each line: its census's name and key, and the next of the members."""
-    censuses = [verdict.population for verdict in verdicts if verdict.population]
-    censuses.sort(key=lambda census: len(census.members))
-    fullest = {census.name: census.members for census in censuses}
+    fullest = fullest_censuses(verdicts)
     starts: dict[str, int] = defaultdict(int)
     parts = []
     for verdict in verdicts:
@@ -191,7 +195,7 @@ def _census_parts(verdicts: Sequence[Verdict]) -> list[str]:
             continue
         start = starts[census.name]
         starts[census.name] += _MAX_MEMBERS_TEXT
-        members = fullest[census.name][start : start + _MAX_MEMBERS_TEXT]
+        members = fullest[census.name].members[start : start + _MAX_MEMBERS_TEXT]
         parts.append(f"{census.name}.{census.key}.{members}")
     return parts
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from fastml._core.arrays import Floats, Indices, Matrix, like, map_values, pick
 from fastml._solvers.noise.cleaning import Cut
 from fastml._solvers.noise.populations import Population
+from fastml._text_table import counted
 from fastml._validation import check_integer, check_real
 from fastml.partial._noise_model import NoiseModel
 
@@ -52,9 +53,10 @@ class Cleaning:
     grounds: list[str]
 
     def __str__(self) -> str:
+        lost = counted(round(self.expected_true_lost), "true tag")
         lines = [
             f"Cleaning removes {self.n_removed:,} of {self.n_tags:,} tags and adds "
-            f"{self.n_added:,}. It expects to lose about {self.expected_true_lost:,.0f} true tags.",
+            f"{self.n_added:,}. It expects to lose about {lost}.",
             *self.grounds,
         ]
         if self.mostly_lost:
@@ -162,9 +164,7 @@ def _rows_needed(population: Population, request: Request) -> int:
 
 def _grounds(noise: NoiseModel, population: Population, request: Request) -> str:
     n_needed = _rows_needed(population, request)
-    sample = f"{population.n_random_rows:,} random rows"
-    if population.n_random_rows == 1:
-        sample = "1 random row"
+    sample = counted(population.n_random_rows, "random row")
     if population.n_unchecked == 0:
         text = "Every row is checked."
     elif population.removals.rows_needed:
@@ -179,7 +179,7 @@ def _grounds(noise: NoiseModel, population: Population, request: Request) -> str
     if n_needed and not population.removals.rows_needed:
         text += " They cannot yet show whether adding tags would help."
     if n_needed:
-        text += f" About {n_needed:,} more random rows would settle it."
+        text += f" About {counted(n_needed, 'more random row')} would settle it."
     if len(noise.populations) == 1:
         return text
     return f"{population}: {text}"

@@ -66,12 +66,13 @@ def test_new_rows_are_left_alone_until_they_are_sampled(with_ids, suffix, tmp_pa
 
 def test_a_cleaned_table_does_not_vouch_for_next_months_rows(verdicts):
     cleaned = FIRST.assign(tags=joined(audit(load(FIRST), verdicts).cleaned().Y))
-    n_retagged = (cleaned["tags"] != FIRST["tags"]).sum()
     data = load(pd.concat([cleaned, NOISY]))
     report = audit(data, verdicts)
     assert report.noise_model.false_share_interval is None
-    assert 300 + n_retagged - 100 <= sizes(report)[1][0] <= 300 + n_retagged
-    assert_array_equal(report.cleaned().Y[700:], data.Y[700:])
+    assert [n_random for _, n_random in sizes(report)] == [0, 0]
+    assert_array_equal(report.cleaned().Y, data.Y)
+    is_unchanged = np.append(cleaned["tags"] == FIRST["tags"], np.zeros(300, bool))
+    assert not is_unchanged[[row_of(report, one) for one in report.next_batch(40)]].any()
     report = audit(data, [*verdicts, *check(report, 100)])
     low, high = report.noise_model.false_share_interval
     assert low < false_share(data) < high
@@ -86,6 +87,51 @@ def test_a_sample_still_counts_after_its_own_rows_were_corrected(verdicts):
     low, high = report.noise_model.false_share_interval
     assert low < false_share(data) < high
     assert n_wrong(report.cleaned()) < 0.5 * n_wrong(data)
+
+
+@pytest.mark.parametrize("n_corrected", [500, 700])
+def test_rows_that_were_right_are_not_judged_by_those_that_were_corrected(verdicts, n_corrected):
+    data = load(FIRST.assign(tags=FIRST["truth"].where(FIRST.index < n_corrected, FIRST["tags"])))
+    report = audit(data, verdicts)
+    assert report.noise_model.false_share_interval is None
+    assert n_wrong(report.cleaned()) <= n_wrong(data)
+    assert np.sum(data.Y_true > report.cleaned().Y) <= 0.05 * data.Y_true.sum()
+    predicted = report.model.predict(data.X)
+    assert predicted.sum() > 0.75 * data.Y_true.sum()
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_a_weak_column_does_not_stand_for_a_row(with_ids):
+    def table(frame, name):
+        columns = {name: frame["w"], "kind": np.arange(len(frame)) % 4}
+        ids = {"id": range(len(frame))} if with_ids else {}
+        return load(frame[["tags", "truth"]].assign(**columns, **ids))
+
+    verdicts = check(audit(table(FIRST, "w")), 60)
+    with pytest.warns(UserWarning, match="60 verdicts are not applied"):
+        audit(table(NOISY, "width"), verdicts)
+    assert sizes(audit(table(FIRST, "width"), verdicts))[0][0] == 700
+
+
+def test_without_ids_verdicts_find_copies_that_they_have_corrected():
+    frame = pd.concat([FIRST[:200], FIRST[:200]]).drop(columns="id")
+    verdicts = check(audit(load(frame)), 60)
+    cleaned = frame.assign(tags=joined(audit(load(frame), verdicts).cleaned().Y))
+    assert audit(load(cleaned), verdicts).problems == []
+
+
+def test_a_verdict_does_not_refute_a_label_that_came_later(verdicts):
+    data = load(FIRST.assign(tags=(FIRST["tags"] + ";yew").where(FIRST["w"] > 1, FIRST["tags"])))
+    assert_array_equal(audit(data, verdicts).cleaned().Y[:, -1], data.Y[:, -1])
+
+
+def test_a_review_keeps_the_verdicts_that_its_report_was_given(verdicts, tmp_path):
+    review = Review(audit(load(FIRST), verdicts), tmp_path / "verdicts.csv")
+    shown = review.next_row()
+    assert shown["id"] not in {one.id for one in verdicts}
+    review.record(shown["row"], [], shown["is_random"])
+    assert sizes(review.wait()) == [(700, 56)]
+    assert (review.status()["n_checked"], len(read_verdicts(review.path))) == (101, 1)
 
 
 def test_a_few_new_rows_are_simply_checked(verdicts):
@@ -154,15 +200,17 @@ def test_a_file_of_format_1_opens_whole_and_a_review_goes_on_with_it(tmp_path):
     assert read_verdicts(path)[:60] == read_verdicts(FORMAT_1)
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_a_sample_without_a_record_does_not_cover_rows_at_the_end(by_hand):
-    verdicts = read_verdicts(FORMAT_1)
-    if by_hand:
-        verdicts = [Verdict(v.id, v.true_tags, is_random=v.is_random) for v in verdicts]
-    data = load(pd.concat([FIRST, CLEAN]))
-    report = audit(data, verdicts)
+def by_hand(verdicts):
+    return [Verdict(one.id, one.true_tags, is_random=one.is_random) for one in verdicts]
+
+
+@pytest.mark.parametrize("rewrite", [list, by_hand])
+@pytest.mark.parametrize("step", [1, -1], ids=["at the end", "at the top"])
+def test_a_sample_without_a_record_does_not_cover_a_run_of_new_rows(rewrite, step):
+    data = load(pd.concat([FIRST, CLEAN])[::step])
+    report = audit(data, rewrite(read_verdicts(FORMAT_1)))
     assert report.noise_model.false_share_interval is None
-    assert_array_equal(report.cleaned().Y[700:], data.Y[700:])
+    assert_array_equal(report.cleaned().Y[::step][700:], data.Y[::step][700:])
     assert n_wrong(report.cleaned()) < 0.6 * n_wrong(data)
 
 
@@ -174,9 +222,10 @@ def test_a_sample_without_a_record_does_not_cover_rows_at_the_end(by_hand):
     ],
     ids=["grown and sorted", "cleaned"],
 )
-def test_a_sample_without_a_record_is_set_aside_if_the_table_has_changed(frame):
+@pytest.mark.parametrize("rewrite", [list, by_hand])
+def test_a_sample_without_a_record_is_set_aside_if_the_table_has_changed(frame, rewrite):
     with pytest.warns(UserWarning, match="count as no sample"):
-        report = audit(load(frame), FORMAT_1)
+        report = audit(load(frame), rewrite(read_verdicts(FORMAT_1)))
     assert report.noise_model.false_share_interval is None
     assert report.cleaning().expected_true_lost < 1
 

@@ -161,3 +161,6 @@ def test_evaluate_scores_against_verdicts_or_says_that_it_does_not(tmp_path, mon
     assert losses["noisy", "observed"] < losses["clean", "observed"]
     assert losses["clean", "verdicts"] < 0.01 < losses["noisy", "verdicts"]
     assert "agreement with the given tags" in run("evaluate model noisy.csv")
+    batch.assign(true_tags="label_0;lable_1", checked="x").to_csv("batch.csv", index=False)
+    assert main(["evaluate", "model", "noisy.csv", "--verdicts", "batch.csv"]) == 0
+    assert "left out, as unknown: 'lable_1'" in capsys.readouterr().err

@@ -10,6 +10,7 @@ from fastml import _fields as f
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums, pick, scale_rows
 from fastml._solvers.noise.cleaning import Candidates, Cut, choose_cut
 from fastml._solvers.noise.shares import Total
+from fastml._text_table import counted
 
 # Fewer checked rows than this give no interval worth having.
 _MIN_ROWS_FOR_INTERVAL = 5
@@ -38,10 +39,12 @@ class Population:
         return self.n_random_rows >= _MIN_ROWS_FOR_INTERVAL or self.n_unchecked == 0
 
     def __str__(self) -> str:
-        rows = "1 row" if self.n_rows == 1 else f"{self.n_rows:,} rows"
+        rows = counted(self.n_rows, "row")
         if self.n_random_rows:
             return f"{rows} with a sample of {self.n_random_rows:,}"
-        return f"{rows} that no sample speaks for, such as new or retagged ones"
+        if not self.n_unchecked:
+            return f"{rows}, all checked"
+        return f"{rows} that no sample speaks for"
 
 
 class Sample(NamedTuple):
