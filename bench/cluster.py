@@ -14,7 +14,10 @@ from fastml import NoiseAwareClassifier, metrics
 from fastml._solvers.groups import group_copies
 from fastml._solvers.kernel_ridge.fold_sums import N_FOLDS
 
-N_FEATURES, N_LABELS, PARTITION_ROWS, WORKER_MEMORY = 100, 20, 100_000, "950 MB"
+N_FEATURES = 100
+N_LABELS = 20
+PARTITION_ROWS = 100_000
+WORKER_MEMORY = "950 MB"
 
 
 def rows(n_rows: int) -> Any:
@@ -47,13 +50,15 @@ def fit_on(n_workers: int, X: Any, Y: Any) -> tuple[Any, float, float, float]:
 
 
 def workers(report: Report) -> None:
-    X, queries = rows(1_000_000), np.random.default_rng(1).normal(size=(1000, N_FEATURES))
+    X = rows(1_000_000)
+    queries = np.random.default_rng(1).normal(size=(1000, N_FEATURES))
     Y = X.map_blocks(tags, dtype=bool, chunks=(X.chunks[0], (N_LABELS,)))
     local = once(partial(NoiseAwareClassifier(random_state=0).fit, X.compute(), Y.compute()))
     expected = local.result.predict_proba(queries)
     report.table("1,000,000 rows", "fit", "sent", "largest difference in probability")
     report.row("one process, two threads", f"{local.seconds:.0f} s", "", "")
-    seconds, differences = [], []
+    seconds = []
+    differences = []
     for n_workers in 1, 2:
         model, time, _, sent = fit_on(n_workers, X, Y)
         seconds.append(time)
@@ -67,7 +72,8 @@ def workers(report: Report) -> None:
 
 
 def beyond_memory(report: Report) -> None:
-    X, queries = rows(5_000_000), np.random.default_rng(1).normal(size=(5000, N_FEATURES))
+    X = rows(5_000_000)
+    queries = np.random.default_rng(1).normal(size=(5000, N_FEATURES))
     Y = X.map_blocks(tags, dtype=bool, chunks=(X.chunks[0], (N_LABELS,)))
     model, seconds, megabytes, sent = fit_on(2, X, Y)
     precision = metrics.average_precision(true_labels(queries), model.decision_function(queries))

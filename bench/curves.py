@@ -47,7 +47,8 @@ def measure(build: Callable[[int], Workload], n_rows: int) -> dict[str, dict[int
     times: dict[str, dict[int, float]] = {"compiled": {}, "peer": {}}
     running = list(times)
     for size in (n_rows * 2**doublings for doublings in range(8)):
-        workload, answers = build(size), []
+        workload = build(size)
+        answers = []
         for name in running:
             timing = once(work := workload.contenders()[name])
             if timing.seconds < 1 or not times[name]:

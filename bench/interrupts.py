@@ -23,7 +23,8 @@ def longest_wait(work: Callable[[], Any]) -> tuple[float, str]:
         nonlocal last, longest
         now = time.perf_counter()
         place = f"{frame.f_globals['__name__']}.{frame.f_code.co_name}"
-        longest, last = max(longest, (now - last, place)), now
+        longest = max(longest, (now - last, place))
+        last = now
         if now - start > _WATCHED_SECONDS:
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt

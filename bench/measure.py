@@ -64,11 +64,13 @@ def _measure_prepared(prepare: Callable[..., Callable[[], Any]], args: Any) -> t
 
 
 def _mean_seconds(work: Callable[[], Any]) -> float:
-    seconds, n_calls = once(work).seconds, 1
+    seconds = once(work).seconds
+    n_calls = 1
     start = time.perf_counter() - seconds
     while seconds < _MIN_SECONDS:
         work()
-        seconds, n_calls = time.perf_counter() - start, n_calls + 1
+        seconds = time.perf_counter() - start
+        n_calls = n_calls + 1
     return seconds / n_calls
 
 

@@ -18,7 +18,8 @@ from fastml.preprocessing import TablePreprocessor
 def table3(report: Report) -> None:
     """Three draws of noise. The leaderboard has the first of them, with every rival."""
     methods = {"NoiseAwareClassifier": NoiseAwareClassifier(), "PMLLD": scaled(PMLLD())}
-    found, printed = synthetic_study(methods, n_repeats=3), published.PMLLD_PRECISION
+    found = synthetic_study(methods, n_repeats=3)
+    printed = published.PMLLD_PRECISION
     gains = np.array([means(found, row) for row in printed]) - np.c_[list(printed.values())]
     report.table("average precision, less the paper's", "mean", "least", "most")
     for name, own in zip(methods, gains.T, strict=True):
@@ -39,7 +40,8 @@ def rates(report: Report) -> None:
     report.table("data", "true rates", "estimates")
     errors = []
     for name in "emotions", "scene", "yeast":
-        X, Y = data.load(name).X, data.load(name).Y
+        X = data.load(name).X
+        Y = data.load(name).Y
         levels = [level for own, level in published.PMLLD_PRECISION if own == name]
         draws = [
             Y,
@@ -65,7 +67,9 @@ def audit(report: Report) -> None:
     report.table("data", "candidates", "fastml", "cleanlab, logistic", "cleanlab, kernel SVM")
     met = []
     for name, mean, target in (("scene", 3, 0.93), ("yeast", 9, 0.83)):
-        X, truth, areas = data.load(name).X, data.load(name).Y, []
+        X = data.load(name).X
+        truth = data.load(name).Y
+        areas = []
         for seed in range(3):
             noisy = datasets.add_label_noise(truth, mean_candidates=mean, random_state=seed)
             qualities = [NoiseAwareClassifier(random_state=0).fit(X, noisy).label_confidence_]

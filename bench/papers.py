@@ -34,7 +34,8 @@ def mlknn(report: Report) -> None:
 
 def rivals(report: Report) -> None:
     """The leaderboard's cells, beside each method's own column of the PML-LD paper's Table 3."""
-    methods, worst = leaderboard.methods(standardise=True), []
+    methods = leaderboard.methods(standardise=True)
+    worst = []
     report.table("average precision, less the paper's", "mean", "least", "most")
     for name, printed in published.RIVAL_PRECISION.items():
         found = synthetic_study({name: methods[name]})

@@ -13,7 +13,8 @@ from fastml.model_selection import Comparison, compare
 
 # It does not see edits to the code. `python -m bench` empties it first.
 CELLS = Path(__file__).parents[1] / "build/cells"
-PRECISION, HAMMING = "average_precision", "hamming_loss"
+PRECISION = "average_precision"
+HAMMING = "hamming_loss"
 
 
 def study(methods: Any, sets: Any, **options: Any) -> Comparison:

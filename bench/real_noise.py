@@ -39,7 +39,9 @@ def problem(name: str) -> Problem:
     if data.files_of(name):
         whole = data.load(name)
         order = np.random.default_rng(0).permutation(len(whole.Y))[:3200]
-        X, tags, truth = whole.X[order], whole.Y[order], whole.Y_true[order]
+        X = whole.X[order]
+        tags = whole.Y[order]
+        truth = whole.Y_true[order]
         n = 3 * len(tags) // 4
         return Problem(X[:n], tags[:n] > 0, truth[:n] > 0, X[n:], truth[n:])
     texts, tags, truth = data.tagged_text(name, 4000)
@@ -67,12 +69,15 @@ def on_test_rows(model: Any, p: Problem) -> dict[str, float]:
 @cache
 def measure(name: str, n_checked: int) -> dict[str, float]:
     """The mean of three draws."""
-    p, results = problem(name), []
+    p = problem(name)
+    results = []
     for seed in range(3 if n_checked else 1):
         verified = verdicts(p.truth, n_checked, seed)
         model = fit(p.X, p.tags, verified if n_checked else None)
-        is_open, proba = np.isnan(verified), model.label_proba_
-        tagged, absent = is_open & p.tags, is_open & ~p.tags
+        is_open = np.isnan(verified)
+        proba = model.label_proba_
+        tagged = is_open & p.tags
+        absent = is_open & ~p.tags
         n_wrong = np.sum((p.tags != p.truth)[is_open])
         results.append(
             on_test_rows(model, p)
@@ -96,7 +101,9 @@ def checked(report: Report) -> None:
     )
     excess = []
     for name in ALL:
-        p, ours, none = problem(name), measure(name, 100), measure(name, 0)
+        p = problem(name)
+        ours = measure(name, 100)
+        none = measure(name, 0)
         best = on_test_rows(fit(p.X, p.truth), p)
         report.row(
             *(name, f"{1 - p.truth[p.tags].mean():.0%}", ours["auc"], ours["share error"]),
@@ -115,7 +122,8 @@ def checked(report: Report) -> None:
         f"\nOn those five, Hamming loss is {min(excess[:5]):.1%} to {max(excess[:5]):.1%} above "
         "that of a model trained on the truth."
     )
-    under, flickr = measure("photos_undertagged", 100), measure("mirflickr_5000", 100)
+    under = measure("photos_undertagged", 100)
+    flickr = measure("mirflickr_5000", 100)
     for description, met in {
         "AUC at least 0.81": mean["auc"] >= 0.81,
         "share error at most 0.03": mean["share error"] <= 0.03,
@@ -151,11 +159,13 @@ def intervals(report: Report) -> None:
 def curves(report: Report) -> None:
     from matplotlib.figure import Figure
 
-    counts, falls = (0, 10, 25, 100, 1000), []
+    counts = (0, 10, 25, 100, 1000)
+    falls = []
     report.table("precision, by checked rows", *map(str, counts))
     figure = Figure(figsize=(11, 5), layout="constrained")
     for name, axes in zip(ALL, figure.subplots(2, 4).flat, strict=True):
-        p, ours = problem(name), [measure(name, n)["precision"] for n in counts]
+        p = problem(name)
+        ours = [measure(name, n)["precision"] for n in counts]
         draws = [[~np.isnan(verdicts(p.truth, n, s)[:, 0]) for s in range(3)] for n in counts[1:]]
         alone = [
             np.mean(
@@ -187,7 +197,8 @@ def unchecked(report: Report) -> None:
     report.table("AUC with no verdicts", "fastml", "cleanlab")
     areas = []
     for name in OVER_TAGGED:
-        p, folds = problem(name), KFold(5, shuffle=True, random_state=0)
+        p = problem(name)
+        folds = KFold(5, shuffle=True, random_state=0)
         models = (
             OneVsRestClassifier(LogisticRegression(C=C, solver="liblinear"), n_jobs=-1)
             for C in (1, 3, 10, 30)
@@ -207,9 +218,11 @@ def unchecked(report: Report) -> None:
 
 def light_noise(report: Report) -> None:
     report.table("data", "estimate of a uniform rate of 0.04", "clean tags accused")
-    errors, accused = [], []
+    errors = []
+    accused = []
     for name in ("enron", "medical", "birds", "bibtex", "emotions", "scene"):
-        X, Y = data.load(name).X, data.load(name).Y
+        X = data.load(name).X
+        Y = data.load(name).Y
         noisy = datasets.add_label_noise(Y, false_candidate_rate=0.04, random_state=0)
         errors.append(fit(X, noisy).false_candidate_rate_ - 0.04)
         accused.append(len(fit(X, Y).suspect_labels()) / Y.sum())
@@ -221,14 +234,13 @@ def light_noise(report: Report) -> None:
 def careless(report: Report) -> None:
     """A quarter of 15,000 goemotions rows get one wrong tag, drawn by frequency."""
     texts, truth, _ = data.tagged_text("goemotions", 15_000)
-    random, tags = np.random.default_rng(0), truth.copy()
+    random = np.random.default_rng(0)
+    tags = truth.copy()
     for row in random.choice(len(tags), len(tags) // 4, replace=False):
         chances = truth.mean(axis=0) * (1 - truth[row])
         tags[row, random.choice(len(chances), p=chances / chances.sum())] = 1
-    X, logistic = (
-        TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts),
-        LogisticRegression(),
-    )
+    X = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts)
+    logistic = LogisticRegression()
     own = cross_val_predict(OneVsRestClassifier(logistic), X, tags, method="predict_proba")
     rankings = {
         "default": fit(X, tags).label_confidence_,
@@ -236,7 +248,8 @@ def careless(report: Report) -> None:
         "its own out-of-fold probabilities": own,
     }
     report.table("ranked by", "false among the worst 200", "AUC")
-    is_true, results = truth[tags > 0], []
+    is_true = truth[tags > 0]
+    results = []
     for name, scores in rankings.items():
         worst = np.argsort(scores[tags > 0])[:200]
         results.append(
@@ -264,9 +277,11 @@ def cost(report: Report) -> None:
     report.table("best of three fits", "no verdicts", "1,000 rows checked", "ratio")
     ratios = []
     for name in ALL:
-        p, times = problem(name), np.empty((3, 2))
+        p = problem(name)
+        times = np.empty((3, 2))
         for place in np.ndindex(times.shape):
-            verified, start = verdicts(p.truth, 1000, 0) if place[1] else None, time.perf_counter()
+            verified = verdicts(p.truth, 1000, 0) if place[1] else None
+            start = time.perf_counter()
             fit(p.X, p.tags, verified)
             times[place] = time.perf_counter() - start
         without, with_them = times.min(axis=0)

@@ -54,14 +54,16 @@ def race(
             seconds, megabytes = ([side[key] for side in pair] for key in ("seconds", "megabytes"))
             precisions = [metrics.average_precision(split.truth, side["scores"]) for side in pair]
             by_set[title.partition(", fold")[0]].append([*seconds, *precisions, *megabytes])
-        ratios, losses = [], []
+        ratios = []
+        losses = []
         for title, folds in by_set.items():
             seconds, precisions, megabytes = np.mean(folds, axis=0).reshape(3, 2).tolist()
             ratios.append(seconds[1] / seconds[0])
             losses.append(precisions[1] - precisions[0])
             sizes = (f"{size:,.0f}" for size in megabytes)
             report.row(title, n_threads, *seconds, f"{ratios[-1]:.1f}x", *precisions, *sizes)
-        ratio, loss = geometric_mean(ratios) if len(ratios) > 2 else min(ratios), max(losses)
+        ratio = geometric_mean(ratios) if len(ratios) > 2 else min(ratios)
+        loss = max(losses)
         outcomes += [
             (f"{name} on {n_threads}: {ratio:.1f}x, at least {least}x", ratio >= least),
             (f"{name} on {n_threads}: loses {loss:.4f}, at most 0.003", loss <= 0.003),
@@ -79,7 +81,8 @@ def swim(report: Report) -> None:
 
 
 def empty_columns(report: Report) -> None:
-    X, Y = sparse_rows(5000, 10_000, 0.005), labels(5000, 20, 2)
+    X = sparse_rows(5000, 10_000, 0.005)
+    Y = labels(5000, 20, 2)
     wide = sparse.csr_array((X.data, X.indices * 100, X.indptr), (5000, 1_000_000))
     report.table("seconds", "threads", "10,000 columns", "1,000,000 columns")
     ratios = []
@@ -98,7 +101,8 @@ def empty_columns(report: Report) -> None:
 def small(report: Report) -> None:
     splits = {}
     for name, level in ("scene", 3), ("yeast", 9):
-        X, Y = scale(data.load(name).X), data.load(name).Y
+        X = scale(data.load(name).X)
+        Y = data.load(name).Y
         noisy = datasets.add_label_noise(Y, mean_candidates=level, random_state=0)
         folds = data.folds(X, noisy, Y)
         splits |= {f"{name}, fold {number}": split for number, split in enumerate(folds, 1)}

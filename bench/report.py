@@ -13,7 +13,8 @@ from bench.measure import IS_TOY
 
 PAGES = sorted(Path(__file__).parents[1].glob("docs/*.md"))
 # In a page, what stands between these two lines comes from the named module and section.
-START, END = "<!-- bench.{} {} -->\n", "<!-- end -->"
+START = "<!-- bench.{} {} -->\n"
+END = "<!-- end -->"
 
 
 class Report:
@@ -68,7 +69,8 @@ def run(description: str | None, *sections: Callable[[Report], None]) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
     parser.add_argument("--write", action="store_true", help="rewrite the manual's tables")
-    arguments, module = parser.parse_args(), Path(sys.argv[0]).stem
+    arguments = parser.parse_args()
+    module = Path(sys.argv[0]).stem
     if unknown := set(arguments.sections) - set(by_name):
         parser.error(f"unknown section {unknown.pop()!r}; choose from {', '.join(by_name)}")
     missed = []

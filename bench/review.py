@@ -24,7 +24,8 @@ from bench.report import Report, run
 from fastml import auditing, datasets
 from fastml.auditing._server import listen
 
-COUNTS, N_DRAWS = (100, 300, 1000), 3
+COUNTS = (100, 300, 1000)
+N_DRAWS = 3
 
 
 def load(name: str, n_rows: int | None, draw: int = 0) -> datasets.Dataset:
@@ -44,7 +45,9 @@ def wrong_cells(audit: auditing.Report) -> int:
 
 def by_our_order(audit: auditing.Report) -> list[tuple[int, float]]:
     """Wrong cells and their estimate at each count. It relearns after every 20 rows, then 50."""
-    rows, verdicts, results = {name: i for i, name in enumerate(audit.data.ids or ())}, [], []
+    rows = {name: i for i, name in enumerate(audit.data.ids or ())}
+    verdicts = []
+    results = []
     while len(verdicts) < COUNTS[-1]:
         for one in audit.next_batch(20 if len(verdicts) < COUNTS[0] else 50):
             verdicts.append(
@@ -69,7 +72,8 @@ def by_order(audit: auditing.Report, order: Any, is_random: bool) -> list[int]:
 def cleanlab_order(audit: auditing.Report) -> Any:
     from cleanlab.multilabel_classification.rank import get_label_quality_scores
 
-    X, Y = audit.model[0].transform(audit.data.X), np.asarray(audit.data.Y)
+    X = audit.model[0].transform(audit.data.X)
+    Y = np.asarray(audit.data.Y)
     models = (OneVsRestClassifier(LogisticRegression(C=C, solver="liblinear")) for C in (1, 3, 10))
     chances = max(
         (cross_val_predict(model, X, Y, method="predict_proba") for model in models),
@@ -122,7 +126,8 @@ def answer(port: int, table: Any, shown: dict[str, Any] | None) -> Any:
 
 def latency(report: Report) -> None:
     """Verdicts come without a pause, so relearning never stops."""
-    table, times = load("photos", None), []
+    table = load("photos", None)
+    times = []
     with tempfile.TemporaryDirectory() as folder:
         review = auditing.Review(auditing.audit(table), Path(folder, "verdicts.csv"))
         server = server_for(review)
@@ -133,10 +138,12 @@ def latency(report: Report) -> None:
             shown = answer(server.server_port, table, shown)
             times.append(1000 * (time.perf_counter() - start))
         server.shutdown()
-        audit, verdicts = review.wait(), auditing.read_verdicts(review.path)
+        audit = review.wait()
+        verdicts = auditing.read_verdicts(review.path)
     start = time.perf_counter()
     audit.with_verdicts(verdicts)
-    seconds, slow = time.perf_counter() - start, np.quantile(times, 0.99)
+    seconds = time.perf_counter() - start
+    slow = np.quantile(times, 0.99)
     report.text(
         f"On {len(table.X):,} rows, while the model relearns behind it, the next row arrives in "
         f"{np.median(times):.0f} ms (median), {slow:.0f} ms (99th percentile) and "
@@ -147,8 +154,12 @@ def latency(report: Report) -> None:
 
 
 def kills(report: Report) -> None:
-    table, fork = load("relations", 4000), multiprocessing.get_context("fork")
-    audit, random, acknowledged, n_lost = auditing.audit(table), np.random.default_rng(0), set(), 0
+    table = load("relations", 4000)
+    fork = multiprocessing.get_context("fork")
+    audit = auditing.audit(table)
+    random = np.random.default_rng(0)
+    acknowledged = set()
+    n_lost = 0
 
     def serve(path: Path, pipe: Any) -> None:
         server = server_for(auditing.Review(audit, path))
@@ -164,7 +175,8 @@ def kills(report: Report) -> None:
             threading.Timer(random.uniform(0.02, 0.15), process.kill).start()
             with suppress(OSError, ValueError, HTTPException):
                 while True:
-                    name, shown = shown["id"], answer(port, table, shown)
+                    name = shown["id"]
+                    shown = answer(port, table, shown)
                     acknowledged.add(name)
             process.join()
             kept = auditing.read_verdicts(path) if path.exists() else []

@@ -23,7 +23,9 @@ def seeded(name: str) -> Any:
 
 def own_split(name: str) -> data.Split:
     whole = data.load(name)
-    X, Y, cut = whole.X, whole.Y, whole.n_train
+    X = whole.X
+    Y = whole.Y
+    cut = whole.n_train
     return data.Split(X[:cut], Y[:cut], X[cut:], Y[cut:])
 
 
@@ -34,7 +36,8 @@ def fit_predict(model: Any, split: data.Split, method: str = "decision_function"
 def pls(report: Report) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     report.table("fit + predict", "fastml", "PLSRegression", "speed-up", "difference, converged")
-    speed_ups, differences = [], []
+    speed_ups = []
+    differences = []
     for name in data.YAHOO:
         split = data.every_tenth(data.load(name))
         ours, peer = side_by_side(
@@ -81,7 +84,8 @@ def overview(report: Report) -> None:
     ]
     report.table("method", "scene", "time", "arts", "time")
     report.row("label frequency", baselines[0], "", baselines[1], "")
-    margins, scene_seconds = [], []
+    margins = []
+    scene_seconds = []
     for name in (name for name in fastml.__all__ if hasattr(getattr(fastml, name), "predict")):
         cells = []
         for split, baseline in zip(splits, baselines, strict=True):

@@ -47,14 +47,16 @@ def folds(report: Report) -> None:
 
 def prepare_sparse(task: str) -> Callable[[], Any]:
     """Five labels a row, whose frequencies fall off as in tagged text."""
-    random, (n_rows, n_labels) = np.random.default_rng(0), SPARSE_SHAPE
+    random = np.random.default_rng(0)
+    n_rows, n_labels = SPARSE_SHAPE
 
     def draw() -> Any:
         labels = (n_labels ** random.random(5 * n_rows)).astype(int)
         cells = np.ones(len(labels), bool), (np.repeat(np.arange(n_rows), 5), labels)
         return sparse.csr_array(cells, SPARSE_SHAPE)
 
-    Y, predicted = draw(), draw()
+    Y = draw()
+    predicted = draw()
     return {
         "five folds": lambda: list(MultilabelStratifiedKFold(5, random_state=0).split(Y, Y)),
         "train and test": lambda: multilabel_train_test_split(Y, Y, random_state=0),

@@ -115,7 +115,8 @@ def race(
 
 
 def linear(report: Report) -> None:
-    task, results = words("cooking"), {}
+    task = words("cooking")
+    results = {}
     task = task._replace(Y=sparse.csr_array(task.Y))
 
     def fit_svc(n_threads: int) -> Ranker:
@@ -131,7 +132,8 @@ def linear(report: Report) -> None:
     for n, (ours, *peers) in ((n, found.items()) for n, found in results.items()):
         for name, peer in peers:
             least, slack = (12, 0.005) if name == "LinearSVC" else (3, 0)
-            ratio, loss = peer[0] / ours[1][0], max(np.subtract(peer, ours[1])[2:])
+            ratio = peer[0] / ours[1][0]
+            loss = max(np.subtract(peer, ours[1])[2:])
             report.target(f"{ratio:.1f}x {name} on {n}, at least {least}x", ratio >= least)
             report.target(f"{loss:+.4f} behind {name} on {n}, at most {slack}", loss <= slack)
     gain = results[1]["LinearOneVsRest"][0] / results[2]["LinearOneVsRest"][0]
@@ -144,7 +146,8 @@ def prepare_tree() -> Callable[[], Any]:
 
 
 def tree(report: Report) -> None:
-    task, results = weighted("citeulike_t", sparse_labels=True), {}
+    task = weighted("citeulike_t", sparse_labels=True)
+    results = {}
     report.table("citeulike_t", "threads", "fit", "predict", "P@1", "P@5")
     for n in 1, 2:
         with tree_peers(task, n) as peers:
@@ -217,7 +220,8 @@ def default(report: Report) -> None:
 
 def default_time(report: Report) -> None:
     X, Y, *_ = words("cooking")
-    model, ratios = NoiseAwareClassifier(threshold="f1", random_state=0), []
+    model = NoiseAwareClassifier(threshold="f1", random_state=0)
+    ratios = []
     report.table("cooking, threads", "NoiseAwareClassifier with its audit", "LinearSVC")
     for n in 1, 2:
         with on_threads(n):
@@ -237,7 +241,8 @@ def embeddings(report: Report) -> None:
     report.table("average precision, 4,000 rows", *options)
     for name in "goemotions", "cooking":
         texts, tags, _ = data.tagged_text(name, 5000)
-        task, found = split(pd.DataFrame({"text": texts}), tags), []
+        task = split(pd.DataFrame({"text": texts}), tags)
+        found = []
         for option in options.values():
             model = NoiseAwareClassifier(threshold="f1", random_state=0)
             pipeline = make_pipeline(TablePreprocessor(**option), model).fit(task.X, task.Y)

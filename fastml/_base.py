@@ -127,7 +127,8 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
 
     def _learn_target(self, target: Target) -> None:
         """Remember how to give predictions the form of `y`."""
-        self.n_labels_, self._label_dtype = target.labels.shape[1], target.dtype
+        self.n_labels_ = target.labels.shape[1]
+        self._label_dtype = target.dtype
         self._is_binary = target.classes is not None
         if target.classes is not None:
             self.classes_ = target.classes

@@ -196,7 +196,8 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
 
     def _searched_scores(self, X: Matrix) -> Floats:
         """`_decision_function` of a model that searches."""
-        found, scores = self._search(X).tocoo(), np.full((X.shape[0], self.n_labels_), -MAX_LOGIT)
+        found = self._search(X).tocoo()
+        scores = np.full((X.shape[0], self.n_labels_), -MAX_LOGIT)
         scores[found.row, found.col] = found.data
         return scores
 
@@ -321,7 +322,8 @@ class LinearClassifier(MultilabelClassifier, WeightedEstimator):
     }
 
     def _adopt(self, model: Linear, cut: float) -> None:
-        self.coef_, self.intercept_ = model.weights.T, model.intercept - cut
+        self.coef_ = model.weights.T
+        self.intercept_ = model.intercept - cut
 
     def _decision_function(self, X: Matrix) -> Floats:
         return X @ self.coef_.T + self.intercept_

@@ -239,9 +239,13 @@ class Partitions:
         self, features: list[Any], labels: list[Any], sizes: list[int], header: Any, target: Target
     ) -> None:
         """`header` has the columns of the features, and `target` says how to give predictions."""
-        self.features, self.labels, self.sizes = features, labels, sizes
-        self.header, self.target = header, target
-        self.starts, self.shape = np.cumsum([0, *sizes]), (sum(sizes), header.shape[1])
+        self.features = features
+        self.labels = labels
+        self.sizes = sizes
+        self.header = header
+        self.target = target
+        self.starts = np.cumsum([0, *sizes])
+        self.shape = (sum(sizes), header.shape[1])
 
     @classmethod
     def of(cls, X: Any, y: Any, takes_probabilities: bool) -> Self:
@@ -311,8 +315,11 @@ class SampledRows:
     """Stands for the features of a sample. Indexing it fetches just those rows, in rising order."""
 
     def __init__(self, parts: Partitions, rows: Indices, features: list[Any]) -> None:
-        self.parts, self.rows, self.features = parts, rows, features
-        self.shape, self.starts = (len(rows), parts.shape[1]), np.searchsorted(rows, parts.starts)
+        self.parts = parts
+        self.rows = rows
+        self.features = features
+        self.shape = (len(rows), parts.shape[1])
+        self.starts = np.searchsorted(rows, parts.starts)
 
     def __getitem__(self, rows: Indices) -> Matrix:
         pairs = zip(self.features, _by_partition(rows, self.starts), strict=True)
@@ -320,10 +327,8 @@ class SampledRows:
 
     def map(self, function: Callable[..., Any], values: NDArray[Any]) -> NDArray[Any]:
         """`function` of each partition's sampled features and `values`, stacked."""
-        node, pairs = (
-            shared(function),
-            zip(self.features, np.split(values, self.starts[1:-1]), strict=True),
-        )
+        node = shared(function)
+        pairs = zip(self.features, np.split(values, self.starts[1:-1]), strict=True)
         return stack(compute(task(node, block, own) for block, own in pairs if len(own)))
 
 

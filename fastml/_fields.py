@@ -224,6 +224,7 @@ def _size(axis: Axis, sizes: Sizes) -> int:
 
 def _check_range(values: Any, low: float, high: float, finite: bool = True) -> None:
     if values.size:
-        least, most = float(values.min()), float(values.max())
+        least = float(values.min())
+        most = float(values.max())
         is_finite = np.isfinite([least, most]).all()
         require(low <= least and most <= high and (is_finite or not finite), "is out of range")

@@ -26,7 +26,8 @@ def check_label_matrix(Y: Any, name: str = "Y") -> LabelMatrix:
         )
     entries = values.data if sparse.issparse(values) else values
     positive = np.ascontiguousarray(entries == 1)
-    n_positive, n_cells = np.count_nonzero(positive), values.shape[0] * values.shape[1]
+    n_positive = np.count_nonzero(positive)
+    n_cells = values.shape[0] * values.shape[1]
     if n_positive != np.count_nonzero(entries) and n_positive + np.sum(entries == -1) != n_cells:
         raise ValueError(_describe_bad_labels(values, name))
     if not sparse.issparse(values):
@@ -103,7 +104,8 @@ def _describe_bad_labels(values: Any, name: str) -> str:
             f"{name} mixes -1, 0 and 1, but labels must be binary. Code them 0/1 or -1/+1; "
             "if one code means unknown, decide those entries first."
         )
-    row, column = cells.row[strange[0]], cells.col[strange[0]]
+    row = cells.row[strange[0]]
+    column = cells.col[strange[0]]
     value = values[row, column]
     return (
         f"{name} must be binary (0/1, -1/+1 or boolean), but row {row}, column {column} holds "

@@ -14,7 +14,8 @@ from sklearn.utils._param_validation import (
 
 def check_parameters(estimator: Any) -> None:
     """Raise a ValueError that names the first parameter to break its `_parameter_constraints`."""
-    parameters, name = estimator.get_params(deep=False), type(estimator).__name__
+    parameters = estimator.get_params(deep=False)
+    name = type(estimator).__name__
     validate_parameter_constraints(estimator._parameter_constraints, parameters, name)
 
 

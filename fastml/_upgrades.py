@@ -17,7 +17,8 @@ State: TypeAlias = dict[str, Any]
 
 def _from_1(state: State, classes: set[str]) -> None:
     if "TablePreprocessor" in classes and "_encoders" in state:
-        state["_max_dense_terms"], state["_embedding_size"] = 200, 0
+        state["_max_dense_terms"] = 200
+        state["_embedding_size"] = 0
         for encoder in state["_encoders"]:
             encoder.tokenizer = "words-1"
     if "SWIM" in classes:

@@ -204,7 +204,8 @@ def _check_magnitude(X: Matrix, name: str) -> None:
     values = X.data if sparse.issparse(X) else X
     if values.size == 0:
         return
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     if np.isnan(low):
         raise ValueError(
             f"{name} contains NaN. Fill in missing values first, for example with "

@@ -34,7 +34,8 @@ class _Axis:
     """Finds rows or labels by position or by name."""
 
     def __init__(self, size: int, names: Sequence[str] | None, kind: str) -> None:
-        self.size, self.kind = size, kind
+        self.size = size
+        self.kind = kind
         self.positions = {name: position for position, name in enumerate(names or ())}
         self.repeated = {name for name, count in Counter(names or ()).items() if count > 1}
         self.is_fold = kind == "row" and _in_cross_validation()
@@ -82,7 +83,8 @@ def check_verdicts(
         if random_rows is not None:
             raise ValueError("random_rows says how the rows of verified were chosen. Give both.")
         return None
-    rows, labels = _Axis(shape[0], row_names, "row"), _Axis(shape[1], label_names, "label")
+    rows = _Axis(shape[0], row_names, "row")
+    labels = _Axis(shape[1], label_names, "label")
     if isinstance(verified, Mapping):
         verdicts = _from_keys(verified, rows, labels)
     else:
@@ -106,10 +108,12 @@ def check_verdicts(
 
 
 def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdicts:
-    whole, cells = {}, {}
+    whole = {}
+    cells = {}
     for key, value in verified.items():
         if isinstance(key, tuple) and len(key) > 1:
-            row, label = rows.find(key[0]), labels.find(key[1])
+            row = rows.find(key[0])
+            label = labels.find(key[1])
             if not (is_missing(value) or (np.ndim(value) == 0 and value in (0, 1))):
                 raise ValueError(f"verified[{key!r}] is {value!r}. Give True or False.")
             if row is not None and not is_missing(value):
@@ -124,7 +128,8 @@ def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdi
             )
     true = {row * labels.size + label: True for row, own in whole.items() for label in own}
     cells = true | cells  # a cell's own verdict beats its row's
-    places, is_true = np.array(list(cells), np.intp), np.array(list(cells.values()), bool)
+    places = np.array(list(cells), np.intp)
+    is_true = np.array(list(cells.values()), bool)
     return Verdicts(*np.divmod(places, labels.size), is_true, np.array(list(whole), np.intp))
 
 

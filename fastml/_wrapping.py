@@ -45,7 +45,8 @@ from fastml.metrics._scorers import label_scores
 T = TypeVar("T")
 
 # Outside these, logistic regression's penalty or its line search keeps it from learning.
-_MIN_SPREAD, _MAX_SPREAD = 1e-3, 1e20
+_MIN_SPREAD = 1e-3
+_MAX_SPREAD = 1e20
 
 
 class WrappingClassifier(MultilabelClassifier):

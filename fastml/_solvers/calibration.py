@@ -18,7 +18,8 @@ from fastml._solvers.noise.link import LINK_FIELD, BinnedSignals, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
 from fastml._solvers.sampling import sample_index
 
-_MAX_MIXED_LABELS, _MAX_COMPETING_CELLS = 1000, 100_000
+_MAX_MIXED_LABELS = 1000
+_MAX_COMPETING_CELLS = 100_000
 # The prior standard deviation of a principal direction's shrinkage factor.
 _RELIABILITY_SPREAD = 0.6
 
@@ -49,14 +50,17 @@ class Calibration:
     ) -> tuple["Calibration", Floats]:
         """Refitted so that a row's labels may crowd each other out, and its new held-out logits."""
         rows = np.s_[:: 1 + held_out.size // _MAX_COMPETING_CELLS]
-        logits, targets, weights = held_out[rows], targets[rows], weights[rows, None]
+        logits = held_out[rows]
+        targets = targets[rows]
+        weights = weights[rows, None]
         inputs = np.array(
             [logits, logits - logits.max(axis=1, keepdims=True), np.ones(logits.shape)]
         )
         start = np.array([1.0, 0, 0])
 
         def loss(point: Floats) -> tuple[float, Floats]:
-            z, penalty = np.einsum("k,kij->ij", point, inputs), point - start
+            z = np.einsum("k,kij->ij", point, inputs)
+            penalty = point - start
             value = np.sum(weights * (np.logaddexp(0, z) - targets * z)) + penalty @ penalty / 2
             return value, np.einsum("kij,ij->k", inputs, weights * (expit(z) - targets)) + penalty
 
@@ -88,9 +92,12 @@ class Signals:
     def __init__(
         self, scores: Floats, centre: Floats, targets: NDArray[Any], weights: Floats
     ) -> None:
-        self.centre, self.sample, self.values = centre, sample_index(len(scores)), scores
+        self.centre = centre
+        self.sample = sample_index(len(scores))
+        self.values = scores
         scores, targets, weights = (part[self.sample] for part in (scores, targets, weights))
-        self.targets, self.weights = targets, weights
+        self.targets = targets
+        self.weights = weights
         # Scores come in any unit; the link's priors are for that of a probability.
         strength = np.einsum("i,ij,ij->", weights, scores, scores)
         agreement = np.einsum("i,ij,ij->", weights, scores, targets)

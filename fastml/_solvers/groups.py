@@ -14,7 +14,8 @@ from fastml._memory import row_blocks
 # A label on fewer examples than this cannot be told from noise.
 MIN_EXAMPLES = 10
 # Equal rows are a category, not copies, if there are this many of them or so few distinct rows.
-_MIN_CATEGORY_ROWS, _MAX_CATEGORIES = 8, 50
+_MIN_CATEGORY_ROWS = 8
+_MAX_CATEGORIES = 50
 
 
 class Holdout(NamedTuple):
@@ -38,7 +39,8 @@ class Holdout(NamedTuple):
     def centre(self, scores: Floats, targets: NDArray[Any], weights: Floats) -> Floats:
         """From each row of `scores`, in place, take the mean of the targets that stay in."""
         held = weights * self.fractions
-        total, sums = column_sums(targets, weights), group_sums(targets, self.groups, held)
+        total = column_sums(targets, weights)
+        sums = group_sums(targets, self.groups, held)
         sizes = np.maximum(weights.sum() - np.bincount(self.groups, held), 1e-15 * weights.sum())
         for rows in row_blocks(len(scores), 32 * scores.shape[1]):
             groups = self.groups[rows]
@@ -89,7 +91,8 @@ def members_by_size(groups: Indices, max_rows: int) -> Iterator[Indices]:
     order = np.lexsort((np.where(sizes > 1, groups, 0), sizes))
     distinct, starts = np.unique(sizes[order], return_index=True)
     for size, rows in zip(distinct, np.split(order, starts[1:]), strict=True):
-        members, step = rows.reshape(-1, size), max(1, max_rows // size)
+        members = rows.reshape(-1, size)
+        step = max(1, max_rows // size)
         for start in range(0, len(members), step):
             yield members[start : start + step]
 

@@ -33,7 +33,8 @@ _STRIP = 32
 MIN_SINGLE_POINTS = 1000
 # Smaller values of a kernel would multiply to denormal numbers, which are slow.
 _LEAST_SINGLE_EXPONENT = -30
-_MAX_LANDMARKS, _N_COORDINATES = 400, 20
+_MAX_LANDMARKS = 400
+_N_COORDINATES = 20
 
 Kind = Literal["gaussian", "laplacian"]
 
@@ -75,7 +76,8 @@ class Kernel:
             np.clip(rows / self.sigma, -1e15, 1e15).astype(np.float32)
             for rows in (self.scaler(to_dense(X)), self.points)
         )
-        points, less = np.pad(points, ((0, 1), (0, 0))), np.pad(less, (0, 1))
+        points = np.pad(points, ((0, 1), (0, 0)))
+        less = np.pad(less, (0, 1))
         if self.kind == "gaussian":  # with the norms as two more columns, one product does it all
             own, theirs = (-squared_row_norms(rows)[:, None] / 2 for rows in (queries, points))
             queries = np.hstack([queries, own, np.ones(own.shape)], dtype=np.float32)
@@ -208,7 +210,8 @@ def principal_coordinates(X: Matrix, known: Matrix, choice: KernelChoice) -> Flo
 
 
 def _lower_raw(kernel: Kernel, rows: Matrix, dtype: str) -> Floats:
-    is_sparse, n_rows = sparse.issparse(rows), rows.shape[0]
+    is_sparse = sparse.issparse(rows)
+    n_rows = rows.shape[0]
     rows = rows if is_sparse else rows.astype(dtype, copy=False)
     if kernel.kind == "gaussian" and not is_sparse:
         return get_blas_funcs("syrk", [rows])(1.0, rows.T, trans=1).T

@@ -37,7 +37,8 @@ def in_top_k(scores: Floats, k: int) -> Bools:
     cuts = np.partition(scores, -k, axis=1)[:, [-k]]
     chosen = scores >= cuts
     if len(rows := np.flatnonzero(chosen.sum(axis=1) > k)):
-        above, tied = scores[rows] > cuts[rows], scores[rows] == cuts[rows]
+        above = scores[rows] > cuts[rows]
+        tied = scores[rows] == cuts[rows]
         chosen[rows] = above | (tied & (tied.cumsum(axis=1) <= k - above.sum(axis=1)[:, None]))
     return chosen
 
@@ -46,7 +47,8 @@ def padded_rows(X: Matrix) -> tuple[Floats, Indices]:
     """The values and columns of each row of a CSR matrix, padded with -inf and -1."""
     sizes = np.diff(X.indptr)
     is_filled = np.arange(sizes.max()) < sizes[:, None]
-    values, columns = np.full(is_filled.shape, -np.inf), np.full(is_filled.shape, -1)
+    values = np.full(is_filled.shape, -np.inf)
+    columns = np.full(is_filled.shape, -1)
     values[is_filled], columns[is_filled] = X.data, X.indices
     return values, columns
 
@@ -54,7 +56,8 @@ def padded_rows(X: Matrix) -> tuple[Floats, Indices]:
 def top_k(scores: Floats, k: int) -> tuple[Indices, Floats]:
     """The positions and values of each row's `k` highest scores, ordered as `top_labels` does."""
     chosen = in_top_k(scores, k)
-    positions, values = np.nonzero(chosen)[1].reshape(-1, k), scores[chosen].reshape(-1, k)
+    positions = np.nonzero(chosen)[1].reshape(-1, k)
+    values = scores[chosen].reshape(-1, k)
     order = np.argsort(-values, axis=1, kind="stable")
     return np.take_along_axis(positions, order, 1), np.take_along_axis(values, order, 1)
 
@@ -92,7 +95,8 @@ def best_cut(scores: Floats, probabilities: Floats, row_weights: Floats) -> floa
 def cardinality_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
     """The cut that as many scores exceed as there are true labels."""
     order = np.argsort(-scores, axis=None, kind="stable")
-    ranked, counts = scores.ravel()[order], np.cumsum(weights[order // scores.shape[1]])
+    ranked = scores.ravel()[order]
+    counts = np.cumsum(weights[order // scores.shape[1]])
     wanted = weights @ truth.sum(axis=1)
     last = int(np.searchsorted(counts, wanted * (1 - 1e-12)))
     if wanted > 0 and counts[last] > wanted * (1 + 1e-12):  # between a row's repeats

@@ -144,7 +144,8 @@ class Shortlist:
         return (self.matrix(np.asarray(values, float)).T @ left).T
 
     def products(self, left: Floats, right: Floats) -> Floats:
-        rows, out = self.cells()[0], np.empty(len(self.labels))
+        rows = self.cells()[0]
+        out = np.empty(len(self.labels))
         by_label = np.ascontiguousarray(right.T)
         for part in row_blocks(len(out), 128 * len(right)):
             out[part] = np.einsum("ij,ij->i", left[rows[part]], by_label[self.labels[part]])

@@ -51,7 +51,8 @@ class Centred:
         X = compress_if_sparse(X, MAX_SPARSE_DENSITY)
         self.row_weights = row_weights
         self.n_rows = X.shape[0] if row_weights is None else float(row_weights.sum())
-        self.mean, self.shape = column_means(X, row_weights), X.shape
+        self.mean = column_means(X, row_weights)
+        self.shape = X.shape
         self.rows = fit_scaler(X, "none")(X).astype(np.float64, copy=False)
         self.offset = column_means(self.rows, row_weights)
         squares = self.average(squared_row_norms(self.rows))
@@ -60,7 +61,8 @@ class Centred:
         self.scale = 1.0
         if mean_square is not None and not self.is_constant:
             self.scale = float(np.sqrt(mean_square / self.mean_square))
-            self.rows, self.offset = self.rows * self.scale, self.offset * self.scale
+            self.rows = self.rows * self.scale
+            self.offset = self.offset * self.scale
             self.mean_square = mean_square
 
     def weigh(self, values: Floats, power: float = 1) -> Floats:
@@ -87,7 +89,8 @@ class Centred:
 
     def gram(self) -> Floats:
         """The weighted inner products of the columns, or of the rows if those are fewer."""
-        is_tall, size = self.shape[0] >= self.shape[1], min(self.shape)
+        is_tall = self.shape[0] >= self.shape[1]
+        size = min(self.shape)
         require_memory(
             24 * size**2,
             f"A dense {size:,} x {size:,} system",
@@ -95,7 +98,8 @@ class Centred:
         )
         roots = self.weigh(np.ones(self.shape[0]), 0.5)
         rows = self.rows if self.row_weights is None else scale_rows(self.rows, roots)
-        left, gram = rows.T if is_tall else rows, np.empty((size, size))
+        left = rows.T if is_tall else rows
+        gram = np.empty((size, size))
         left = left.tocsr() if sparse.issparse(left) else left
         for block in track(row_blocks(size, 8 * size), "inner products"):
             gram[block] = to_dense(left[block] @ left.T)
@@ -110,7 +114,8 @@ class Centred:
         """A function from targets and any penalties to ridge weights, by one decomposition."""
         values, vectors = eigh(self.gram().T, overwrite_a=True, check_finite=False, driver="evd")
         is_kept = values > 1e-12 * values[-1]
-        values, vectors = values[is_kept, None], vectors[:, is_kept]
+        values = values[is_kept, None]
+        vectors = vectors[:, is_kept]
 
         def solve(targets: Floats, penalties: Floats | float) -> Floats:
             if self.shape[0] >= self.shape[1]:
@@ -122,7 +127,8 @@ class Centred:
 
     def ridge_solver(self, penalty: float) -> Callable[[Floats], Floats]:
         """A function that applies (X'X + penalty I)^-1, factored on the smaller side of X."""
-        gram, is_tall = self.gram(), self.shape[0] >= self.shape[1]
+        gram = self.gram()
+        is_tall = self.shape[0] >= self.shape[1]
         gram.flat[:: len(gram) + 1] += penalty
         factor = cho_factor(gram.T, overwrite_a=True)
 

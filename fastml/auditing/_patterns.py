@@ -9,7 +9,8 @@ import numpy as np
 
 from fastml._core.arrays import Matrix, to_dense
 
-_MIN_CONFUSIONS, _MIN_LIFT = 5, 2
+_MIN_CONFUSIONS = 5
+_MIN_LIFT = 2
 _MAX_COMPARED_NAMES = 2000
 
 
@@ -19,7 +20,8 @@ def confused_labels(tags: Matrix, proba: Matrix, limit: int = 20) -> list[tuple[
     Only pairs that are at least twice as frequent as they would be by chance.
     """
     common = np.argsort(-tags.sum(axis=0))[:_MAX_COMPARED_NAMES]
-    false, true = (tags - tags * proba)[:, common], proba[:, common]
+    false = (tags - tags * proba)[:, common]
+    true = proba[:, common]
     counts = to_dense(false.T @ true)
     np.fill_diagonal(counts, 0)
     by_chance = np.outer(false.sum(axis=0), true.mean(axis=0))

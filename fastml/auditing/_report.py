@@ -25,7 +25,9 @@ from fastml.datasets._align import without_columns
 from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier, NoiseModel
 from fastml.partial._cleaning import Request, below, clean, rank_cells
 
-_N_SIMILAR, _N_FEATURES, _LEAST_EFFECT = 2, 5, 0.05
+_N_SIMILAR = 2
+_N_FEATURES = 5
+_LEAST_EFFECT = 0.05
 
 
 @dataclass
@@ -163,7 +165,8 @@ class Report:
         `remaining` is the number of wrong cells that `cleaned(add_missing=True)` is expected to
         hold. It is None for an unjudged label, and unless random samples cover all the rows.
         """
-        noise, unjudged = self.noise_model, set(self.model[-1].unjudged_labels_.tolist())
+        noise = self.noise_model
+        unjudged = set(self.model[-1].unjudged_labels_.tolist())
         remaining = self._remaining
         unknown = [None] * len(remaining)
         columns = {
@@ -183,10 +186,8 @@ class Report:
 
     def confused_tags(self) -> list[tuple[str, str, float]]:
         """(A tag, a label, in about how many rows that tag is false while that label is true)."""
-        names, pairs = (
-            self.data.label_names,
-            _patterns.confused_labels(self._tags, self.noise_model.proba),
-        )
+        names = self.data.label_names
+        pairs = _patterns.confused_labels(self._tags, self.noise_model.proba)
         return [(names[i], names[j], count) for i, j, count in pairs]
 
     def tags_spelt_alike(self) -> list[tuple[str, str]]:
@@ -320,7 +321,8 @@ class Report:
         return rank_cells(self.noise_model.proba, listed, sign < 0, limit)
 
     def _findings(self, cells: tuple[Indices, Indices], with_evidence: bool) -> list[Finding]:
-        rows, names = self._rows, self.data.label_names
+        rows = self._rows
+        names = self.data.label_names
         parts = *cells, pick(self.noise_model.proba, *cells)
         found = [
             Finding(i, rows.ids[i], names[j], proba, rows.content(i))

@@ -17,7 +17,8 @@ from fastml.auditing import _queue
 from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
 
-_MAX_SUGGESTIONS, _LEAST_SUGGESTED = 4, 0.1
+_MAX_SUGGESTIONS = 4
+_LEAST_SUGGESTED = 0.1
 # A row that was handed out is not handed out again for so long, while there are others.
 _LEASE_SECONDS = 600
 _LOCK_SECONDS = 10
@@ -79,7 +80,8 @@ class Review:
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
         """A row's content and tags. Only if it is not random, the model's `opinion` of them."""
-        rows, proba = self._rows, to_dense(self.report.noise_model.proba[row : row + 1])[0]
+        rows = self._rows
+        proba = to_dense(self.report.noise_model.proba[row : row + 1])[0]
         absent = np.where(np.isin(np.arange(len(proba)), rows.tags_of(row)), 0, proba)
         likely = [j for j in np.argsort(-absent)[:_MAX_SUGGESTIONS] if absent[j] > _LEAST_SUGGESTED]
         judged = () if is_random else (*rows.tags_of(row), *likely)

@@ -36,7 +36,8 @@ class Rows:
 
     def content(self, row: int) -> dict[str, str]:
         """Its first columns, text before numbers; or the largest features of a sparse row."""
-        values, columns = to_dense(self.data.X[row : row + 1])[0], self._shown
+        values = to_dense(self.data.X[row : row + 1])[0]
+        columns = self._shown
         if sparse.issparse(self.data.X):
             columns = [j for j in np.argsort(-np.abs(values))[:MAX_COLUMNS_SHOWN] if values[j]]
         cells = ((self.data.feature_names[j], values[j]) for j in columns)
@@ -53,8 +54,11 @@ class Rows:
 
     def _hash_features(self) -> list[bytes]:
         """The same in any order of the columns."""
-        X, names, hashes = self.data.X, np.array(self.data.feature_names, object), []
-        X, order = sparse.csr_array(X) if sparse.issparse(X) else X, np.argsort(names)
+        X = self.data.X
+        names = np.array(self.data.feature_names, object)
+        hashes = []
+        X = sparse.csr_array(X) if sparse.issparse(X) else X
+        order = np.argsort(names)
         for row in range(len(self)):
             if sparse.issparse(X):
                 own = slice(*X.indptr[row : row + 2])

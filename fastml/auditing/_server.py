@@ -49,7 +49,8 @@ def make_app(
         Writes the cleaned data to a path that ends in `cleaned_name`; by default, `datasets.save`.
     """
     flask = require("flask", "review", "The review page")
-    app, request = flask.Flask(__name__, static_folder=None), flask.request
+    app = flask.Flask(__name__, static_folder=None)
+    request = flask.request
     app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
     page = flask.Blueprint("page", __name__, static_folder="_page", static_url_path="/page")
 

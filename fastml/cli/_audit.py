@@ -18,7 +18,9 @@ from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show
 from fastml.datasets._corrections.copy import check_corrected_path
 from fastml.partial import Cleaning
 
-_ROWS_FOR_PEOPLE, _MISSING_FOR_PEOPLE, _TEXT_WIDTH = 12, 5, 48
+_ROWS_FOR_PEOPLE = 12
+_MISSING_FOR_PEOPLE = 5
+_TEXT_WIDTH = 48
 
 
 def run(arguments: Namespace) -> None:
@@ -101,7 +103,9 @@ def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict
             for f in found
         ]
 
-    noise, labels, n_ranked = report.noise_model, report.by_label(), 30 if limit is None else limit
+    noise = report.noise_model
+    labels = report.by_label()
+    n_ranked = 30 if limit is None else limit
     shares = (f"{kind}_share{part}" for kind in ("false", "missing") for part in ("", "_interval"))
     return {
         "false_candidate_rate": np.asarray(report.model[-1].false_candidate_rate_).tolist(),
@@ -139,7 +143,8 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
         if rows:
             show(f"\n{title}\n" + format_table(["row", "id", "tag", "content", chance], rows, 4))
 
-    labels, limit = report.by_label(), _ROWS_FOR_PEOPLE if limit is None else limit
+    labels = report.by_label()
+    limit = _ROWS_FOR_PEOPLE if limit is None else limit
     show(f"{n_suspects:,} of {sum(label['n_tags'] for label in labels):,} tags are suspect so far.")
     show(str(report.noise_model))
     show_findings("The tags to check first:", report.false_tags(limit, evidence=False))

@@ -18,7 +18,8 @@ from fastml.datasets import Dataset
 from fastml.metrics._scorers import label_scores
 
 # With more cells than this, only each row's best labels are ranked.
-_MAX_CELLS, _N_RANKED = 2**27, 100
+_MAX_CELLS = 2**27
+_N_RANKED = 100
 
 
 def run(arguments: Namespace) -> None:
@@ -46,7 +47,8 @@ def run(arguments: Namespace) -> None:
         outputs = model.predict_top_k(X, _N_RANKED), model.predict(X, output="sparse")
     else:
         outputs = label_scores(model, X), model.predict(X)
-    results, labels = metrics.evaluate(truth, *outputs), []
+    results = metrics.evaluate(truth, *outputs)
+    labels = []
     if arguments.by_label:
         report = metrics.label_report(truth, *outputs, label_names=data.label_names).reset_index()
         labels = report.astype(object).where(report.notna(), None).to_dict("records")

@@ -55,7 +55,8 @@ def fit_files(
     arguments: Namespace, method: Any, files: list[Path]
 ) -> tuple[Pipeline, datasets.Dataset, Partitions, Callable[[Path], datasets.Dataset]]:
     """The fitted pipeline, a sample that has the columns, the partitions, and their reader."""
-    options, n_rows = read_options(arguments), 1 + _PREPROCESSED_ROWS // len(files)
+    options = read_options(arguments)
+    n_rows = 1 + _PREPROCESSED_ROWS // len(files)
     schema = compute([task(_sample, files[0], options, 1)])[0][0].schema
     options |= {"schema": schema, "feature_names": schema.features}
     samples, sizes = zip(*compute(task(_sample, f, options, n_rows) for f in files), strict=True)

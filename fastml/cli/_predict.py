@@ -87,7 +87,8 @@ def _show_ranked(
     arguments: Namespace, data: datasets.Dataset, lists: Any, kind: str, names: dict[Any, str]
 ) -> None:
     """A row without any tag keeps one line, which is blank."""
-    header, pairs = [_id_name(data), "tag", kind], list(zip(row_names(data), lists, strict=True))
+    header = [_id_name(data), "tag", kind]
+    pairs = list(zip(row_names(data), lists, strict=True))
     rows = [
         [row_id, names.get(tag, ""), f"{value:.4f}" * (tag is not None)]
         for row_id, own in pairs

@@ -30,7 +30,8 @@ def run(arguments: Namespace) -> None:
     plain = unpacked_name(source)
     path = check_review_path((arguments.verdicts or [f"{plain.with_suffix('')}.verdicts.csv"])[0])
     check_not_input(str(path), input_files(arguments))
-    data, column = load_for_fitting(arguments, arguments.files), arguments.image_column
+    data = load_for_fitting(arguments, arguments.files)
+    column = arguments.image_column
     arguments.verdicts = [path] * path.exists()
     report = audit_table(arguments, data, [column] if column else [])
     report._matched.require_applied()
@@ -45,7 +46,8 @@ def run(arguments: Namespace) -> None:
         "cleaned_name": f"{plain.stem}.cleaned{suffix}",
     }
     if column:
-        names, folder = data.X[:, data.feature_names.index(column)], Path(arguments.images)
+        names = data.X[:, data.feature_names.index(column)]
+        folder = Path(arguments.images)
         options["image_of"] = lambda row: image_under(folder.expanduser(), names[row])
     note(arguments, f"Verdicts are kept in {path}.")
     serve(review, arguments.port, title=source.name, **options)

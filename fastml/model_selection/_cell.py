@@ -99,7 +99,8 @@ def _load_kernels(cls: type, backend: str) -> None:
 def _measure(cell: Cell, data: Dataset) -> Record:
     protocol = cell.protocol
     candidates = observed_labels(data, cell.train, protocol, cell.noise, cell.seed)
-    X, queries = take_rows(data.X, cell.train), take_rows(data.X, cell.test)
+    X = take_rows(data.X, cell.train)
+    queries = take_rows(data.X, cell.test)
     truth = data.Y if data.Y_true is None else data.Y_true
     assert truth is not None
     for part in cell.estimator, *cell.estimator.get_params().values():
@@ -114,10 +115,8 @@ def _measure(cell: Cell, data: Dataset) -> Record:
         hasattr(model, "decision_function") and hasattr(model, "predict")
     )
     predicted = np.reshape(model.predict(queries) if has_sets else scores > 0, scores.shape)
-    chosen, results = (
-        [search.best_params_ for search in searches_in(model)],
-        (truth[cell.test], scores, predicted),
-    )
+    chosen = [search.best_params_ for search in searches_in(model)]
+    results = (truth[cell.test], scores, predicted)
     return {
         **metrics.evaluate(*results),
         **{name: float(metric(*results)) for name, metric in protocol.metrics.items()},

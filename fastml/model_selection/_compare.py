@@ -99,9 +99,12 @@ def compare(
         raise ValueError("Give n_jobs or client, not both: a cluster decides its own workers.")
     first_seed = check_integer(random_state, "random_state", low=0)
     seeds = range(first_seed, first_seed + check_integer(n_repeats, "n_repeats", low=1))
-    named, sets = name_methods(methods), check_data(data)
-    levels, grouped = noise_levels(noise, sets), for_each_set(groups, "groups", sets)
-    own, configs = check_own_metrics(metrics or {}), (get_config(), sklearn.get_config())
+    named = name_methods(methods)
+    sets = check_data(data)
+    levels = noise_levels(noise, sets)
+    grouped = for_each_set(groups, "groups", sets)
+    own = check_own_metrics(metrics or {})
+    configs = (get_config(), sklearn.get_config())
     protocol = Protocol(noise_kind, noise_follows, own, bool(recovery), *configs)
     plan: list[tuple[Record, Cell]] = []
     for name, one in sets.items():
@@ -109,7 +112,8 @@ def compare(
     records = [record for record, _ in plan]
     jobs = {number: (record["dataset"], cell) for number, (record, cell) in enumerate(plan)}
 
-    store, keys = None if results_dir is None else ResultStore(results_dir), {}
+    store = None if results_dir is None else ResultStore(results_dir)
+    keys = {}
     if store is not None:
         keys = {number: cell_key(cell, record) for number, (record, cell) in enumerate(plan)}
         for number, key in keys.items():

@@ -65,7 +65,8 @@ class Comparison:
         self._folds: dict[Setting, set[Fold]] = defaultdict(set)
         origins: dict[tuple[Setting, Fold], list[Any]] = {}
         for record in self.records:
-            setting, fold = (record["dataset"], record["noise"]), (record["repeat"], record["fold"])
+            setting = (record["dataset"], record["noise"])
+            fold = (record["repeat"], record["fold"])
             if fold in self._cells[setting, record["method"]]:
                 raise ValueError(
                     f"There are two records of {record['method']} on fold {record['fold']} of "
@@ -140,7 +141,8 @@ class Comparison:
             table.rules |= {len(table.rows)} - {0}
             tests = self.t_tests(against, name) if against else []
             marks = {(t["dataset"], t["noise"], t["rival"]): _MARKS[t["outcome"]] for t in tests}
-            title, merits = [name] * (len(names) > 1), self._merits(name)
+            title = [name] * (len(names) > 1)
+            merits = self._merits(name)
             for setting, own in zip(self.settings, merits, strict=True):
                 cells = (
                     self._cell(name, setting, m, digits, spread) + marks.get((*setting, m), "")
@@ -213,7 +215,8 @@ class Comparison:
             for metric in ([metrics] if isinstance(metrics, str) else metrics)
         }
         counts["total"] = sum(counts.values(), Counter())
-        rivals, outcomes = [m for m in self.methods if m != method], ("win", "tie", "loss")
+        rivals = [m for m in self.methods if m != method]
+        outcomes = ("win", "tie", "loss")
         tested = {rival for rival, _ in counts["total"]}
         rows = [
             [name]
@@ -253,7 +256,8 @@ class Comparison:
             `p_value`, Holm's adjustment of it as `holm`, and the `outcome` by that at `alpha`.
         """
         self.values(metric, self.settings[0], method)  # it checks the names
-        merits, tests = dict(zip(self.methods, self._merits(metric).T, strict=True)), TestResults()
+        merits = dict(zip(self.methods, self._merits(metric).T, strict=True))
+        tests = TestResults()
         for rival in self.methods:
             differences = merits[method] - merits[rival]
             differences = differences[~np.isnan(differences)]

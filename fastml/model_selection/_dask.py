@@ -54,7 +54,9 @@ class _Task:
     """Not a dataclass, which Dask would search for tasks."""
 
     def __init__(self, study: str, dataset: str, cell: Cell) -> None:
-        self.study, self.dataset, self.cell = study, dataset, cell
+        self.study = study
+        self.dataset = dataset
+        self.cell = cell
 
     def __call__(self) -> Record:
         data = distributed.get_worker().plugins[self.study].sets[self.dataset]

@@ -19,7 +19,8 @@ def run_locally(
     """Yield results as they finish. joblib maps a large array into its workers only once."""
     n_workers = effective_n_jobs(n_jobs)
     n_threads = None if n_workers == 1 else max(1, threads.count() // n_workers)
-    pending, n_suspects = dict(jobs), 0
+    pending = dict(jobs)
+    n_suspects = 0
     while pending:
         # When a worker dies, the cells that were under way run singly, to find which killed it.
         batch = list(pending.items())[: 1 if n_suspects else None]

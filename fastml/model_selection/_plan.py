@@ -31,7 +31,8 @@ def plan_cells(
     seeds: range,
 ) -> Iterator[tuple[Record, Cell]]:
     """The cells of one data set, each beside the part of its record that is known already."""
-    content, every_row = data_key(data), np.arange(data.X.shape[0])
+    content = data_key(data)
+    every_row = np.arange(data.X.shape[0])
     try:
         for level in levels:
             observed_labels(data, every_row, protocol, level, 0)  # a bad level fails now, and once

@@ -66,7 +66,8 @@ class FriedmanTest(NamedTuple):
     @property
     def iman_davenport(self) -> FTest:
         """The F form of the test. As in Demšar (2006), it is not corrected for ties."""
-        k, n = len(self.mean_ranks), self.n_settings
+        k = len(self.mean_ranks)
+        n = self.n_settings
         chi2 = 12 * n / (k + 1) * float(np.var(list(self.mean_ranks.values())))
         rest = n * (k - 1) - chi2
         statistic = (n - 1) * chi2 / rest if rest > 1e-9 else np.inf
@@ -143,7 +144,8 @@ def friedman_test(losses: Floats, names: list[str], alpha: float) -> FriedmanTes
     """`losses` has a row for each setting and a column for each method (Demsar, 2006)."""
     n_settings, n_methods = losses.shape
     ranks = stats.rankdata(losses.round(12), axis=1)
-    means, middle = ranks.mean(axis=0), (n_methods + 1) / 2
+    means = ranks.mean(axis=0)
+    middle = (n_methods + 1) / 2
     # This form corrects for ties, and unlike SciPy's it takes two methods.
     scatter = np.sum((ranks - middle) ** 2)
     statistic = (n_methods - 1) * n_settings**2 * np.sum((means - middle) ** 2) / (scatter or 1)

@@ -96,7 +96,8 @@ def multilabel_train_test_split(
     if stratify is None and len(arrays) < 2:
         raise ValueError("Pass the labels as the second array, or as stratify.")
     *parts, y = indexable(*arrays, arrays[1] if stratify is None else stratify)
-    labels, random = _label_matrix(y), check_random_state(random_state)
+    labels = _label_matrix(y)
+    random = check_random_state(random_state)
     n_rows = labels.shape[0]
     n_train = _count(train_size, "train_size", n_rows, floor)
     n_test = _count(

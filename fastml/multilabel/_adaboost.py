@@ -84,7 +84,8 @@ class AdaBoostMH(MultilabelClassifier, WeightedEstimator):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         require_memory(
             48 * (X.size + X.shape[1] * self.max_bins), "Binning the features", "Lower max_bins."
         )

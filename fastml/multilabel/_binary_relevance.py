@@ -86,7 +86,8 @@ class BinaryRelevance(WrappingClassifier, ProbabilisticClassifier, WeightedEstim
 
 
 def fit_each_label(estimator: Any, data: TrainingData) -> list[Any]:
-    X, weights = data.X, data.sample_weight
+    X = data.X
+    weights = data.sample_weight
     return in_parallel(lambda y: fit_binary(estimator, X, y, weights), data.Y.T, "labels")
 
 

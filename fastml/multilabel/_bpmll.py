@@ -101,8 +101,11 @@ class BPMLL(MultilabelClassifier, WeightedEstimator):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
-        random, n_features, n_labels = check_random_state(self.random_state), X.shape[1], Y.shape[1]
+        X = data.X
+        Y = data.Y
+        random = check_random_state(self.random_state)
+        n_features = X.shape[1]
+        n_labels = Y.shape[1]
         n_hidden = self.n_hidden or min(max(n_features // 5, 8), 256)
         require_memory(
             16 * n_hidden * (n_features + n_labels + len(Y)) + 16 * data.weights.sum(),
@@ -110,7 +113,8 @@ class BPMLL(MultilabelClassifier, WeightedEstimator):
             "Lower n_hidden, or the weights.",
         )
         centred = Centred(X, 4, data.sample_weight)
-        rows, targets = compress_if_sparse(centred.rows, 1.0), with_pairs(Y)
+        rows = compress_if_sparse(centred.rows, 1.0)
+        targets = with_pairs(Y)
         ranked = np.flatnonzero(targets.any(axis=1) & ~targets.all(axis=1))
         hidden = random.uniform(-0.5, 0.5, (n_features + 1, n_hidden))
         output = random.uniform(-0.5, 0.5, (n_hidden + 1, targets.shape[1])) / np.sqrt(n_hidden)

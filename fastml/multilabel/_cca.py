@@ -86,13 +86,16 @@ class CCA(LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         # Scaled so that the diagonal of X'X averages the number of rows.
-        centred, labels = Centred(X, X.shape[1], data.sample_weight), Y.astype(float)
+        centred = Centred(X, X.shape[1], data.sample_weight)
+        labels = Y.astype(float)
         canonical = fit_cca(centred, labels, self.n_components, self.alpha * centred.n_rows)
         weights = self._project(centred, canonical)
         self._adopt(regress_on_projections(centred, weights, labels), 0.5)
-        self.x_weights_, self.correlations_ = centred.scale * weights, canonical.correlations
+        self.x_weights_ = centred.scale * weights
+        self.correlations_ = canonical.correlations
 
     def _project(self, X: Centred, canonical: Canonical) -> Floats:
         return canonical.weights

@@ -98,7 +98,8 @@ class ClassifierChain(ProbabilisticClassifier, WeightedEstimator):
 
     def _fit(self, data: TrainingData) -> None:
         Y = data.Y
-        random, n_labels = check_random_state(self.random_state), Y.shape[1]
+        random = check_random_state(self.random_state)
+        n_labels = Y.shape[1]
         self.orders_ = np.array([random.permutation(n_labels) for _ in range(self.n_chains)])
         if not isinstance(self.order, str):
             order = range(n_labels) if self.order is None else self.order
@@ -122,7 +123,8 @@ class ClassifierChain(ProbabilisticClassifier, WeightedEstimator):
             binary_model(model, {"features": sizes["features"] + link % self.n_labels_})
 
     def _decision_function(self, X: Matrix) -> Floats:
-        X, links = features_for(self.estimator, X), iter(self.estimators_)
+        X = features_for(self.estimator, X)
+        links = iter(self.estimators_)
         scores = np.empty((len(self.orders_), X.shape[0], self.n_labels_))
         for own, order in zip(scores, self.orders_, strict=True):
             for link, label in enumerate(order):

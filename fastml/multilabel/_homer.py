@@ -105,9 +105,12 @@ class HOMER(WrappingClassifier, WeightedEstimator):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = training_features(self.estimator, data), data.Y
-        data, random = replace(data, X=X), check_random_state(self.random_state)
-        nodes, pending = [], [(np.arange(Y.shape[1]), np.arange(len(Y)))]
+        X = training_features(self.estimator, data)
+        Y = data.Y
+        data = replace(data, X=X)
+        random = check_random_state(self.random_state)
+        nodes = []
+        pending = [(np.arange(Y.shape[1]), np.arange(len(Y)))]
         while pending:
             labels, rows = pending.pop()
             points = Y[np.ix_(rows, labels)].T
@@ -116,10 +119,8 @@ class HOMER(WrappingClassifier, WeightedEstimator):
                 nodes.append((labels[group], rows, has_any))
                 if len(group) > 1:
                     pending.append((labels[group], rows[has_any]))
-        self.nodes_, self._tie_breaks = (
-            [node[0] for node in nodes],
-            tie_breakers(Y, data.sample_weight),
-        )
+        self.nodes_ = [node[0] for node in nodes]
+        self._tie_breaks = tie_breakers(Y, data.sample_weight)
 
         def fit_node(node: tuple[Indices, Indices, Bools]) -> Any:
             part = data.take(node[1])
@@ -148,7 +149,8 @@ def balanced_k_means(
         return list(np.arange(len(points))[:, None])
     rows = sparse.csr_array(points, dtype=np.float64)
     centres = rows[random.choice(len(points), n_groups, replace=False)].toarray()
-    seats, groups = np.arange(len(points)) % n_groups, None
+    seats = np.arange(len(points)) % n_groups
+    groups = None
     for _ in range(10):
         costs = np.sum(weights * centres**2, axis=1) - 2 * (rows @ (weights * centres).T)
         groups, previous = seats[linear_sum_assignment(costs[:, seats])[1]], groups

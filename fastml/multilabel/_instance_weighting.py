@@ -77,7 +77,8 @@ class InstanceWeighting(MultilabelClassifier):
         """Yield the instance weights of consecutive blocks of queries."""
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         rows = compress_if_sparse(X, MAX_SPARSE_DENSITY)
         self._X = X.copy() if rows is X else rows
         self._Y = Y

@@ -37,8 +37,11 @@ class _Neighbors(MultilabelClassifier):
     n_neighbors: int
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
-        self._X, self._Y, self._tie_breaks = X.copy(), Y, tie_breakers(Y)
+        X = data.X
+        Y = data.Y
+        self._X = X.copy()
+        self._Y = Y
+        self._tie_breaks = tie_breakers(Y)
         self.n_neighbors_ = min(self.n_neighbors, len(Y))
 
     def _check_relations(self, sizes: f.Sizes) -> None:

@@ -157,7 +157,8 @@ class LinearOneVsRest(_DescentClassifier):
         self._adopt(model, scaling, n_iter)
 
     def _adopt(self, model: OneVsRest, scaling: UnitRows, n_iter: int) -> None:
-        self.coef_, centre = model.weights, scaling.scaler.centre
+        self.coef_ = model.weights
+        centre = scaling.scaler.centre
         self.coef_.data *= scaling.factor
         self.intercept_ = model.intercepts - (self.coef_ @ centre if centre.any() else 0)
         self._record_passes(n_iter)

@@ -85,7 +85,8 @@ class PLS(LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         result = fit_pls(
             X,
             Y.astype(float),
@@ -97,7 +98,8 @@ class PLS(LinearClassifier):
             max_iter=self.max_iter,
         )
         self._adopt(result.model, 0.5)
-        self.x_weights_, self.n_iter_ = result.weights, max(result.n_iter, default=0)
+        self.x_weights_ = result.weights
+        self.n_iter_ = max(result.n_iter, default=0)
         self._warn_if_most_unconverged(result.converged)
 
 

@@ -122,10 +122,8 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         frequent = frequent[np.lexsort((-counts[frequent], -sets[frequent].sum(axis=1)))]
         lost = np.flatnonzero((counts @ sets >= self.min_examples) & ~sets[frequent].any(axis=0))
         self.label_sets_ = np.vstack([sets[frequent], lost[:, None] == np.arange(Y.shape[1])])
-        self._tie_breaks, own_sets = (
-            tie_breakers(Y, data.sample_weight),
-            np.arange(len(lost)) + len(frequent),
-        )
+        self._tie_breaks = tie_breakers(Y, data.sample_weight)
+        own_sets = np.arange(len(lost)) + len(frequent)
         classes_of_set = [
             np.append(self._classes_for(labels, sets[frequent]), own_sets[labels[lost]])
             for labels in track(sets, "pruning")

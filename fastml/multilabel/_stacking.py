@@ -110,7 +110,8 @@ class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator)
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        Y, data = data.Y, replace(data, X=training_features(self.estimator, data))
+        Y = data.Y
+        data = replace(data, X=training_features(self.estimator, data))
 
         def fit_and_score(train: Indices, test: Indices) -> Floats:
             models = fit_each_label(self.estimator, data.take(train))
@@ -119,7 +120,8 @@ class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator)
         random = check_random_state(self.random_state)
         folds = make_folds(self.cv, data, np.arange(len(Y)), random)
         confidences = expit(out_of_fold(fit_and_score, folds))
-        shares, chances = column_means(Y, data.sample_weight), data.weights / data.weights.sum()
+        shares = column_means(Y, data.sample_weight)
+        chances = data.weights / data.weights.sum()
         standard = (Y - shares) / np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
         self.inputs_ = np.abs(standard.T * chances @ standard) >= self.min_phi
         np.fill_diagonal(self.inputs_, True)

@@ -110,7 +110,8 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        estimator, Y = BinaryRelevance() if self.estimator is None else self.estimator, data.Y
+        estimator = BinaryRelevance() if self.estimator is None else self.estimator
+        Y = data.Y
         self.estimator_ = fit_multilabel(estimator, data.X, Y, data.sample_weight)
         self.thresholds_ = np.zeros(Y.shape[1])
         if self.rule in ("at_least_one", "top_k"):

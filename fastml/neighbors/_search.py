@@ -54,7 +54,8 @@ def knn_query(
     -------
     distances, indices : ndarrays of shape (n_queries, n_neighbors), nearest first
     """
-    X, queries = check_features(X), check_features(queries, "queries")
+    X = check_features(X)
+    queries = check_features(queries, "queries")
     if queries.shape[1] != X.shape[1]:
         raise ValueError(
             f"queries has {queries.shape[1]} features but X has {X.shape[1]}. "

@@ -26,7 +26,8 @@ from fastml.partial._linear_scorers import LinearScorer, TreeScorer
 from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
 
 # With more cells and labels than these, the audit keeps a shortlist of each row's labels.
-_MAX_DENSE_CELLS, _MAX_DENSE_LABELS = 2**25, 200
+_MAX_DENSE_CELLS = 2**25
+_MAX_DENSE_LABELS = 200
 _MAX_LINEAR_LABELS = 3000
 # Sparse features in this many columns are taken for the terms of a text.
 _MIN_TERMS = 200
@@ -105,13 +106,17 @@ def _looks_like_text(data: TrainingData) -> bool:
 
 def _pilot_losses(data: TrainingData, holdout: Holdout, random: np.random.RandomState) -> Floats:
     rows, is_held = split_sample(holdout, _PILOT_ROWS, random)
-    sample, train = data.take(rows), rows[~is_held]
-    holdout, weights = holdout.take(train), data.weights[train]
+    sample = data.take(rows)
+    train = rows[~is_held]
+    holdout = holdout.take(train)
+    weights = data.weights[train]
     if not (is_held.any() and holdout.groups.any()):
         return np.zeros(2)
     labels = sparse_labels(sample.labels)
     labels = labels[:, search_labels(labels, sample.weights)].astype(np.float32)
-    X, queries, targets = sample.X[~is_held], sample.X[is_held], labels[~is_held]
+    X = sample.X[~is_held]
+    queries = sample.X[is_held]
+    targets = labels[~is_held]
     ridge = ExactRidge(X, usual_kernels(X, weights)[0], None, weights)
     fit = ridge.held_out(to_dense(targets).astype(float), holdout)
     margins = 2 * (ridge.kernel.expand(queries, fit.weights) + fit.intercept) - 1

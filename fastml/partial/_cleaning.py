@@ -75,7 +75,9 @@ def rank_cells(
     if limit is not None and limit < len(values):  # sort only those that can be listed
         keys = -values if likeliest_first else values
         is_near = keys <= np.partition(keys, limit)[limit]
-        rows, labels, values = rows[is_near], labels[is_near], values[is_near]
+        rows = rows[is_near]
+        labels = labels[is_near]
+        values = values[is_near]
     order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
     return rows[order], labels[order]
 

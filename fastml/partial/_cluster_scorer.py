@@ -74,7 +74,8 @@ class _Auditor:
 
     def table(self, X: Matrix, tags: Matrix, folds: Folds) -> Table:
         signals = score_by_fold(self.features, X, folds, self.fold_models)
-        logits, n_rows = self.calibration(signals + self.calibration.centre), len(folds)
+        logits = self.calibration(signals + self.calibration.centre)
+        n_rows = len(folds)
         return Table(to_dense(tags), logits, np.ones(n_rows), self.rates, np.empty((n_rows, 0)))
 
     def proba(self, table: Table) -> Floats:
@@ -100,7 +101,8 @@ class ClusterScorer(KernelScorer):
     ridge: _ClusterRidge
 
     def __init__(self, data: TrainingData, rank: str | int, random: np.random.RandomState) -> None:
-        self.parts, rank = data.X.parts, DEFAULT_RANK if rank == "auto" else rank
+        self.parts = data.X.parts
+        rank = DEFAULT_RANK if rank == "auto" else rank
         super().__init__(data, self.parts.holdout.take(data.X.rows), rank, random, True)
 
     def find_giveaways(self, judged: Bools) -> dict[int, int | None]:
@@ -108,7 +110,8 @@ class ClusterScorer(KernelScorer):
         return compute(self.parts.map(partial(find_giveaways, judged=judged))[:1])[0]
 
     def extend_audit(self, noise: NoiseModel) -> None:
-        table, ridge = noise._table, self.ridge
+        table = noise._table
+        ridge = self.ridge
         models = ridge.features, ridge.fold_models, self.calibration, Posterior(table).detached()
         self.auditor = _Auditor(*models, table.rates, table.frequencies(), noise._trusted)
         tasks = self.parts.map(self.auditor.sums, ridge.partition_folds)
@@ -119,7 +122,8 @@ class ClusterScorer(KernelScorer):
 
     def audit_attributes(self, noise: NoiseModel) -> dict[str, Any]:
         """The audit as lazy arrays, which are computed by partition when they are used."""
-        parts, counts = self.parts, self.parts.survey.label_counts
+        parts = self.parts
+        counts = self.parts.survey.label_counts
         tasks = parts.map(self.auditor.results, self.ridge.partition_folds)
         noise.proba, confidence = (
             as_array([task(getitem, one, i) for one in tasks], parts.sizes, counts.shape, float)

@@ -69,8 +69,11 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
         """The gradient in P of the term that C3 weighs."""
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
-        n_labels, centred, Y = Y.shape[1], Centred(X, 1, data.sample_weight), with_pairs(Y)
+        X = data.X
+        Y = data.Y
+        n_labels = Y.shape[1]
+        centred = Centred(X, 1, data.sample_weight)
+        Y = with_pairs(Y)
         price = self._price(centred, Y)
         result = fit_confidence_ranking(
             centred,
@@ -82,7 +85,8 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
         )
         if not result.converged:
             self._warn_unconverged("the confidences")
-        P, self.n_iter_ = result.confidences[:, :n_labels], result.n_iter
+        P = result.confidences[:, :n_labels]
+        self.n_iter_ = result.n_iter
         model = centred.model(result.weights[:, :n_labels], result.intercept[:n_labels])
         relative = P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)
         cut = cut_under_noise(model, data)

@@ -26,7 +26,8 @@ def correct(
         scorer.refit(noise.proba, float(table.rates.mean()))
         return scorer.calibrate()
 
-    noise, logits = audit(table), table.logits
+    noise = audit(table)
+    logits = table.logits
     scorer.extend_audit(noise)
     if true_labels_per_row == 1:
         for _ in range(_ROUNDS[scorer.refits_cheaply]):

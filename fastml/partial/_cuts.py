@@ -14,7 +14,8 @@ _LOWEST_CUT = -6.0
 # A label with fewer true rows shares a cut with the other rare ones.
 _MIN_OWN_CUT = 20
 # The warning needs so many rows, of which this share has a true label but would get no tag.
-_MIN_ROWS, _MAX_UNTAGGED = 500, 0.3
+_MIN_ROWS = 500
+_MAX_UNTAGGED = 0.3
 
 
 class FewTagsWarning(UserWarning):
@@ -25,7 +26,8 @@ def choose_cuts(
     rule: str | float, layout: Layout, logits: Floats, proba: Matrix, weights: Floats
 ) -> Floats:
     """Each label's cut, as a probability. `rule` is "f1", "macro_f1" or a precision."""
-    n_labels, totals = layout.shape[1], column_sums(proba, weights)
+    n_labels = layout.shape[1]
+    totals = column_sums(proba, weights)
     is_near = (logits > _LOWEST_CUT) & layout.of_rows(weights > 0)
     rows, labels = layout.matrix(is_near).nonzero()
     cells = np.array([logits[is_near], pick(proba, rows, labels), weights[rows]])
@@ -40,7 +42,8 @@ def choose_cuts(
         return np.full(n_labels, expit(cut))
     has_own = (totals >= _MIN_OWN_CUT * weights.mean()) & (rule == "macro_f1")
     groups = np.where(has_own, np.arange(n_labels), n_labels)
-    order, cuts = np.argsort(groups[labels], kind="stable"), np.zeros(n_labels + 1)
+    order = np.argsort(groups[labels], kind="stable")
+    cuts = np.zeros(n_labels + 1)
     present, starts = np.unique(groups[labels[order]], return_index=True)
     pooled = np.bincount(groups, totals)
     for group, own in zip(present, np.split(cells[:, order], starts[1:], axis=1), strict=True):

@@ -61,7 +61,8 @@ class KernelExplainer:
 
     def effects(self, row: Matrix, label: int) -> tuple[Indices, Floats]:
         """Columns, and how much the log odds fall when each is blanked."""
-        mixing, slope = self.calibration.mixing, self.calibration.link.slopes[label]
+        mixing = self.calibration.mixing
+        slope = self.calibration.link.slopes[label]
         weights = self.weights[:, label] if mixing is None else self.weights @ mixing[:, label]
         columns, copies = _blanked(row, self.kernel.scaler)
         near = self.kernel(copies)
@@ -110,12 +111,11 @@ def explain_rows(
     tags: Matrix,
     n: int,
 ) -> list[Explanation]:
-    (rows, near), explanations = explainer.similarities(X, known), []
+    rows, near = explainer.similarities(X, known)
+    explanations = []
     for i, j in enumerate(labels):
-        has_tag, (columns, effects) = (
-            pick(tags, rows, np.full(len(rows), j)),
-            explainer.effects(X[i : i + 1], j),
-        )
+        has_tag = pick(tags, rows, np.full(len(rows), j))
+        columns, effects = explainer.effects(X[i : i + 1], j)
         with_tag, without = (strongest(rows, near[i], side, n) for side in (has_tag, ~has_tag))
         explanations.append(
             Explanation(with_tag, without, strongest(columns, effects, effects != 0, n))
@@ -125,7 +125,8 @@ def explain_rows(
 
 def _blanked(row: Matrix, scaler: Scaler) -> tuple[Indices, Matrix]:
     """The row's largest columns; and the row, then copies with each at 0 or at its mean."""
-    values, sizes = to_dense(row)[0].astype(float), np.abs(to_dense(scaler(row))[0])
+    values = to_dense(row)[0].astype(float)
+    sizes = np.abs(to_dense(scaler(row))[0])
     columns = np.argsort(-sizes)[: min(_MAX_FEATURES, np.count_nonzero(sizes))]
     changes = (scaler.centre - values)[columns], (np.arange(1, len(columns) + 1), columns)
     shape = len(columns) + 1, len(values)

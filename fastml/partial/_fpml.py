@@ -111,7 +111,8 @@ class FPML(PartialLabelClassifier, LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         centred = Centred(X, X.shape[1], data.sample_weight)
         weights, denoised, objectives, converged = factorise(
             centred,

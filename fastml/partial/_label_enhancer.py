@@ -142,7 +142,8 @@ class LabelEnhancer(WeightedEstimator, LearnsCorrelations):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         n_rows, n_labels = Y.shape
         n_groups = min(self.n_groups, n_rows) if self.lambda1 else 0
         random = check_random_state(self.random_state)
@@ -175,6 +176,8 @@ class LabelEnhancer(WeightedEstimator, LearnsCorrelations):
         self.n_iter_ = len(result.objectives)
         degrees = softmax(result.outputs, axis=1)
         degrees /= degrees[:, :-1].sum(axis=1, keepdims=True)
-        degrees, self.groups_ = data.restore(degrees), data.restore(groups, -1)
-        self.label_distributions_, self.virtual_degrees_ = degrees[:, :-1], degrees[:, -1]
+        degrees = data.restore(degrees)
+        self.groups_ = data.restore(groups, -1)
+        self.label_distributions_ = degrees[:, :-1]
+        self.virtual_degrees_ = degrees[:, -1]
         self._factors = result.factors[:, :-1]

@@ -37,13 +37,15 @@ from fastml.partial._scorers import Scorer
 
 BEAM_WIDTH = 10
 # The model averages so many trees. Each fold has one, which halves the cost of the audit.
-_N_TREES, _LEAF_SIZE = 3, 256
+_N_TREES = 3
+_LEAF_SIZE = 256
 # A shortlist has a row's tags, and so many of its likeliest labels.
 _SHORTLISTED = 20
 # Smaller probabilities are refitted to as 0, which keeps the targets sparse.
 _LEAST_TARGET = 0.01
 _SEARCHED_ROWS = 20_000
-_BYTES_PER_CELL, _BYTES_PER_LABEL = 64, 2000
+_BYTES_PER_CELL = 64
+_BYTES_PER_LABEL = 2000
 
 
 class _MarginScorer(Scorer):
@@ -66,8 +68,11 @@ class _MarginScorer(Scorer):
             f"Auditing {n_labels:,} labels of {n_rows:,} rows",
             "Drop the rarest labels, or fit on a sample of the rows.",
         )
-        self.tags, self.random, self.lists = sparse_labels(data.labels), random, lists
-        places, own = np.flatnonzero(self.counted), self.data
+        self.tags = sparse_labels(data.labels)
+        self.random = random
+        self.lists = lists
+        places = np.flatnonzero(self.counted)
+        own = self.data
         folds = make_folds(cv, own, holdout.groups, random)
         # The last fit is to every row, and scores those that do not count.
         self.folds = [(places[train], places[test]) for train, test in folds]
@@ -88,7 +93,8 @@ class _MarginScorer(Scorer):
         if self.lists:  # noise that touches a fixed share of so many labels would not be sparse
             highest = np.median(column_means(self.tags, self.everyone.weights))
             return np.zeros(len(judged)), RateEstimate(0.0, (0.0, float(highest)))
-        scores, weights = self.scores[self.counted], self.data.weights
+        scores = self.scores[self.counted]
+        weights = self.data.weights
         centre = column_means(scores, weights)
         scores -= centre
         return Signals(scores, centre, self.data.Y, weights).estimate_rates(judged)
@@ -119,7 +125,8 @@ class _MarginScorer(Scorer):
         """Blocks of the rows' scores, dense or on the shortlist. The histogram counts them too."""
 
     def _fit_to(self, targets: Matrix) -> None:
-        weights, by_label = self.everyone.weights, targets.T.tocsr()
+        weights = self.everyone.weights
+        by_label = targets.T.tocsr()
         blocks: list[Matrix] = []
         self.histogram = Histogram(column_sums(targets, weights), self.data.weights)
         for train, test in track(self.folds, "out-of-fold scores"):
@@ -131,7 +138,8 @@ class _MarginScorer(Scorer):
         order = np.argsort(np.concatenate([test for _, test in self.folds]))
         if self.lists:
             scores = sparse.vstack(blocks, "csr")[order]
-            self.shortlist, self.scores = Shortlist.of(scores), scores.data
+            self.shortlist = Shortlist.of(scores)
+            self.scores = scores.data
         else:
             self.scores = np.vstack(blocks)[order]
 
@@ -140,7 +148,8 @@ class _MarginScorer(Scorer):
         if self.shortlist:
             return self.shortlist.take(rows)[0]
         i, j = np.nonzero(in_top_k(scores, min(_SHORTLISTED, scores.shape[1])) & (scores > -np.inf))
-        cells, tags = (i, j if labels is None else labels[i, j]), self.tags[rows]
+        cells = (i, j if labels is None else labels[i, j])
+        tags = self.tags[rows]
         listed = sparse.csr_array((np.ones(len(i), bool), cells), tags.shape) + tags
         return Shortlist.of(listed.sorted_indices())
 
@@ -180,10 +189,8 @@ class TreeScorer(_MarginScorer):
     def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
         for start in range(0, len(rows), _SEARCHED_ROWS):
             part = rows[start : start + _SEARCHED_ROWS]
-            found, weights = (
-                self.model.search(X := self.X[part], BEAM_WIDTH),
-                self.everyone.weights[part],
-            )
+            found = self.model.search(X := self.X[part], BEAM_WIDTH)
+            weights = self.everyone.weights[part]
             self.histogram.add(Shortlist.of(found), np.log(found.data), targets[part], weights)
             wanted = self._wanted(part, *padded_rows(found))
             i, j = wanted.cells()

@@ -329,7 +329,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         self._require_audit("noise_model_")
         self.noise_model_._require_rows("explain")
         labels = self.predict_top_k(X, 1).indices[:, 0] if labels is None else labels
-        X, table = self._check_rows(X), self.noise_model_._table
+        X = self._check_rows(X)
+        table = self.noise_model_._table
         wanted = np.broadcast_to(np.array(labels, object), X.shape[0])
         positions = find_labels(wanted, self.n_labels_, getattr(self, "label_names_", None))
         known = None if X_train is None else self._check_rows(X_train)
@@ -406,7 +407,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
             )
         train = data.keep(data.weights > 0)
-        rates, random = self._given_rates(train), check_random_state(self.random_state)
+        rates = self._given_rates(train)
+        random = check_random_state(self.random_state)
         options = self.scorer, self.estimator, self.rank, self.cv, self.true_labels_per_row
         scorer = make_scorer(data, train, random, *options)
         judged = scorer.count_examples() >= self.min_examples
@@ -414,7 +416,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
             warnings.warn(describe_giveaways(columns, *names), stacklevel=5)
         scorer.fit()
-        estimate, trusted = None, ~judged
+        estimate = None
+        trusted = ~judged
         if rates is None:
             rates, estimate = scorer.estimate_rates(judged)
         else:
@@ -452,7 +455,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _choose_thresholds(self, layout: Layout, *held_out: Any) -> None:
         if isinstance(layout, Grid):
             rows = sample_index(layout.shape[0])
-            layout, held_out = layout.take(rows)[0], tuple(part[rows] for part in held_out)
+            layout = layout.take(rows)[0]
+            held_out = tuple(part[rows] for part in held_out)
         if self.min_precision is not None or self.threshold in ("f1", "macro_f1"):
             rule = self.threshold if self.min_precision is None else self.min_precision
             self.thresholds_ = choose_cuts(rule, layout, *held_out)
@@ -476,7 +480,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         return np.broadcast_to(rates, self.n_labels_)
 
     def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
-        self.noise_model_, proba, counted = noise, noise.proba, (data.weights > 0).astype(float)
+        self.noise_model_ = noise
+        proba = noise.proba
+        counted = (data.weights > 0).astype(float)
         confidence = proba * (like(data.labels, proba) + like(confirmed_labels(data), proba))
         # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
         possible = proba if noise.has_learnt else confidence
@@ -497,7 +503,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             proba[is_ignored] = np.where(proba[is_ignored] > 0, expit(self._finish(logits)), 0)
 
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
-        scores, cuts = self._finish(scores, labels), logit(self.thresholds_)
+        scores = self._finish(scores, labels)
+        cuts = logit(self.thresholds_)
         cuts[self._never_on], cuts[self._always_on] = np.inf, -np.inf
         cuts = cuts if labels is None else cuts[labels]
         chosen = scores > cuts

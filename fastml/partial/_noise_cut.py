@@ -20,7 +20,8 @@ _MIN_RATE = 0.05
 def cut_under_noise(score: Callable[[Matrix], Floats], data: TrainingData) -> float | None:
     """Where the noise model expects the fewest errors on a sample; None if it sees little noise."""
     data = data.take(np.arange(len(data.Y))[:: 1 + len(data.Y) // PILOT_ROWS])
-    holdout, weights = plan_holdout(data.X, None, data.sample_weight), data.weights
+    holdout = plan_holdout(data.X, None, data.sample_weight)
+    weights = data.weights
     if not holdout.groups.any():
         return None
     ridge = ExactRidge(data.X, usual_kernels(data.X, weights)[0], None, weights)

@@ -94,8 +94,10 @@ class NoiseModel:
         tags = check_labels(Y)
         if hasattr(Y, "columns") and hasattr(scores, "columns"):
             scores = in_label_order(scores, [str(name) for name in Y.columns], "scores")
-        scores, weights = check_scores(scores, tags).astype(float), np.ones(len(tags))
-        centre, judged = column_means(scores), tags.sum(axis=0) >= MIN_EXAMPLES
+        scores = check_scores(scores, tags).astype(float)
+        weights = np.ones(len(tags))
+        centre = column_means(scores)
+        judged = tags.sum(axis=0) >= MIN_EXAMPLES
         signals = Signals(scores - centre, centre, tags, weights)
         rates = signals.estimate_rates(judged)[0]
         table = Table(tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0)))
@@ -315,7 +317,8 @@ def _as_drawn(table: Table, verdicts: Verdicts) -> Table:
 
 def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
     """The checked cells that `layout` has, in order; and a matrix of true ones that it lacks."""
-    n_labels, (rows, labels) = layout.shape[1], layout.take(verdicts.whole_rows)[0].cells()
+    n_labels = layout.shape[1]
+    rows, labels = layout.take(verdicts.whole_rows)[0].cells()
     listed = layout.has(verdicts.rows, verdicts.labels)
     own = (verdicts.rows * n_labels + verdicts.labels)[listed]
     places = np.append(own, verdicts.whole_rows[rows] * n_labels + labels)
@@ -328,10 +331,12 @@ def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
 
 def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
     """The rows that are said to be random; or else those checked whole, unless they look chosen."""
-    counted, layout = table.weights > 0, table.layout
+    counted = table.weights > 0
+    layout = table.layout
     if verdicts.random_rows is not None:
         return verdicts.random_rows[counted[verdicts.random_rows]]
-    proba, is_whole = posterior(table)[0], np.isin(np.arange(len(counted)), verdicts.whole_rows)
+    proba = posterior(table)[0]
+    is_whole = np.isin(np.arange(len(counted)), verdicts.whole_rows)
     statistics = [
         layout.row_max(np.where(table.tags, -proba, -1)),
         layout.row_max(proba * ~table.tags),
@@ -344,7 +349,8 @@ def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
 
 def _with_true_labels_per_row(proba: Floats, table: Table, per_row: float) -> Floats:
     """With 1, a row's labels exclude each other. Otherwise only the mean is pinned."""
-    is_open, layout = (proba > 0) & (proba < 1), table.layout
+    is_open = (proba > 0) & (proba < 1)
+    layout = table.layout
     if per_row == 1:
         odds = np.divide(proba, 1 - proba, out=np.zeros(proba.shape), where=is_open)
         shares = odds / layout.of_rows(layout.row_sums(odds) + 1e-300)
@@ -355,7 +361,8 @@ def _with_true_labels_per_row(proba: Floats, table: Table, per_row: float) -> Fl
     excess = np.sum(weights * proba) - per_row * table.weights.sum()
     # Too many labels means false tags, and too few means missing ones.
     is_open &= table.tags == (excess > 0)
-    logits, weights = logit(proba[is_open]), weights[is_open]
+    logits = logit(proba[is_open])
+    weights = weights[is_open]
     shift = shift_to_total(logits, weights, np.sum(weights * proba[is_open]) - excess)
     proba[is_open] = np.clip(expit(logits + shift), 1e-12, 1 - 1e-12)
     return proba
@@ -393,7 +400,8 @@ def _table_field(table: Table, sizes: f.Sizes) -> None:
         ),
     )(table, sizes)
     if shortlist is not None:
-        ends, sizes_of_rows = shortlist.starts[[0, -1]].tolist(), np.diff(shortlist.starts)
+        ends = shortlist.starts[[0, -1]].tolist()
+        sizes_of_rows = np.diff(shortlist.starts)
         f.require(ends == [0, sizes["cells"]] and np.all(sizes_of_rows > 0), "lacks some rows")
 
 

@@ -85,8 +85,10 @@ class _Particle(PartialLabelClassifier):
             "Drop the rarest labels, or use NoiseAwareClassifier.",
         )
         self._scale = Centred(X, _MEAN_SQUARE).scale if self.estimator is None else 1.0
-        X, always = self._features(X), np.ones((len(Y), 1), bool)
-        wins, loses = np.hstack([self.credible_, always]), np.hstack([~Y, always])
+        X = self._features(X)
+        always = np.ones((len(Y), 1), bool)
+        wins = np.hstack([self.credible_, always])
+        loses = np.hstack([~Y, always])
 
         def fit_pair(pair: Indices) -> tuple[Any, float]:
             first, second = (wins[:, one] & loses[:, other] for one, other in (pair, pair[::-1]))
@@ -171,7 +173,8 @@ class ParticleVLS(_Particle):
     """
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         self._elicit(X, Y)
         self._fit_pairs(X, Y, with_virtual=True)
 
@@ -206,7 +209,8 @@ class ParticleMAP(_Particle):
     _fitted: ClassVar[dict[str, f.Check]] = {"_log_odds": f.floats("votes+1", "labels")}
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         self._elicit(X, Y)
         # A single label has no other to be compared with.
         self._fit_pairs(X, Y, with_virtual=Y.shape[1] == 1)

@@ -186,19 +186,23 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
         n_rows, n_labels = data.labels.shape
         holds_out = "auto" in (self.alpha, self.threshold)
         self.rank_ = plan_rank(self.rank, n_rows, n_labels, n_matrices=1 + holds_out)
-        X, Y, distributions = data.X, data.Y, self._enhance(data)
+        X = data.X
+        Y = data.Y
+        distributions = self._enhance(data)
         sign_term = np.pad(sign_targets(Y), ((0, 0), (0, 1))) * (self.beta2 / (2 * self.beta1))
         sigma = None if self.sigma == "auto" else self.sigma
         random = check_random_state(self.random_state)
         ridge = make_ridge(
             X, KernelChoice(), self.rank_, random, sigma, data.sample_weight, holds_out
         )
-        self._kernel, self.sigma_ = ridge.kernel, ridge.kernel.sigma
+        self._kernel = ridge.kernel
+        self.sigma_ = ridge.kernel.sigma
         penalty = None if self.alpha == "auto" else self.alpha / (2 * self.beta1)
         self.threshold_ = 0.0
         if holds_out:
             # Without the tube this is a ridge regression, whose held-out scores are cheap.
-            targets, holdout = distributions + sign_term, plan_holdout(X, None, data.sample_weight)
+            targets = distributions + sign_term
+            holdout = plan_holdout(X, None, data.sample_weight)
             held_out = ridge.held_out(targets, holdout, penalty)
             penalty = held_out.penalty
             if self.threshold == "auto":
@@ -217,11 +221,13 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
         )
         if not result.converged:
             self._warn_unconverged("the regression")
-        self.dual_coef_, self.intercept_ = result.model.weights, result.model.intercept
+        self.dual_coef_ = result.model.weights
+        self.intercept_ = result.model.intercept
         self.n_iter_ = len(result.objectives) - 1
 
     def _choose_threshold(self, data: TrainingData, held_out: HeldOut, holdout: Holdout) -> None:
-        scores, centre = _margins(held_out.signals), _margins(held_out.target_means[None])[0]
+        scores = _margins(held_out.signals)
+        centre = _margins(held_out.target_means[None])[0]
         self.false_candidate_rate_, proba = expected_truth(scores, centre, data, holdout)
         self.threshold_ = best_cut(scores + centre, proba, data.weights)
 

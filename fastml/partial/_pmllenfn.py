@@ -13,7 +13,8 @@ from fastml._solvers.baselines.near_far import Penalties, enhance_by_neighbors, 
 from fastml._solvers.linear import RangeScaled, require_weights
 from fastml._training import TrainingData
 
-_MAX_LAMBDA4, _AUTHORS_ROUNDS = 1000, 200
+_MAX_LAMBDA4 = 1000
+_AUTHORS_ROUNDS = 200
 
 
 class PMLLENFN(PartialLabelClassifier, LinearClassifier):
@@ -127,7 +128,8 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
             raise ValueError(
                 f"The network's steps diverge at this lambda4. Give at most {_MAX_LAMBDA4}."
             )
-        Y, X = data.Y, RangeScaled(data.X, 2, data.sample_weight)
+        Y = data.Y
+        X = RangeScaled(data.X, 2, data.sample_weight)
         require_weights(X.shape[1] + Y.shape[1], Y.shape[1], 8)
         enhanced = enhance_by_neighbors(X, Y, self.alpha, self.beta, self.mu)
         weights, intercept, self.n_iter_ = fit_guided(

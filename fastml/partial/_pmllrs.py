@@ -95,7 +95,8 @@ class PMLLRS(PartialLabelClassifier, LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        X, Y = data.X, data.Y
+        X = data.X
+        Y = data.Y
         centred = Centred(X, _SUM_OF_SQUARES / data.weights.sum(), data.sample_weight)
         weights, denoised, self.n_iter_, converged = decompose(
             centred,

@@ -91,13 +91,15 @@ class PMLNI(PartialLabelClassifier, LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        Y, X = data.Y.astype(float), RangeScaled(data.X, 2, data.sample_weight)
+        Y = data.Y.astype(float)
+        X = RangeScaled(data.X, 2, data.sample_weight)
         norms = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
         U, V, self.n_iter_, converged = split_weights(
             X, Y, **norms, tol=self.tol, max_iter=self.max_iter
         )
         if not converged:
             self._warn_unconverged("ADMM")
-        model, self.noise_coef_ = X.model(U, X.average(Y)), V.T * X.factors
+        model = X.model(U, X.average(Y))
+        self.noise_coef_ = V.T * X.factors
         cut = cut_under_noise(model, data)
         self._adopt(model, 0.5 if cut is None else cut)

@@ -93,11 +93,10 @@ class Schirn(PartialLabelClassifier, LinearClassifier):
         self.verbose = verbose
 
     def _fit(self, data: TrainingData) -> None:
-        Y, X = data.Y, RangeScaled(data.X, 1, data.sample_weight)
+        Y = data.Y
+        X = RangeScaled(data.X, 1, data.sample_weight)
         norms = {"alpha": self.alpha, "beta": self.beta, "rank_weight": self.rank_weight}
         weights, intercept, noise = fit_high_rank(X, Y, **norms, n_iter=self.max_iter)
-        self.denoised_labels_, self.n_iter_ = (
-            data.restore((Y & ~noise).astype(float)),
-            self.max_iter,
-        )
+        self.denoised_labels_ = data.restore((Y & ~noise).astype(float))
+        self.n_iter_ = self.max_iter
         self._adopt(X.model(weights, intercept), self.threshold if Y.shape[1] > 1 else 0.5)

@@ -55,7 +55,9 @@ class Scorer(ABC):
     calibration: Calibration
 
     def __init__(self, data: TrainingData, holdout: Holdout) -> None:
-        self.everyone, self.counted, self.holdout = data, data.weights > 0, holdout
+        self.everyone = data
+        self.counted = data.weights > 0
+        self.holdout = holdout
         self.data = data.keep(self.counted)
 
     @abstractmethod
@@ -138,8 +140,11 @@ class KernelScorer(_DenseScorer):
         searches: bool,
     ) -> None:
         super().__init__(data, holdout)
-        data, self.random, self.searches = self.data, random, searches
-        self.rank, self.is_rank_open = plan_rank(rank, *data.labels.shape), rank == "auto"
+        data = self.data
+        self.random = random
+        self.searches = searches
+        self.rank = plan_rank(rank, *data.labels.shape)
+        self.is_rank_open = rank == "auto"
         self.choice, self.penalty = (
             choose_kernel(data.X, data.Y, holdout, data.weights, random)
             if searches
@@ -166,9 +171,11 @@ class KernelScorer(_DenseScorer):
     def refit(self, proba: Floats, rate: float) -> None:
         if self.is_first_fit:
             # The noise shrank the signal by 1 - rate, and these targets are without it.
-            least, change = MIN_PENALTY * penalty_unit(self.data.weights), (1 - rate) ** 2
+            least = MIN_PENALTY * penalty_unit(self.data.weights)
+            change = (1 - rate) ** 2
             self.penalty = max(self.penalty * (change if change < _SAME_PENALTY else 1), least)
-        proba, self.is_first_fit = self._counted_rows(proba), False
+        proba = self._counted_rows(proba)
+        self.is_first_fit = False
         self._adopt(self.ridge.held_out(proba, self.holdout, self.penalty), proba)
 
     def __call__(self, X: Any) -> Floats:
@@ -178,7 +185,8 @@ class KernelScorer(_DenseScorer):
         return principal_coordinates(self.everyone.X, self.data.X, self.choice)
 
     def attributes(self) -> dict[str, Any]:
-        kernel, kept = self.ridge.kernel, self.data.kept
+        kernel = self.ridge.kernel
+        kept = self.data.kept
         places = np.arange(len(self.data.Y)) if kept is None else np.flatnonzero(kept)
         return {
             **{"_kernel": kernel, "_weights": self.weights, "_intercept": self.intercept},
@@ -192,8 +200,11 @@ class KernelScorer(_DenseScorer):
         return make_ridge(data.X, self.choice, self.rank, self.random, None, data.sample_weight)
 
     def _fit_at(self, rank: int) -> Ridge:
-        self.rank, self.is_first_fit, tags = rank, True, self.data.Y
-        self.ridge, self.refits_cheaply = self._make_ridge(), len(tags) <= MAX_EXACT_ROWS
+        self.rank = rank
+        self.is_first_fit = True
+        tags = self.data.Y
+        self.ridge = self._make_ridge()
+        self.refits_cheaply = len(tags) <= MAX_EXACT_ROWS
         is_known = self.searches and rank == len(tags) and rank <= MAX_PILOTED_ROWS
         targets: Any = tags.astype(float) if self.refits_cheaply else tags
         penalty = self.penalty if is_known else None
@@ -229,7 +240,8 @@ class EstimatorScorer(_DenseScorer):
         """It takes no probabilities, so each label goes to as many rows as probably have it."""
         proba = self._counted_rows(proba)
         order = np.argsort(-proba, axis=0, kind="stable")
-        weights, labels = self.data.weights[order], np.empty(proba.shape, bool)
+        weights = self.data.weights[order]
+        labels = np.empty(proba.shape, bool)
         expected = np.einsum("i,ij->j", self.data.weights, proba)
         np.put_along_axis(labels, order, np.cumsum(weights, 0) - weights / 2 < expected, axis=0)
         self._fit_to(replace(self.data, labels=labels), proba)

@@ -93,8 +93,10 @@ class Decoder:
     def __init__(
         self, archive: ZipFile, version: int, trusted: Sequence[str], check_versions: bool
     ) -> None:
-        self._members, self._version = Members(archive), version
-        self._trusted, self._check_versions = trusted, check_versions
+        self._members = Members(archive)
+        self._version = version
+        self._trusted = trusted
+        self._check_versions = check_versions
 
     def __call__(self, node: Any) -> Any:
         if isinstance(node, list):

@@ -62,7 +62,8 @@ def load_foreign(
         )
     for package in {"sklearn", *(kind.partition(".")[0] for kind in types)} & set(versions):
         import_module(package)
-        saved, installed = versions[package], _version(package)
+        saved = versions[package]
+        installed = _version(package)
         if check_versions and saved.split(".")[:2] != installed.split(".")[:2]:
             raise ModelFileError(
                 f"it holds an estimator from {package} {saved}, but {installed} is installed, and "
@@ -79,7 +80,8 @@ def _with_current_paths(content: bytes) -> bytes:
         ids: dict[str, Any] = {}
 
         def update(node: dict[str, Any]) -> dict[str, Any]:
-            module, name = node.get("__module__"), node.get("__class__")
+            module = node.get("__module__")
+            name = node.get("__class__")
             if isinstance(module, str) and module.startswith("fastml.") and name in own_types():
                 node["__module__"] = own_types()[name].__module__
             # skops reads a member again for each id under which it is named.

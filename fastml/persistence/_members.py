@@ -9,7 +9,8 @@ class Members:
 
     def __init__(self, archive: ZipFile) -> None:
         assert archive.fp is not None
-        self._archive, self._unread = archive, archive.fp.seek(0, os.SEEK_END)
+        self._archive = archive
+        self._unread = archive.fp.seek(0, os.SEEK_END)
 
     def read(self, name: str) -> bytes:
         self._unread -= self._archive.getinfo(name).file_size

@@ -29,7 +29,8 @@ def label_distribution(
     marked = np.ones(heights.shape, bool) if candidates is None else np.asarray(candidates) > 0
     if heights.ndim != 1 or marked.shape != heights.shape:
         raise ValueError("degrees and candidates are one row each, with a value for each label.")
-    ax, places = axes(ax), np.arange(len(heights))
+    ax = axes(ax)
+    places = np.arange(len(heights))
     for chosen, colour, name in ((marked, "C0", "candidate"), (~marked, "0.75", "not a candidate")):
         if chosen.any():
             ax.bar(
@@ -52,11 +53,13 @@ def label_cooccurrence(
     Of more than `max_labels` labels, only so many of the commonest are shown.
     """
     labels = check_label_matrix(Y)
-    n_labels, limit = labels.shape[1], check_integer(max_labels, "max_labels", low=1)
+    n_labels = labels.shape[1]
+    limit = check_integer(max_labels, "max_labels", low=1)
     names = list(map(str, range(n_labels))) if label_names is None else label_names
     _check_names(names, n_labels)
     shown = np.sort(np.argsort(-labels.sum(axis=0), kind="stable")[:limit])
-    labels, label_names = to_dense(labels[:, shown]).astype(np.float32), [names[j] for j in shown]
+    labels = to_dense(labels[:, shown]).astype(np.float32)
+    label_names = [names[j] for j in shown]
     shares = labels.T @ labels / np.maximum(labels.sum(axis=0), 1)[:, None]
     ax = axes(ax, 6.5, 5.5)
     image = ax.imshow(

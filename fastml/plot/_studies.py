@@ -16,7 +16,8 @@ def methods_by_dataset(
     comparison: Comparison, metric: str = "average_precision", *, ax: Any = None
 ) -> Any:
     """Each method's mean and standard deviation in each setting."""
-    ax, places = axes(ax, n_series=len(comparison.methods)), np.arange(len(comparison.settings))
+    ax = axes(ax, n_series=len(comparison.methods))
+    places = np.arange(len(comparison.settings))
     for number, method in enumerate(comparison.methods):
         offset = 0.7 * ((number + 0.5) / len(comparison.methods) - 0.5)
         found = [comparison.values(metric, setting, method) for setting in comparison.settings]
@@ -40,7 +41,8 @@ def metric_by_noise(
     settings = sorted(setting for setting in noisy if dataset in (None, setting[0]))
     if len({name for name, _ in settings}) != 1:
         raise ValueError(f"Pass one of the noisy sets as dataset: {sorted({n for n, _ in noisy})}.")
-    ax, levels = axes(ax, n_series=len(comparison.methods)), [level for _, level in settings]
+    ax = axes(ax, n_series=len(comparison.methods))
+    levels = [level for _, level in settings]
     for number, method in enumerate(comparison.methods):
         _draw(ax, levels, [comparison.values(metric, s, method) for s in settings], method, number)
     ax.set(xticks=levels, title=literal(settings[0][0]))
@@ -84,20 +86,25 @@ def critical_difference(
     With a `control`, the one bar covers the ranks that Bonferroni-Dunn's cannot tell from its own.
     """
     test = comparison.friedman(metric, alpha=alpha)
-    ranks, count = np.array(list(test.mean_ranks.values())), len(test.mean_ranks)
+    ranks = np.array(list(test.mean_ranks.values()))
+    count = len(test.mean_ranks)
     if control is None:
-        difference, name_of_test = test.critical_difference, "Nemenyi"
+        difference = test.critical_difference
+        name_of_test = "Nemenyi"
         reach = np.searchsorted(ranks, ranks + difference) - 1
         bars = [
             ranks[[i, end]] for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))
         ]
     else:
         test.against(control)  # it checks the name
-        difference, name_of_test = test.bonferroni_dunn_difference(alpha), "Bonferroni-Dunn"
+        difference = test.bonferroni_dunn_difference(alpha)
+        name_of_test = "Bonferroni-Dunn"
         bars = [np.clip(test.mean_ranks[control] + np.array([-difference, difference]), 1, count)]
-    top, half = 0.4 * len(bars) + 0.8, (count + 1) // 2
+    top = 0.4 * len(bars) + 0.8
+    half = (count + 1) // 2
     width = max(7, 5.5 + 0.17 * max(map(len, test.mean_ranks)))
-    ax, margin = axes(ax, width, 1.4 + 0.3 * (top + half)), 0.05 * count
+    ax = axes(ax, width, 1.4 + 0.3 * (top + half))
+    margin = 0.05 * count
     for level, ends in enumerate(bars, 1):
         ax.plot(ends, [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
     for place, (name, rank) in enumerate(test.mean_ranks.items()):

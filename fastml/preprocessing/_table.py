@@ -315,7 +315,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
 
     def _numbers(self, cells: Matrix) -> Matrix:
         """A float64 copy of the numeric columns, and the parts of the dates."""
-        columns, blocks = self._columns("numeric"), []
+        columns = self._columns("numeric")
+        blocks = []
         for j in self._columns("date"):
             if (dates := as_dates(to_dense(cells[:, [j]])[:, 0])) is None:
                 raise ValueError(

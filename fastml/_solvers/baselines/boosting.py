@@ -44,7 +44,8 @@ def boost(X: Matrix, Y: Bools, row_weights: Floats, n_rounds: int, max_bins: int
 
 
 def vote(X: Matrix, stumps: Stumps) -> Floats:
-    below, above = stumps.votes[:, 0], stumps.votes[:, 1]
+    below = stumps.votes[:, 0]
+    above = stumps.votes[:, 1]
     blocks = row_blocks(X.shape[0], 16 * len(stumps.features))
     sides = (to_dense(X[rows][:, stumps.features]) > stumps.thresholds for rows in blocks)
     return np.vstack([is_above @ (above - below) for is_above in sides]) + below.sum(axis=0)

@@ -41,8 +41,10 @@ def fit_confidence_ranking(
 ) -> ConfidenceRanking:
     """`price(P)` is the gradient in P of the term that tells the two variants apart."""
     require_weights(X.shape[1], candidates.shape[1], 32)
-    P, layer = candidates.astype(float), np.zeros((X.shape[1] + 1, candidates.shape[1]))
-    converged, n_iter = False, 0
+    P = candidates.astype(float)
+    layer = np.zeros((X.shape[1] + 1, candidates.shape[1]))
+    converged = False
+    n_iter = 0
     with threads.limit_blas(1):
         layer = fit_ranker(X, P, costs, layer)
         for n_iter in track(range(1, max_iter + 1), "alternating"):  # noqa: B007
@@ -53,7 +55,8 @@ def fit_confidence_ranking(
             # The steps meet the constraint on a row's sum only in the limit.
             shortfall = np.maximum(0, 1 - found.sum(axis=1, keepdims=True))
             found += shortfall * candidates / np.maximum(1, candidates.sum(axis=1, keepdims=True))
-            change, P = X.weigh(np.abs(found - P)).sum(), found
+            change = X.weigh(np.abs(found - P)).sum()
+            P = found
             layer = fit_ranker(X, P, costs, layer)
             if converged := bool(change <= tol * X.weigh(P).sum()):
                 break

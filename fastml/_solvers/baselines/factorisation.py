@@ -39,14 +39,16 @@ def factorise(
     """
     require_weights(X.shape[1], Y.shape[1], 8)
     S = random.random_sample((len(Y), rank))
-    G, W = np.zeros((rank, Y.shape[1])), np.zeros((X.shape[1], Y.shape[1]))
+    G = np.zeros((rank, Y.shape[1]))
+    W = np.zeros((X.shape[1], Y.shape[1]))
     predicted = np.broadcast_to(X.average(Y), Y.shape)
     objectives: list[float] = []
     with threads.limit_blas(1):
         curvature = _largest_eigenvalue(X, random)
         for _ in track(range(max_iter), "factorising"):
             # The two squared errors in S G combine into one, against this weighted sum.
-            blend, weight = Y + lambda2 * predicted, 1 + lambda2
+            blend = Y + lambda2 * predicted
+            weight = 1 + lambda2
             gram = X.weigh(S).T @ S
             F = pinvh(gram, rtol=1e-12) @ X.transposed_dot(S).T
             G = _non_negative_sweep(G, weight * gram, X.weigh(S).T @ blend)
@@ -95,7 +97,8 @@ def _lasso_steps(
 
 def _largest_eigenvalue(X: Centred, random: np.random.RandomState) -> float:
     """Of X'X, with a margin for what the power method has not reached."""
-    vector, value = random.standard_normal(X.shape[1]), 0.0
+    vector = random.standard_normal(X.shape[1])
+    value = 0.0
     for _ in range(30):
         vector = X.transposed_dot(X.dot(vector / max(norm(vector), 1e-150)))
         value = float(norm(vector))

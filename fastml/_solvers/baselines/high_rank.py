@@ -8,7 +8,9 @@ from fastml._solvers.baselines.low_rank_sparse import shrink_spectrum
 from fastml._solvers.linear import Centred, require_weights
 
 # The authors' schedule for the weight of the constraint C = X W.
-_FIRST_RHO, _RHO_GROWTH, _MAX_RHO = 1e-4, 1.1, 10.0
+_FIRST_RHO = 1e-4
+_RHO_GROWTH = 1.1
+_MAX_RHO = 10.0
 
 
 def fit_high_rank(
@@ -19,14 +21,17 @@ def fit_high_rank(
     Return W, b and the noise N, which is 0 or 1 and lies within Y.
     """
     require_weights(X.shape[1], Y.shape[1], 4)
-    solve, rho = X.ridge_path(), _FIRST_RHO
+    solve = X.ridge_path()
+    rho = _FIRST_RHO
     C, dual = np.ones((2, *Y.shape))
     for _ in track(range(n_iter), "augmented Lagrangian"):
         targets = C - dual / rho
         intercept = X.average(targets)
         W = solve(targets - intercept, 2 * beta / rho)
-        fitted, noise = X.dot(W) + intercept, Y & (1 - C - alpha / 2 > 0.5)
+        fitted = X.dot(W) + intercept
+        noise = Y & (1 - C - alpha / 2 > 0.5)
         blend = (2 * (Y & ~noise) + dual + rho * fitted) / (2 + rho)
         C = X.weigh(shrink_spectrum(X.weigh(blend, 0.5), -2 * rank_weight / (2 + rho)), -0.5)
-        dual, rho = dual + rho * (fitted - C), min(_RHO_GROWTH * rho, _MAX_RHO)
+        dual = dual + rho * (fitted - C)
+        rho = min(_RHO_GROWTH * rho, _MAX_RHO)
     return W, intercept, noise

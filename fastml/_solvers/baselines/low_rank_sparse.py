@@ -28,7 +28,9 @@ def decompose(
     require_weights(X.shape[1], Y.shape[1], 8)
     rho = 2 * np.sqrt(X.n_rows * max(X.mean_square, 1e-12) / X.shape[1])
     solve = X.ridge_solver(rho)
-    low_rank, unnoised, J = Y.copy(), Y.copy(), np.zeros((X.shape[1], Y.shape[1]))
+    low_rank = Y.copy()
+    unnoised = Y.copy()
+    J = np.zeros((X.shape[1], Y.shape[1]))
     duals = [np.zeros(copy.shape) for copy in (low_rank, unnoised, J)]
     lengths = X.norm, X.norm, lambda weights: np.sqrt(rho) * norm(weights)
     with threads.limit_blas(1):

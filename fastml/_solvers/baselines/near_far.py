@@ -12,7 +12,8 @@ from fastml._progress import track
 from fastml._solvers.linear import Centred, RangeScaled
 
 # The authors' step for the hidden layer, and the rounds before they test for convergence.
-_STEP, _MIN_ROUNDS = 1e-3, 6
+_STEP = 1e-3
+_MIN_ROUNDS = 6
 
 
 class Penalties(NamedTuple):
@@ -62,15 +63,19 @@ def fit_guided(
     shares = together / np.maximum(np.diag(together), 1e-300)[:, None]
     values, basis = np.linalg.eigh(np.diag(shares.sum(axis=1)) - (shares + shares.T) / 2)
     ridges = penalties.weights + penalties.correlations * np.maximum(values, 0)
-    solve, targets = X.ridge_path(), targets @ basis
-    V, bias = random.normal(size=(X.shape[1], n_labels)), random.normal(size=n_labels)
-    guide, losses = np.zeros(targets.shape), []
+    solve = X.ridge_path()
+    targets = targets @ basis
+    V = random.normal(size=(X.shape[1], n_labels))
+    bias = random.normal(size=n_labels)
+    guide = np.zeros(targets.shape)
+    losses = []
     hidden = expit(X.dot(V) - X.middle @ V + bias)
     for n_iter in track(range(1, max_iter + 1), "alternating"):
         mean = (targets + guide) / 2
         intercept = X.average(mean)
         W = solve(mean - intercept, ridges / 2)
-        fitted, weighted = X.dot(W) + intercept, X.weigh(hidden).T
+        fitted = X.dot(W) + intercept
+        weighted = X.weigh(hidden).T
         U = np.linalg.solve(
             weighted @ hidden + penalties.output_layer * np.eye(n_labels), weighted @ fitted
         )

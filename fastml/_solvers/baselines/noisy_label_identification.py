@@ -24,10 +24,12 @@ def split_weights(
     """Minimise |Y - X W - b|^2 / 2 + alpha |W|^2 / 2 + beta |U|_* + gamma |V|_1 with W = U + V."""
     require_weights(X.shape[1], Y.shape[1], 8)
     rho = alpha  # the least curvature of the loss
-    solve, moments = X.ridge_solver(alpha + rho), X.transposed_dot(Y)
+    solve = X.ridge_solver(alpha + rho)
+    moments = X.transposed_dot(Y)
     U, V, dual = np.zeros((3, *moments.shape))
     for n_iter in track(range(1, max_iter + 1), "ADMM"):
-        W, before = solve(moments + rho * (U + V - dual)), (U, V)
+        W = solve(moments + rho * (U + V - dual))
+        before = (U, V)
         U = shrink_spectrum(W - V + dual, beta / rho)
         V = soft_threshold(W - U + dual, gamma / rho)
         dual = dual + W - U - V

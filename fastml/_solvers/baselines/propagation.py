@@ -11,7 +11,8 @@ from fastml._solvers.neighbors.graph import neighbor_matrix
 
 def reconstruction_weights(X: Matrix, neighbors: Indices) -> Floats:
     """Each row's non-negative least-squares weights on its neighbours, scaled to sum to 1."""
-    weights, size = np.empty(neighbors.shape), neighbors.shape[1]
+    weights = np.empty(neighbors.shape)
+    size = neighbors.shape[1]
     for row in track(range(len(neighbors)), "reconstruction weights"):
         local = X[np.append(neighbors[row], row)]
         if sparse.issparse(local):
@@ -20,7 +21,8 @@ def reconstruction_weights(X: Matrix, neighbors: Indices) -> Floats:
         local /= np.linalg.norm(local) or 1  # some versions of nnls have an absolute tolerance
         # A small ridge penalty makes the weights unique when neighbours are linearly dependent.
         ridge = 1e-4 * np.eye(size)
-        system, target = np.vstack([local[:-1].T, ridge]), np.append(local[-1], np.zeros(size))
+        system = np.vstack([local[:-1].T, ridge])
+        target = np.append(local[-1], np.zeros(size))
         weights[row] = nnls(system, target, maxiter=100 * size)[0]
     totals = weights.sum(axis=1, keepdims=True)
     return np.divide(weights, totals, out=np.full(weights.shape, 1 / size), where=totals > 1e-9)

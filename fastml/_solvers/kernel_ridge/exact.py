@@ -78,7 +78,10 @@ class ExactRidge:
         row_weights: Floats,
         single: bool = True,
     ) -> None:
-        self.X, self.choice, self.row_weights, self.single = X, choice, row_weights, single
+        self.X = X
+        self.choice = choice
+        self.row_weights = row_weights
+        self.single = single
         self.kernel, gram = fit_kernel(X, choice, sigma, row_weights, single)
         self.landmarks = np.arange(len(gram))
         self._gram: Floats | None = gram
@@ -114,7 +117,8 @@ class ExactRidge:
             tried[penalty] = self._smoother(holdout, penalty, keep=True).held_out(targets)
             return baseline - error(tried[penalty].signals)
 
-        baseline, unit = error(0), penalty_unit(self.row_weights)
+        baseline = error(0)
+        unit = penalty_unit(self.row_weights)
         return tried[choose_penalty(gain, start or unit, unit)]
 
     def _smoother(self, holdout: Holdout, penalty: float, keep: bool) -> "_Smoother":
@@ -127,7 +131,9 @@ class ExactRidge:
     def _matrix(self, penalty: float, keep: bool) -> Floats:
         """A kernel matrix to write over, precise enough for `penalty`. It is remade on demand."""
         least = _LEAST_SINGLE_PENALTY * len(self.landmarks) * self.row_weights.max()
-        gram, self._gram, single = self._gram, None, self.single and penalty >= least
+        gram = self._gram
+        self._gram = None
+        single = self.single and penalty >= least
         if gram is None or (gram.dtype == np.float32 and not single):
             del gram
             gram = fit_kernel(self.X, self.choice, self.kernel.sigma, self.row_weights, single)[1]
@@ -146,7 +152,8 @@ class _Factor:
     """The Cholesky factor of gram + penalty / row_weights on the diagonal, written over `gram`."""
 
     def __init__(self, gram: Floats, penalty: float, row_weights: Floats) -> None:
-        self.penalty, self.row_weights = penalty, row_weights
+        self.penalty = penalty
+        self.row_weights = row_weights
         gram.flat[:: len(gram) + 1] += penalty / row_weights
         if (solve := self._solver(gram)) is None:
             raise ValueError(
@@ -185,7 +192,8 @@ class _Smoother(_Factor):
             holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
         ):
             if members.shape[1] > 1:
-                rows, own = self.inverse[members].astype(float), ones[members]
+                rows = self.inverse[members].astype(float)
+                own = ones[members]
                 products = rows @ rows.transpose(0, 2, 1)
                 self.blocks.append((members, products - own[:, :, None] * own[:, None]))
 

@@ -93,7 +93,8 @@ def sum_by_fold(
             own *= roots
         return (Z.T @ Z)[triangle] if with_scatter else 0, (own.T @ Z).T
 
-    blocks, n_threads = features.blocks(X, folds), threads.count()
+    blocks = features.blocks(X, folds)
+    n_threads = threads.count()
     with threads.limit_blas(1):
         results = threads.map_jobs(measure, blocks, n_threads)
         for rows, (scatter, moments) in zip(track(blocks, "low-rank fit"), results, strict=True):
@@ -104,7 +105,8 @@ def sum_by_fold(
 
 def score_by_fold(features: Features, X: Matrix, folds: NDArray[np.int8], models: Floats) -> Floats:
     """Each row's features times the coefficients of its fold."""
-    scores, models = np.empty((len(folds), models.shape[2])), models.astype(features.origin.dtype)
+    scores = np.empty((len(folds), models.shape[2]))
+    models = models.astype(features.origin.dtype)
 
     def fill(rows: Indices) -> None:
         scores[rows] = features(X[rows]) @ models[folds[rows[0]]]
@@ -117,7 +119,9 @@ class Solver:
     """Solves for coefficients from the sums: one for each landmark, and last the intercept."""
 
     def __init__(self, features: Features, gram: Floats, scatter: Floats) -> None:
-        self.scatter, self.total, self.size = scatter, scatter.sum(axis=0), len(gram) + 1
+        self.scatter = scatter
+        self.total = scatter.sum(axis=0)
+        self.size = len(gram) + 1
         self.weights = scatter[:, -1]
         triangle = np.tri(self.size, dtype=bool)
         self.gram = np.pad(gram + _JITTER * np.eye(len(gram)), (0, 1))[triangle]
@@ -149,14 +153,17 @@ class Solver:
 
     def other_means(self, moments: Floats) -> Floats:
         """For each fold, the mean target of the other folds."""
-        totals, weights = moments[:, -1], self.weights[:, None]
+        totals = moments[:, -1]
+        weights = self.weights[:, None]
         return (totals.sum(axis=0) - totals) / np.maximum(weights.sum() - weights, 1e-300)
 
     def gain(self, moments: Floats, penalty: float, folds: Indices, step: int = 1) -> float:
         """The fall in held-out squared error, from predicting the mean to the model."""
-        gain, means = 0.0, self.other_means(moments)
+        gain = 0.0
+        means = self.other_means(moments)
         for fold in folds:
-            own, mean = moments[fold, self._kept(step)], means[fold]
+            own = moments[fold, self._kept(step)]
+            mean = means[fold]
             rest = moments.sum(axis=0)[self._kept(step)] - own
             model = cho_solve(self.factor(penalty, fold, step), rest, check_finite=False)
             fitted = dsymm(1.0, self._unpacked(self.scatter[fold], step), model)

@@ -98,10 +98,13 @@ class LowRankRidge:
         landmarks: Indices,
         single: bool = True,
     ) -> None:
-        self.X, self.row_weights, self.landmarks = X, row_weights, landmarks
+        self.X = X
+        self.row_weights = row_weights
+        self.landmarks = landmarks
         self.kernel, self._gram = fit_kernel(X[landmarks], choice, sigma)
         self.features = Features.of(self.kernel, self._gram, single)
-        self.folds, self._held = np.zeros(len(row_weights), np.int8), np.ones(len(row_weights))
+        self.folds = np.zeros(len(row_weights), np.int8)
+        self._held = np.ones(len(row_weights))
         self._solver: Solver | None = None
 
     def solver(self, penalty: float) -> Callable[[Floats], RidgeFit]:
@@ -126,9 +129,12 @@ class LowRankRidge:
         start: float | None = None,
     ) -> HeldOut:
         if is_first := not self.folds.any():
-            self.folds, self._held, self._solver = self._split(holdout), holdout.fractions, None
+            self.folds = self._split(holdout)
+            self._held = holdout.fractions
+            self._solver = None
         self._moments = moments = self._measure(targets)
-        solver, given = self._solver, penalty
+        solver = self._solver
+        given = penalty
         assert solver is not None
         if penalty is None:
             unit = penalty_unit(self.row_weights)
@@ -140,10 +146,12 @@ class LowRankRidge:
             factor = solver.factor(penalty, fold)
             model = cho_solve(factor, moments.sum(axis=0) - moments[fold], check_finite=False)
             if checks_rounding and solver.rounding_error(factor, model, fold) > _MAX_SINGLE_ERROR:
-                self.features, self._solver = Features.of(self.kernel, self._gram, False), None
+                self.features = Features.of(self.kernel, self._gram, False)
+                self._solver = None
                 del solver, factor
                 return self.held_out(targets, holdout, given, start)
-            self.fold_models[fold], checks_rounding = model, False
+            self.fold_models[fold] = model
+            checks_rounding = False
             del factor
         model = cho_solve(solver.factor(penalty), moments.sum(axis=0), check_finite=False)
         self.fold_models[:, -1] -= solver.other_means(moments)[:N_FOLDS]

@@ -31,10 +31,13 @@ def choose_kernel(
 ) -> tuple[KernelChoice, float]:
     """Compare kinds of kernel on a sample, then widths. Return the best, and its penalty there."""
     rows = np.sort(random.permutation(sample_rows(len(labels)))[:PILOT_ROWS])
-    X, labels, weights = X[rows], labels[rows], weights[rows]
+    X = X[rows]
+    labels = labels[rows]
+    weights = weights[rows]
     holdout = holdout.take(rows)
     best, *rivals = usual_kernels(X, weights)
-    unit, shares = penalty_unit(weights), column_means(labels, weights)
+    unit = penalty_unit(weights)
+    shares = column_means(labels, weights)
     if not holdout.groups.any():
         return best, unit
     targets = labels[:, np.argsort(shares * (shares - 1), kind="stable")[:_MAX_LABELS]].astype(

@@ -61,8 +61,10 @@ class Tree:
 
     def search(self, X: Matrix, beam_width: int) -> tuple[Indices, NDArray[np.float32]]:
         """Each row's likeliest labels and their log probabilities, padded with -inf."""
-        n_rows, n_inner = X.shape[0], len(self.starts) - 1
-        nodes, paths = np.zeros((n_rows, 1), np.intp), np.zeros((n_rows, 1), np.float32)
+        n_rows = X.shape[0]
+        n_inner = len(self.starts) - 1
+        nodes = np.zeros((n_rows, 1), np.intp)
+        paths = np.zeros((n_rows, 1), np.float32)
         while True:
             rows = np.repeat(np.arange(n_rows), nodes.shape[1])
             scores = self._child_scores(X, rows, nodes.ravel())
@@ -70,7 +72,8 @@ class Tree:
             is_last = self.starts[nodes[0, 0]] + 1 >= n_inner
             n_kept = beam_width * (_LISTED_PER_BEAM if is_last else 1)
             best = np.argpartition(paths, -min(n_kept, paths.shape[1]))[:, -n_kept:]
-            paths, (beam, child) = np.take_along_axis(paths, best, 1), divmod(best, scores.shape[1])
+            paths = np.take_along_axis(paths, best, 1)
+            beam, child = divmod(best, scores.shape[1])
             nodes = 1 + self.starts[np.take_along_axis(nodes, beam, 1)] + child * (paths > -np.inf)
             if is_last:
                 return self.labels[nodes - n_inner], paths
@@ -119,10 +122,8 @@ class Forest:
         """`targets` is labels x rows. Also return the most passes that any model took."""
         targets = without_unweighted(targets, weights)
         if targets.shape[0] <= shape.leaf_size:
-            levels, vectors = (
-                [(np.arange(targets.shape[0]), [np.array([0, targets.shape[0]])])],
-                None,
-            )
+            levels = [(np.arange(targets.shape[0]), [np.array([0, targets.shape[0]])])]
+            vectors = None
         else:
             vectors = _label_vectors(X, targets)
             levels = [_cluster(vectors, shape.leaf_size, random) for _ in range(shape.n_trees)]
@@ -190,7 +191,8 @@ def _cluster(
 ) -> tuple[Indices, list[Indices]]:
     """An order of the labels, and for each level of inner nodes where they start in it."""
     n_labels = vectors.shape[0]
-    order, levels = random.permutation(n_labels).astype(np.int32), [np.array([0, n_labels])]
+    order = random.permutation(n_labels).astype(np.int32)
+    levels = [np.array([0, n_labels])]
     while (size := np.diff(starts := levels[-1]).max()) > leaf_size:
         n_leaves = -(-size // leaf_size)
         k = int(np.ceil(n_leaves ** (1 / np.ceil(np.log2(n_leaves) / np.log2(LANES))) - 1e-9))
@@ -221,18 +223,21 @@ def _fit_tree(
 ) -> tuple[Tree, int]:
     """With soft targets, a node holds the sum of its children, up to 1."""
     sizes: list[Indices] = []
-    values, edges = [targets[order]], np.arange(len(order) + 1)
+    values = [targets[order]]
+    edges = np.arange(len(order) + 1)
     for level in reversed(levels):
         sizes.insert(0, np.diff(firsts := np.searchsorted(edges, level)))
         children = sparse.csr_array(
             (np.ones(firsts[-1], np.float32), np.arange(firsts[-1]), firsts)
         )
-        sums, edges = children @ values[0], level
+        sums = children @ values[0]
+        edges = level
         sums.sort_indices()
         np.minimum(sums.data, 1, out=sums.data)
         values.insert(0, sums)
     values[0] = sparse.csr_array((weights > 0).astype(np.float32)[None])
-    inner, below = sparse.vstack(values[:-1], "csr"), sparse.vstack(values[1:], "csr")
+    inner = sparse.vstack(values[:-1], "csr")
+    below = sparse.vstack(values[1:], "csr")
     starts = np.append(0, np.cumsum(np.concatenate(sizes)))
     if (below.data < 1).any():
         parents = np.repeat(np.arange(len(starts) - 1), np.diff(below.indptr[starts]))
@@ -254,7 +259,8 @@ _TREE_RECORD = f.record(
 
 def _tree_field(tree: Tree, sizes: f.Sizes) -> None:
     _TREE_RECORD(tree, sizes)
-    starts, n_inner = tree.starts, sizes["inner nodes"]
+    starts = tree.starts
+    n_inner = sizes["inner nodes"]
     is_whole = (
         n_inner > 0
         and starts[0] == 0

@@ -14,10 +14,13 @@ from fastml._solvers.layout import Layout
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import MAX_LOGIT, Link, tag_probability
 
-_LOWEST, _HIGHEST, _BINS_PER_UNIT = -30, 5, 100
+_LOWEST = -30
+_HIGHEST = 5
+_BINS_PER_UNIT = 100
 _N_BINS = (_HIGHEST - _LOWEST) * _BINS_PER_UNIT + 1
 # More labels than this are pooled, in groups whose frequencies are this many to a factor of e.
-_MAX_GROUPS, _GROUPS_PER_NAT = 100, 4
+_MAX_GROUPS = 100
+_GROUPS_PER_NAT = 4
 # Log slope and its trend, offset and its trend, centre, log width: a weak prior, and bounds.
 _PRIOR = np.array([0.7, 0.0, -2.0, 0.0, -0.9, -1.2])
 _PRECISIONS = np.array([0.5, 20.0, 0.05, 2.0, 1.0, 0.5])
@@ -30,7 +33,8 @@ class Histogram:
 
     def __init__(self, counts: Floats, weights: Floats) -> None:
         """`counts` are the weighted sums of each label's targets, over rows with these weights."""
-        self.unit, self.n_rows = weights.mean(), weights.sum()
+        self.unit = weights.mean()
+        self.n_rows = weights.sum()
         self.shares = counts / self.n_rows
         keys = np.round(_GROUPS_PER_NAT * np.log(counts / self.unit + 0.5))
         keys = keys if len(keys) > _MAX_GROUPS else np.arange(len(keys))
@@ -51,7 +55,8 @@ class Histogram:
         self.totals += np.bincount(bins.ravel(), each, len(self.totals))
         cells = targets.tocoo()
         listed = layout.has(cells.row, cells.col)
-        rows, labels = cells.row[listed], cells.col[listed]
+        rows = cells.row[listed]
+        labels = cells.col[listed]
         hits = cells.data[listed] * weights[rows]
         self.hits += np.bincount(bins[layout.find(rows, labels)], hits, len(self.hits))
 
@@ -62,19 +67,25 @@ class Histogram:
         frequencies = np.maximum((self.shares - rates) / (1 - rates), 0) + floor
         trends = np.log(frequencies) - np.average(np.log(frequencies), weights=frequencies)
         filled = np.flatnonzero(self.totals)
-        groups, scores = filled // _N_BINS, filled % _N_BINS / _BINS_PER_UNIT + _LOWEST
+        groups = filled // _N_BINS
+        scores = filled % _N_BINS / _BINS_PER_UNIT + _LOWEST
         trend, rate = (
             (np.bincount(self.groups, part) / np.bincount(self.groups))[groups]
             for part in (trends, rates)
         )
-        hits, totals = self.hits[filled] / self.unit, self.totals[filled] / self.unit
+        hits = self.hits[filled] / self.unit
+        totals = self.totals[filled] / self.unit
 
         def evaluate(point: Floats) -> tuple[float, Floats, Floats]:
             """The loss, its gradient, and Fisher's information."""
-            slopes, x = np.exp(point[0] + point[1] * trend), (scores - point[4]) / np.exp(point[5])
-            bent, steepness = slopes * np.arcsinh(x), slopes / np.sqrt(1 + x * x)
+            slopes = np.exp(point[0] + point[1] * trend)
+            x = (scores - point[4]) / np.exp(point[5])
+            bent = slopes * np.arcsinh(x)
+            steepness = slopes / np.sqrt(1 + x * x)
             p = expit(np.clip(bent + point[2] + point[3] * trend, -MAX_LOGIT, MAX_LOGIT))
-            on, off, change = tag_probability(p, rate), (1 - p) * (1 - rate), point - _PRIOR
+            on = tag_probability(p, rate)
+            off = (1 - p) * (1 - rate)
+            change = point - _PRIOR
             value = -np.sum(hits * np.log(on) + (totals - hits) * np.log(off))
             shifts = -steepness / np.exp(point[5]), -steepness * x
             jacobian = np.array([bent, bent * trend, np.ones(len(p)), trend, *shifts])
@@ -84,7 +95,8 @@ class Histogram:
             return value, gradient + _PRECISIONS * change, information + np.diag(_PRECISIONS)
 
         # Levenberg-Marquardt.
-        point, damping = _PRIOR.copy(), 1e-3
+        point = _PRIOR.copy()
+        damping = 1e-3
         point[2:4] += np.log(self.shares.max() + 1e-9) / 2, 0.5
         value, gradient, information = evaluate(point)
         for _ in range(_MAX_STEPS):
@@ -96,7 +108,9 @@ class Histogram:
                 break
             trial = np.clip(point + step / max(1, np.abs(step).max()), _LOWER, _UPPER)
             if (outcome := evaluate(trial))[0] < value:
-                point, (value, gradient, information), damping = trial, outcome, damping / 5
+                point = trial
+                value, gradient, information = outcome
+                damping = damping / 5
             else:
                 damping *= 10
         a, a_trend, b, b_trend, centre, log_width = point

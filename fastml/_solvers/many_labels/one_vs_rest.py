@@ -32,7 +32,8 @@ from fastml._solvers.scaling import Scaler, fit_scaler, scaler_field
 
 LANES = 16
 # Enough jobs to keep the threads even, and few enough that their buffers cost little.
-_JOBS_PER_THREAD, _MIN_JOB_WORK = 12, 200_000
+_JOBS_PER_THREAD = 12
+_MIN_JOB_WORK = 200_000
 # Single precision must hold the squares of features and of costs.
 _LARGEST_SINGLE = 1e12
 
@@ -55,7 +56,8 @@ class UnitRows:
     @classmethod
     def fit(cls, X: Matrix, scaling: Any, weights: Floats) -> Self:
         """`factor` makes the mean squared length 1, so that a penalty is free of the unit."""
-        scaler, total = fit_scaler(X, scaling, weights), 0.0
+        scaler = fit_scaler(X, scaling, weights)
+        total = 0.0
         for rows in feature_blocks(X):
             total += float(weights[rows] @ squared_row_norms(scaler(X[rows])))
         return cls(scaler, float(np.sqrt(weights.sum() / total)) if total > 1e-280 else 1.0)
@@ -90,7 +92,8 @@ class OneVsRest:
         cls, X: Matrix, targets: Matrix, weights: Floats, settings: Settings
     ) -> tuple[Self, int]:
         """`targets` is labels x rows. Also return the most passes that any block took."""
-        examples, starts = sparse.csr_array(weights[None]), np.array([0, targets.shape[0]])
+        examples = sparse.csr_array(weights[None])
+        starts = np.array([0, targets.shape[0]])
         models = fit_families(X, without_unweighted(targets, weights), examples, starts, settings)
         return cls(
             models.weights.tocsc().astype(float), models.intercepts.astype(float)
@@ -136,10 +139,12 @@ def fit_families(
     sizes = np.diff(starts)
     families = np.repeat(np.arange(len(sizes)), sizes)
     firsts = np.flatnonzero((np.arange(len(families)) - starts[families]) % LANES == 0)
-    owners, firsts = families[firsts], np.append(firsts, len(families))
+    owners = families[firsts]
+    firsts = np.append(firsts, len(families))
     offsets = _offsets(targets, examples, families, settings.loss)
     costs = np.minimum(examples.data * settings.C, _LARGEST_SINGLE).astype(np.float32)
-    examples, settings = _with_small_indices(costs, examples), settings._replace(C=1.0)
+    examples = _with_small_indices(costs, examples)
+    settings = settings._replace(C=1.0)
     targets = single_rows(targets)
     is_cancelled = threading.Event()
 
@@ -148,10 +153,8 @@ def fit_families(
             raise CancelledError
 
     fit = partial(_fit_blocks, X, targets, examples, offsets, settings)
-    work, cluster = (
-        (np.diff(examples.indptr)[owners] + 1.0) * (LANES + entries_per_row(X)),
-        workers.get(),
-    )
+    work = (np.diff(examples.indptr)[owners] + 1.0) * (LANES + entries_per_row(X))
+    cluster = workers.get()
     ranges = even_jobs(work, cluster.n_threads if cluster else None)
     jobs = [Blocks(owners[start:stop], firsts[start : stop + 1]) for start, stop in ranges]
     if cluster and len(jobs) > 1:

@@ -16,8 +16,10 @@ from fastml._solvers.many_labels.margin_link import Histogram
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings, UnitRows, single_rows
 from fastml._solvers.scaling import fit_scaler
 
-_MAX_ROWS, _MAX_LABELS = 40_000, 256
-_USUAL_C, _MAX_DOUBLINGS = 0.25, 6
+_MAX_ROWS = 40_000
+_MAX_LABELS = 256
+_USUAL_C = 0.25
+_MAX_DOUBLINGS = 6
 # The power of the inverse document frequency, or None for rows that keep their lengths. Features
 # that come as TF-IDF may do better with more of it or with less.
 _FOR_COUNTS = (0, 1, -1, None)
@@ -48,7 +50,8 @@ def choose_linear(
 ) -> tuple[UnitRows, str, float]:
     """A scaling, its name and C: first the scaling, at the usual C, and then a walk in C."""
     rows, is_held = split_sample(holdout, _MAX_ROWS, random)
-    sample, own = X[rows], weights[rows]
+    sample = X[rows]
+    own = weights[rows]
     targets = sparse.csr_array(labels[rows][:, search_labels(labels, weights)], dtype=np.float32)
     options = _FOR_COUNTS if is_mostly_zeros(sample, own) else ("standard", None)
     unit = _USUAL_C / penalty_unit(weights)

@@ -59,9 +59,11 @@ def gaussian_laplacian(
     A row of weight 3 is three copies, which are each other's nearest neighbours.
     If only a share of the edges is `kept`, those weigh more, so that the expectation is the same.
     """
-    edges, n_edges = np.ones(1), distances.size
+    edges = np.ones(1)
+    n_edges = distances.size
     if weights is not None:
-        size, theirs = indices.shape[1], weights[indices]
+        size = indices.shape[1]
+        theirs = weights[indices]
         own = np.clip(weights - 1, 0, size)
         room = size - own[:, None] - (theirs.cumsum(axis=1) - theirs)
         edges = weights[:, None] * np.clip(room, 0, theirs)

@@ -19,11 +19,14 @@ def k_means(
     X: Matrix, n_groups: int, random: np.random.RandomState, weights: Floats | None = None
 ) -> Indices:
     """Number each row's group from 0. Groups that end up empty are dropped."""
-    n_rows, n_sampled = X.shape[0], max(_MAX_SAMPLE, n_groups)
-    sample, weights = X, np.ones(n_rows) if weights is None else weights
+    n_rows = X.shape[0]
+    n_sampled = max(_MAX_SAMPLE, n_groups)
+    sample = X
+    weights = np.ones(n_rows) if weights is None else weights
     if n_rows > n_sampled:
         rows = np.sort(random.choice(n_rows, n_sampled, replace=False))
-        sample, weights = X[rows], weights[rows]
+        sample = X[rows]
+        weights = weights[rows]
     scaler = fit_scaler(sample, "none")
     sample = scaler(sample)
     size = sample.shape[0]

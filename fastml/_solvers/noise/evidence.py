@@ -27,7 +27,8 @@ _MAX_PREDICTORS = 32
 # Pseudo-rows that shrink what is learnt from rare labels.
 _SHRINKAGE = 10.0
 # Beyond this, held-out log odds say no more. Among more labels than this, each is rarer.
-_MAX_LOGIT, _USUAL_LABELS = 10.0, 250
+_MAX_LOGIT = 10.0
+_USUAL_LABELS = 250
 
 
 class Evidence:
@@ -36,9 +37,11 @@ class Evidence:
     def __init__(
         self, layout: Layout, tags: Bools, logits: Floats, weights: Floats, rates: Floats
     ) -> None:
-        self.rates, self.least = rates, -_MAX_LOGIT - np.log(max(len(rates) / _USUAL_LABELS, 1))
+        self.rates = rates
+        self.least = -_MAX_LOGIT - np.log(max(len(rates) / _USUAL_LABELS, 1))
         logits = np.clip(logits, self.least, _MAX_LOGIT)
-        p, counts = expit(logits), layout.label_sums(tags, weights)
+        p = expit(logits)
+        counts = layout.label_sums(tags, weights)
         self.frequencies = layout.frequencies(p, weights)
         self.predictors: Indices = np.argsort(-counts, kind="stable")[:_MAX_PREDICTORS]
         own = np.arange(len(self.predictors)), self.predictors
@@ -63,7 +66,8 @@ class Evidence:
     def __call__(self, layout: Layout, tags: Bools, logits: Floats) -> Floats:
         """The `CLUES` of each cell, which are the same whether or not it is tagged."""
         logits = np.clip(logits, self.least, _MAX_LOGIT)
-        p, on = expit(logits), tags.astype(float)
+        p = expit(logits)
+        on = tags.astype(float)
         residuals = on - tag_probability(p, layout.of_labels(self.rates))
         clues = np.empty((len(CLUES), *tags.shape))
         clues[0] = logits - layout.of_labels(logit(self.frequencies))

@@ -14,7 +14,8 @@ from fastml._core.arrays import Bools, Floats, Indices
 
 # The pseudo-count of the hyperprior on each family's variance, in effective parameters.
 _VARIANCE_PSEUDO_COUNT = 2.0
-_MAX_STEPS, _TOLERANCE_NATS = 25, 0.02
+_MAX_STEPS = 25
+_TOLERANCE_NATS = 0.02
 
 
 class Examples(NamedTuple):
@@ -62,8 +63,10 @@ def fit_hierarchical(examples: Examples, prior: Prior, n_labels: int) -> Fit:
     present, starts, slots = np.unique(examples.labels, return_index=True, return_inverse=True)
     parts = list(map(slice, starts, [*starts[1:], len(slots)]))
     design = np.hstack([examples.shared, examples.own])
-    a, b = np.zeros(examples.shared.shape[1]), np.zeros((len(present), examples.own.shape[1]))
-    shared_precisions, variances = prior.shared_spreads**-2, prior.family_spreads**2
+    a = np.zeros(examples.shared.shape[1])
+    b = np.zeros((len(present), examples.own.shape[1]))
+    shared_precisions = prior.shared_spreads**-2
+    variances = prior.family_spreads**2
 
     def evaluate(a: Floats, b: Floats) -> tuple[Floats, float]:
         logits = examples.offsets + np.einsum("ij,j->i", examples.shared, a)
@@ -99,8 +102,10 @@ def _newton(
     own: tuple[Floats, Floats],
 ) -> _Newton:
     """`shared` and `own` are the weights, and their prior precisions."""
-    p, n = expit(logits), len(shared[0])
-    errors, curvatures = examples.counts * (examples.outcomes - p), examples.counts * p * (1 - p)
+    p = expit(logits)
+    n = len(shared[0])
+    errors = examples.counts * (examples.outcomes - p)
+    curvatures = examples.counts * p * (1 - p)
     hessians = np.array([design[part].T * curvatures[part] @ design[part] for part in parts])
     gradients = np.array([errors[part] @ design[part] for part in parts])
     own_covariances = np.linalg.inv(hessians[:, n:, n:] + np.diag(own[1]))

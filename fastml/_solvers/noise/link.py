@@ -71,7 +71,8 @@ class BinnedSignals(NamedTuple):
             [signals.min(axis=0) / spreads, signals.max(axis=0) / spreads + 1e-6]
         )
         knots = spreads * np.sinh(np.linspace(low, high, _N_KNOTS))
-        flat, gaps = knots.ravel(), np.diff(knots, axis=0).ravel()
+        flat = knots.ravel()
+        gaps = np.diff(knots, axis=0).ravel()
         sums = np.zeros((2, knots.size))
         for rows in row_blocks(len(signals), 64 * n_labels):
             places = (np.arcsinh(signals[rows] / spreads) - low) * ((_N_KNOTS - 1) / (high - low))
@@ -101,7 +102,8 @@ class _Likelihood:
     """The negative log posterior of (slope, *offsets) at fixed rates."""
 
     def __init__(self, binned: BinnedSignals, rates: Floats) -> None:
-        self.binned, self.rates = binned, rates.astype(float)
+        self.binned = binned
+        self.rates = rates.astype(float)
         n_rows = binned.totals[:, 0].sum()
         shares = binned.hits.sum(axis=0) / n_rows
         # A label cannot be shown to be rarer than the sampling error of its share.
@@ -117,14 +119,17 @@ class _Likelihood:
     def minimise(self) -> LinkFit:
         """Fisher scoring, with steps halved until they help."""
         point = self.start
-        current, length = self._evaluate(point), 1.0
+        current = self._evaluate(point)
+        length = 1.0
         for _ in range(_MAX_NEWTON_STEPS):
             if length * current.expected_decrease < 1e-3:
                 break
             trial = point + length * current.step
             trial[0] = max(trial[0], 0)
             if (outcome := self._evaluate(trial)).value < current.value:
-                point, current, length = trial, outcome, 1.0
+                point = trial
+                current = outcome
+                length = 1.0
             else:
                 length /= 2
         return LinkFit(self._link(point), current.costs)

@@ -45,12 +45,15 @@ _CONCLUSIVE_SHARE = 0.35
 _SHARPNESS = 3.0
 # Prior standard deviations: of the shared intercept, then of a label's intercept, its slope on its
 # score, and its weights on the row's other tags and on the row's features.
-_INTERCEPT_SPREAD, _FAMILY_SPREADS = 2.5, np.array([1.0, 0.2, 0.5, 0.7])
+_INTERCEPT_SPREAD = 2.5
+_FAMILY_SPREADS = np.array([1.0, 0.2, 0.5, 0.7])
 # Statistics come from a sample of this many cells, and a side learns from this many verdicts.
-_MAX_SAMPLE_CELLS, _MAX_EXAMPLES = 500_000, 100_000
+_MAX_SAMPLE_CELLS = 500_000
+_MAX_EXAMPLES = 100_000
 # One row's cells are not independent, so verdicts on fewer rows than this count only in part.
 _CONVINCING_ROWS = 20
-_LEAST_PROBABILITY, _MAX_SHIFT = 1e-12, 50.0
+_LEAST_PROBABILITY = 1e-12
+_MAX_SHIFT = 50.0
 
 
 class Cells(NamedTuple):
@@ -93,7 +96,8 @@ class Table:
 
     def uniform_odds(self, layout: Layout, index: Any, frequencies: Floats) -> Floats:
         """The odds that a tag is false, if uniform noise is the only kind."""
-        p, exceptions = expit(self.logits[index]), _EXCEPTIONS * frequencies
+        p = expit(self.logits[index])
+        exceptions = _EXCEPTIONS * frequencies
         exceptions /= 1 + (self.rates / (4 * exceptions)) ** 2
         return layout.of_labels(self.rates) * (1 - p) / (p + layout.of_labels(exceptions))
 
@@ -118,7 +122,8 @@ class _Reader:
 
     def __init__(self, table: Table) -> None:
         rows = np.flatnonzero(table.weights)
-        self.table, self.row_bytes = table, 256 * table.layout.width + 512
+        self.table = table
+        self.row_bytes = 256 * table.layout.width + 512
         sample = rows[sample_index(len(rows))]
         self.sample = sample[:: 1 + len(sample) * table.layout.width // _MAX_SAMPLE_CELLS]
         # A sample would miss most of a shortlist's labels.
@@ -137,7 +142,9 @@ class _Reader:
         return other
 
     def block(self, rows: Indices) -> _Block:
-        table, evidence, (layout, index) = self.table, self.evidence, self.table.layout.take(rows)
+        table = self.table
+        evidence = self.evidence
+        layout, index = self.table.layout.take(rows)
         tags = table.tags[index]
         features = np.hstack([layout.columns(tags, self.own_tags), table.embedding[rows]])
         odds = table.uniform_odds(layout, index, evidence.frequencies)
@@ -168,12 +175,15 @@ class Side:
 
     def measure(self, sample: _Block, weights: Floats) -> None:
         """Fit the model without verdicts, and centre the regression's inputs."""
-        layout, is_own = sample.layout, sample.tags == self.is_tagged
+        layout = sample.layout
+        is_own = sample.tags == self.is_tagged
         counts = is_own * layout.of_rows(weights)
-        n_cells, n_tags = counts.sum() + 1e-9, np.sum(weights * layout.row_sums(sample.tags))
+        n_cells = counts.sum() + 1e-9
+        n_tags = np.sum(weights * layout.row_sums(sample.tags))
         shown = self.is_tagged * np.sum(counts * (1 - 1 / (1 + sample.uniform_odds))) / n_cells
         self.uniformity = min(shown / _CONCLUSIVE_SHARE, 1) ** 2
-        offsets, flat_clues = self._offsets(sample), sample.clues.reshape(len(sample.clues), -1)
+        offsets = self._offsets(sample)
+        flat_clues = sample.clues.reshape(len(sample.clues), -1)
         self.clue_means = np.einsum("kc,c->k", flat_clues, counts.ravel()) / n_cells
         self.suspicions = self._suspicion(offsets[counts > 0])
         wrong = max(shown, _MIN_ERROR_SHARES[self.is_tagged] * min(n_tags / n_cells, 1))
@@ -199,7 +209,9 @@ class Side:
     def __call__(self, block: _Block) -> Floats:
         if self.fit is None:
             return self.prior(block)
-        a, b, layout = self.fit.shared, self.fit.own, block.layout
+        a = self.fit.shared
+        b = self.fit.own
+        layout = block.layout
         offsets = self._offsets(block)
         logits = offsets - self.centre + np.einsum("k,k...->...", a[1:], block.clues)
         logits += layout.of_labels(b[:, 1]) * block.clues[0]
@@ -255,13 +267,15 @@ class Posterior:
     """Both sides' models, measured on one table. They also apply to other rows of its data."""
 
     def __init__(self, table: Table) -> None:
-        self.sides, self.reader = [Side(True), Side(False)], _Reader(table)
+        self.sides = [Side(True), Side(False)]
+        self.reader = _Reader(table)
         sample = self.reader.block(self.reader.sample)
         for side in self.sides:
             side.measure(sample, table.weights[self.reader.sample])
 
     def __call__(self, table: Table) -> Floats:
-        proba, reader = np.empty(table.tags.shape), self.reader.on(table)
+        proba = np.empty(table.tags.shape)
+        reader = self.reader.on(table)
 
         def fill(part: slice) -> None:
             block = reader.block(np.arange(part.start, part.stop))
@@ -273,7 +287,8 @@ class Posterior:
 
     def detached(self) -> Self:
         """A small copy, without the rows on which it was measured."""
-        other, none = copy(self), np.empty((0, 0))
+        other = copy(self)
+        none = np.empty((0, 0))
         other.reader = self.reader.on(Table(none > 0, none, none, none, none))
         other.sides = [copy(side) for side in self.sides]
         for side in other.sides:
@@ -304,7 +319,8 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
 def _examples_for(side: Side, table: Table, verdicts: Cells) -> tuple[Cells, Floats]:
     """Its verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
     is_own = table.tags[table.layout.find(*verdicts[:2])] == side.is_tagged
-    random, counts = np.random.default_rng(0), np.zeros(len(is_own))
+    random = np.random.default_rng(0)
+    counts = np.zeros(len(is_own))
     for outcome in True, False:
         cells = np.flatnonzero(is_own & (verdicts.is_true == outcome))
         kept = random.permutation(cells)[: _MAX_EXAMPLES // 2]

@@ -15,11 +15,13 @@ _RATE_PENALTY = 1.0
 # Half the 95% point of chi-squared with one degree of freedom.
 _INTERVAL_NATS = 1.92
 # What it costs to call a label clean among noisy ones, and the share of labels that may be.
-_EXEMPTION_NATS, _MAX_EXEMPT_SHARE = 5.0, 1 / 3
+_EXEMPTION_NATS = 5.0
+_MAX_EXEMPT_SHARE = 1 / 3
 # Signals beyond this many of a label's standard deviations are compressed, if that fits better.
 # They would flatten the link, whose lower tail would then stand in for the noise.
 _LINEAR_SPREADS = 0.5
-_MAX_SEARCH_ROWS, _MAX_SEARCH_CELLS = 20_000, 400_000
+_MAX_SEARCH_ROWS = 20_000
+_MAX_SEARCH_CELLS = 400_000
 
 
 class RateEstimate(NamedTuple):
@@ -38,7 +40,9 @@ def estimate_rate(signals: Floats, tags: Bools, weights: Floats) -> RateEstimate
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(n_rows)[:_MAX_SEARCH_ROWS])
     labels = np.sort(random.permutation(n_labels)[: _MAX_SEARCH_CELLS // len(rows)])
-    signals, tags, weights = signals[np.ix_(rows, labels)], tags[rows][:, labels], weights[rows]
+    signals = signals[np.ix_(rows, labels)]
+    tags = tags[rows][:, labels]
+    weights = weights[rows]
     shares = column_means(tags, weights)
     spreads = np.sqrt(shares * (1 - shares)) + 1e-3
     compressed = spreads * np.arcsinh(signals / (_LINEAR_SPREADS * spreads))
@@ -53,7 +57,8 @@ class _Profile:
 
     def __init__(self, signals: Floats, tags: Bools, weights: Floats) -> None:
         self.fit = partial(fit_link, BinnedSignals.of(signals, tags, weights))
-        self.shares, self.n_rows = column_means(tags, weights), weights.sum()
+        self.shares = column_means(tags, weights)
+        self.n_rows = weights.sum()
         self.clean = self.fit(np.zeros(len(self.shares))).costs
         self.costs = {0.0: self.clean.sum()}
 

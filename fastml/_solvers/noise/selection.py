@@ -9,7 +9,8 @@ from fastml._core.arrays import Bools, Floats, Indices
 _MAX_DEVIATION = 4.0
 # The verdicts' range ends at the fifth least suspect of them, which is robust to outliers.
 _MIN_WITNESSES = 5
-_SIGNIFICANCE, _MIN_UNREACHED = 1e-3, 0.3
+_SIGNIFICANCE = 1e-3
+_MIN_UNREACHED = 0.3
 
 
 def looks_random(statistics: list[Floats], sample: Indices) -> bool:

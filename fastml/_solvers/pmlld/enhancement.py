@@ -15,7 +15,8 @@ _GRADIENT_STEPS = 50
 _MAX_CONJUGATE_STEPS = 1000
 # With more labels than this, each E_k has only so many columns, and time is linear in the labels.
 # The least |F_k E_k| is reached at a low rank in any case.
-MAX_FULL_LABELS, _LOW_RANK = 64, 16
+MAX_FULL_LABELS = 64
+_LOW_RANK = 16
 
 
 class Enhancement(NamedTuple):
@@ -43,15 +44,18 @@ def enhance_labels(
     """
     roots = np.ones(len(groups)) if weights is None else np.sqrt(weights)
     if weights is not None:
-        logical, inverse = logical * roots[:, None], sparse.diags_array(1 / roots)
+        logical = logical * roots[:, None]
+        inverse = sparse.diags_array(1 / roots)
         laplacian = sparse.csr_array(inverse @ laplacian @ inverse)
     # Sorted by group, each F_k is a slice.
     order = np.argsort(groups, kind="stable")
     members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
-    L, smoothing = logical[order], lambda2 * laplacian[order][:, order]
+    L = logical[order]
+    smoothing = lambda2 * laplacian[order][:, order]
     members = members if lambda1 else []
     is_full = L.shape[1] <= MAX_FULL_LABELS
-    F, E = L, np.tile(_first_factor(L.shape[1], is_full), (len(members), 1, 1))
+    F = L
+    E = np.tile(_first_factor(L.shape[1], is_full), (len(members), 1, 1))
     diagonal = (1 + lambda1 + smoothing.diagonal())[:, None]
     objectives: list[float] = []
     converged = False
@@ -124,7 +128,8 @@ def _conjugate_gradient(
     solution = start.copy()
     residual = target - system(solution)
     direction = residual / diagonal
-    error, enough = np.vdot(residual, direction), max(tol, 1e-14) ** 2 * np.vdot(target, target)
+    error = np.vdot(residual, direction)
+    enough = max(tol, 1e-14) ** 2 * np.vdot(target, target)
     for _ in range(_MAX_CONJUGATE_STEPS):
         if error <= enough:
             break

@@ -26,7 +26,8 @@ def fit_cca(X: Centred, Y: Floats, n_components: int, penalty: float) -> Canonic
     regression = X.ridge_solver(penalty)(cross)
     squares, directions = eigh(cross.T @ regression)
     kept = np.flatnonzero(squares > 1e-12)[::-1][:n_components]
-    directions, correlations = directions[:, kept], np.sqrt(squares[kept])
+    directions = directions[:, kept]
+    correlations = np.sqrt(squares[kept])
     return Canonical(regression @ directions / correlations, H @ directions, correlations)
 
 

@@ -37,12 +37,17 @@ def fit_pls(
     # Only the weights' ratios matter, and the rounding thresholds are for weights near 1.
     centred = Centred(X, None, None if row_weights is None else row_weights / row_weights.mean())
     residuals = Y - centred.average(Y)
-    (n_rows, n_features), n_labels = X.shape, Y.shape[1]
+    n_rows, n_features = X.shape
+    n_labels = Y.shape[1]
     n_components = min(n_components, n_rows, n_features)
-    noise, origin = rounding_noise(X, centred.mean), np.zeros(n_labels)
+    noise = rounding_noise(X, centred.mean)
+    origin = np.zeros(n_labels)
     # By component: the weights, their equivalents on the undeflated X, and the unit scores.
-    (W, R), T = np.zeros((2, n_components, n_features)), np.zeros((n_components, n_rows))
-    n_iter, converged, weighted = [], [], centred.weigh(residuals)
+    W, R = np.zeros((2, n_components, n_features))
+    T = np.zeros((n_components, n_rows))
+    n_iter = []
+    converged = []
+    weighted = centred.weigh(residuals)
     with threads.beside_openmp():
         cross = np.ascontiguousarray(centred.transposed_dot(residuals))
         # A step takes high powers of it, which a power of two keeps in range without rounding.
@@ -59,10 +64,12 @@ def fit_pls(
             if found is None:
                 break
             w, *_, steps, has_converged = found
-            t, r = centred.dot(w), w
+            t = centred.dot(w)
+            r = w
             for _ in range(2):  # the second pass removes what rounding left
                 overlap = T[:k] @ centred.weigh(t)
-                t, r = t - overlap @ T[:k], r - overlap @ R[:k]
+                t = t - overlap @ T[:k]
+                r = r - overlap @ R[:k]
             if (length := centred.norm(t)) <= noise * norm(r):
                 break
             W[k], R[k], T[k] = w, r / length, t / length

@@ -26,7 +26,8 @@ _MIN_HINT_ITERATIONS = 4
 # A tighter tolerance asks for the converged answer, and another start could lead to another one.
 _MIN_HINT_TOL = 1e-6
 # Single precision halves the time of InductiveSWIM, if there is that much to do and few steps.
-_MIN_SINGLE_ROWS, _MAX_SINGLE_COMPONENTS = 1000, 10
+_MIN_SINGLE_ROWS = 1000
+_MAX_SINGLE_COMPONENTS = 10
 
 
 class InstanceMap(NamedTuple):
@@ -50,7 +51,8 @@ def map_instances(
     momentum: bool,
 ) -> InstanceMap:
     """Express the centred `queries` as weighted sums of the centred rows of `X`."""
-    queries, noise = compress_if_sparse(queries, MAX_SPARSE_DENSITY), rounding_noise(X, mean)
+    queries = compress_if_sparse(queries, MAX_SPARSE_DENSITY)
+    noise = rounding_noise(X, mean)
     n_components = min(n_components, *X.shape, queries.shape[0])
     X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     query_noise = rounding_noise(queries, mean)
