@@ -207,7 +207,8 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
             yield from ((scores, None) for scores in self._score_blocks(X))
             return
         for start in range(0, X.shape[0], _SEARCHED_ROWS):
-            found = self._search(part := X[start : start + _SEARCHED_ROWS])
+            part = X[start : start + _SEARCHED_ROWS]
+            found = self._search(part)
             if np.diff(found.indptr).min() >= k:
                 yield label_sets.padded_rows(found)
             else:

@@ -92,5 +92,7 @@ def _chooses_its_scorer(classifier: Any) -> bool:
 
 
 def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    if len(names) <= _NAMES_SHOWN:
+        return shown
+    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more"

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from fastml._atomic import PathLike, atomic_write
-from fastml._core.arrays import Bools, Indices, Matrix, like, pick, to_dense
+from fastml._core.arrays import Bools, Indices, like, pick, to_dense
 from fastml._validation import check_integer, check_real
 from fastml.auditing import _patterns, _queue
 from fastml.auditing._fitting import fit_table, table_pipeline
@@ -94,8 +94,9 @@ def audit(
     extras: dict[str, Any] = {"verified": matched.verdicts}
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
+    model = clone(model)
     with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
-        X = fit_table(model := clone(model), features, log, **extras)
+        X = fit_table(model, features, log, **extras)
     return Report(matcher, model, X, matched, model[-1].noise_model_, find_case_variants(dataset))
 
 
@@ -149,7 +150,7 @@ class Report:
         """The unchecked tags that are likeliest to be false, worst first."""
         limit_of_doubt = check_real(max_confidence, "max_confidence", low=0, high=1)
         listed = self._tags * below(self.noise_model.proba, limit_of_doubt)
-        return self._findings(self._ranked(listed, 1, limit), evidence)
+        return self._findings(rank_cells(self.noise_model.proba, listed, False, limit), evidence)
 
     def missing_tags(
         self, limit: int | None = 30, *, min_confidence: float = 0, evidence: bool = True
@@ -157,7 +158,7 @@ class Report:
         """The absent tags that are likeliest to be true, likeliest first."""
         least = check_real(min_confidence, "min_confidence", low=0, high=1)
         listed = (self.noise_model.proba > least) > self._tags
-        return self._findings(self._ranked(listed, -1, limit), evidence)
+        return self._findings(rank_cells(self.noise_model.proba, listed, True, limit), evidence)
 
     def by_label(self) -> list[dict[str, Any]]:
         """For each label: its tags, the shares with any intervals, and what remains.
@@ -317,9 +318,6 @@ class Report:
                 found.append((census, is_member))
         return found
 
-    def _ranked(self, listed: Matrix, sign: int, limit: int | None) -> tuple[Indices, Indices]:
-        return rank_cells(self.noise_model.proba, listed, sign < 0, limit)
-
     def _findings(self, cells: tuple[Indices, Indices], with_evidence: bool) -> list[Finding]:
         rows = self._rows
         names = self.data.label_names
@@ -340,11 +338,15 @@ class Report:
 
 def _by_word(effects: dict[str, float]) -> list[tuple[str, float]]:
     """The strongest, where a word also gets the effects of its character n-grams."""
-    parts = [(name.rpartition(":~"), effect) for name, effect in effects.items() if ":~" in name]
     words = {name: effect for name, effect in effects.items() if ":~" not in name}
-    for (column, _, gram), effect in parts:
-        own = (name for name in words if name.startswith(f"{column}:"))
-        for name in (owners := [n for n in own if gram in f" {n[len(column) + 1 :]} "]):
-            words[name] += effect / len(owners)
+    for name, effect in effects.items():
+        if name in words:
+            continue
+        column, _, gram = name.rpartition(":~")
+        prefix = f"{column}:"
+        in_column = [word for word in words if word.startswith(prefix)]
+        owners = [word for word in in_column if gram in f" {word.removeprefix(prefix)} "]
+        for word in owners:
+            words[word] += effect / len(owners)
     strong = (pair for pair in words.items() if abs(pair[1]) >= _LEAST_EFFECT)
     return sorted(strong, key=lambda pair: -abs(pair[1]))[:_N_FEATURES]

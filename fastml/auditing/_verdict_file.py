@@ -213,13 +213,15 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
             cell = sheet.cell(
                 i, j, _NOT_XML.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
             )
-            cell.data_type, cell.number_format = "s", "@"  # never a formula, nor a number
+            cell.data_type = "s"  # never a formula
+            cell.number_format = "@"  # nor a number
             column = sheet.column_dimensions[cell.column_letter]
             column.width = max(column.width, min(len(text), 70))
             column.hidden = rows[0][j - 1] in ("was_tagged", "fingerprint", "format", "population")
     sheet.freeze_panes = "B2"
+    content = io.BytesIO()
     try:
-        book.save(content := io.BytesIO())
+        book.save(content)
     except OSError as error:  # it goes through the folder for temporary files
         raise OSError(f"Cannot write {path} ({error.strerror}). Free some space.") from None
     with atomic_write(path) as file:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml import datasets
-from fastml._text_table import format_table, printable
+from fastml._text_table import counted, format_table, printable
 from fastml._validation import check_real
 from fastml.auditing import Finding, Report
 from fastml.auditing._fitting import some_of
@@ -80,11 +80,11 @@ def _write_cleaned(arguments: Namespace, report: Report) -> Cleaning:
     data = report._with_labels(cleaning)
     options = read_options(arguments) | {"verbatim": arguments.verbatim}
     n_escaped = datasets.save_corrected(arguments.files[0], arguments.cleaned, data, **options)
-    change = data.Y - report.data.Y  # type: ignore[operator]
+    n_changed = np.count_nonzero(abs(data.Y - report.data.Y).sum(axis=1))  # type: ignore[operator]
     note(
         arguments,
-        f"Wrote {arguments.cleaned}: {(change < 0).sum():,} tags removed and "
-        f"{(change > 0).sum():,} added, in {np.count_nonzero(abs(change).sum(axis=1)):,} rows.",
+        f"Wrote {arguments.cleaned}: {counted(cleaning.n_removed, 'tag')} removed and "
+        f"{cleaning.n_added:,} added, in {counted(int(n_changed), 'row')}.",
     )
     if n_escaped:
         note(
@@ -98,24 +98,33 @@ def _write_cleaned(arguments: Namespace, report: Report) -> Cleaning:
 def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict[str, Any]:
     def records(found: list[Finding]) -> list[dict[str, Any]]:
         return [
-            {"row": f.row + 1, "id": f.id, "label": f.label, "confidence": f.probability}
-            | {"content": f.content}
+            {
+                "row": f.row + 1,
+                "id": f.id,
+                "label": f.label,
+                "confidence": f.probability,
+                "content": f.content,
+            }
             for f in found
         ]
 
     noise = report.noise_model
     labels = report.by_label()
     n_ranked = 30 if limit is None else limit
-    shares = (f"{kind}_share{part}" for kind in ("false", "missing") for part in ("", "_interval"))
     return {
         "false_candidate_rate": np.asarray(report.model[-1].false_candidate_rate_).tolist(),
         "n_tags": sum(label["n_tags"] for label in labels),
         "n_suspects": len(suspects),
-        **{name: getattr(noise, name) for name in ("basis", *shares)},
+        "basis": noise.basis,
+        "false_share": noise.false_share,
+        "false_share_interval": noise.false_share_interval,
+        "missing_share": noise.missing_share,
+        "missing_share_interval": noise.missing_share_interval,
         "populations": [
             {
-                name: getattr(one, name)
-                for name in ("n_rows", "n_random_rows", "false_share_interval")
+                "n_rows": one.n_rows,
+                "n_random_rows": one.n_random_rows,
+                "false_share_interval": one.false_share_interval,
             }
             for one in noise.populations
         ],

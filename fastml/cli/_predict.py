@@ -90,7 +90,7 @@ def _show_ranked(
     header = [_id_name(data), "tag", kind]
     pairs = list(zip(row_names(data), lists, strict=True))
     rows = [
-        [row_id, names.get(tag, ""), f"{value:.4f}" * (tag is not None)]
+        [row_id, names.get(tag, ""), "" if tag is None else f"{value:.4f}"]
         for row_id, own in pairs
         for tag, value in own or [(None, 0)]
     ]

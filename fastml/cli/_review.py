@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     check_not_input(str(path), input_files(arguments))
     data = load_for_fitting(arguments, arguments.files)
     column = arguments.image_column
-    arguments.verdicts = [path] * path.exists()
+    arguments.verdicts = [path] if path.exists() else []
     report = audit_table(arguments, data, [column] if column else [])
     report._matched.require_applied()
     review = Review(report, path)

@@ -33,8 +33,8 @@ _MAX_LINEAR_LABELS = 3000
 _MIN_TERMS = 200
 # A kernel costs little up to here, and this many rows show whether it is needed for more.
 _PILOT_ROWS = 3000
-# The share of the log loss that a kernel must save: while it is exact, and as a low-rank one.
-_MIN_GAINS = {True: 0.0, False: 0.1}
+# The share of the log loss that a kernel must save, if it has too many rows to be exact.
+_MIN_LOW_RANK_GAIN = 0.1
 
 
 def make_scorer(
@@ -90,7 +90,8 @@ def choose_scorer(data: TrainingData, holdout: Holdout, random: np.random.Random
     if n_rows <= _PILOT_ROWS or not is_mostly_zeros(data.X, data.weights):
         return "kernel"
     kernel, linear = _pilot_losses(data, holdout, random)
-    return "kernel" if kernel < (1 - _MIN_GAINS[n_rows <= MAX_EXACT_ROWS]) * linear else "linear"
+    min_gain = 0.0 if n_rows <= MAX_EXACT_ROWS else _MIN_LOW_RANK_GAIN
+    return "kernel" if kernel < (1 - min_gain) * linear else "linear"
 
 
 def _looks_like_text(data: TrainingData) -> bool:

@@ -129,9 +129,11 @@ class ClusterScorer(KernelScorer):
             as_array([task(getitem, one, i) for one in tasks], parts.sizes, counts.shape, float)
             for i in (0, 1)
         )
-        noise.populations[0].n_rows = noise.populations[0].n_unchecked = parts.shape[0]
+        noise.populations[0].n_rows = parts.shape[0]
+        noise.populations[0].n_unchecked = parts.shape[0]
         return {
-            **{"noise_model_": noise, "label_confidence_": confidence},
+            "noise_model_": noise,
+            "label_confidence_": confidence,
             "_point_rows": self.data.X.rows[self.ridge.landmarks],
             "_never_on": np.flatnonzero(counts == 0),
             "_always_on": np.flatnonzero(counts == parts.shape[0]),

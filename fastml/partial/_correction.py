@@ -11,7 +11,8 @@ from fastml.partial._scorers import EstimatorScorer, Scorer
 # Uniform noise that explains less of the tags than this does not repay a second fit.
 _MIN_REFITTED_SHARE = 0.05
 # Rounds of refitting to one true label a row, if they are cheap and if they are not.
-_ROUNDS = {True: 10, False: 2}
+_CHEAP_ROUNDS = 10
+_DEAR_ROUNDS = 2
 
 
 def correct(
@@ -30,7 +31,7 @@ def correct(
     logits = table.logits
     scorer.extend_audit(noise)
     if true_labels_per_row == 1:
-        for _ in range(_ROUNDS[scorer.refits_cheaply]):
+        for _ in range(_CHEAP_ROUNDS if scorer.refits_cheaply else _DEAR_ROUNDS):
             noise = audit(replace(table, logits=refit(noise), rates=0 * table.rates))
     elif noise.has_learnt and scorer.refits_cheaply:
         # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.

@@ -7,7 +7,8 @@ from scipy.special import expit
 
 from fastml._core.arrays import Floats, Matrix, column_sums, pick
 from fastml._solvers.label_sets import best_f1_cut, precision_cut
-from fastml._solvers.layout import Layout
+from fastml._solvers.layout import Grid, Layout
+from fastml._solvers.sampling import sample_index
 
 # No cut is lower, so only the cells above it are sorted.
 _LOWEST_CUT = -6.0
@@ -20,6 +21,16 @@ _MAX_UNTAGGED = 0.3
 
 class FewTagsWarning(UserWarning):
     """At a probability of one half, `predict` would leave many rows without any tag."""
+
+
+def sample_held_out(
+    layout: Layout, logits: Floats, proba: Matrix, weights: Floats
+) -> tuple[Layout, Floats, Matrix, Floats]:
+    """A sample of the rows is enough for a grid. It would miss most of a shortlist's labels."""
+    if not isinstance(layout, Grid):
+        return layout, logits, proba, weights
+    rows = sample_index(layout.shape[0])
+    return layout.take(rows)[0], logits[rows], proba[rows], weights[rows]
 
 
 def choose_cuts(

@@ -17,7 +17,7 @@ from fastml._classifier import (
     PartialLabelClassifier,
     ProbabilisticClassifier,
 )
-from fastml._cluster import Partitions, SampledRows
+from fastml._cluster import Partitions
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -44,7 +44,7 @@ from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.kernels import Kernel, kernel_field
 from fastml._solvers.label_sets import in_top_k
-from fastml._solvers.layout import Grid, Layout, Shortlist
+from fastml._solvers.layout import Shortlist
 from fastml._solvers.many_labels.label_tree import Forest, forest_field
 from fastml._solvers.many_labels.one_vs_rest import (
     ONE_VS_REST_FIELD,
@@ -53,7 +53,6 @@ from fastml._solvers.many_labels.one_vs_rest import (
     UnitRows,
 )
 from fastml._solvers.noise import MAX_LOGIT
-from fastml._solvers.sampling import sample_index
 from fastml._training import Target, TrainingData
 from fastml._validation import check_integer, take_rows
 from fastml._verdicts import find_labels
@@ -62,13 +61,18 @@ from fastml.partial._audit import AuditingClassifier
 from fastml.partial._choose_scorer import make_scorer, needs_kernel
 from fastml.partial._cluster_scorer import ClusterScorer
 from fastml.partial._correction import correct
-from fastml.partial._cuts import choose_cuts, warn_if_few_tags
+from fastml.partial._cuts import choose_cuts, sample_held_out, warn_if_few_tags
 from fastml.partial._explanation import Explanation, KernelExplainer, LinearExplainer, explain_rows
 from fastml.partial._giveaways import describe_giveaways
 from fastml.partial._linear_scorers import BEAM_WIDTH
 from fastml.partial._noise_model import NoiseModel
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
-from fastml.partial._untagged import confirmed_labels, ignore_untagged, look_unknown
+from fastml.partial._untagged import (
+    confirmed_labels,
+    every_row_has_a_label,
+    ignore_untagged,
+    look_unknown,
+)
 
 # The audit of sparse labels is given as dense matrices up to this many cells.
 _MAX_DENSE_RESULT = 2**28
@@ -372,9 +376,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
         """A low-rank kernel leaves the rows where they are. Other scorers need them all."""
-        is_low_rank = self.rank != "full" and parts.shape[0] > (
-            MAX_EXACT_ROWS if self.rank == "auto" else self.rank
-        )
+        most_exact_rows = MAX_EXACT_ROWS if self.rank == "auto" else self.rank
+        is_low_rank = most_exact_rows != "full" and parts.shape[0] > most_exact_rows
         is_open = self.scorer == "auto" and self.rank == "auto"
         is_kernel = needs_kernel(parts) if is_open else self.scorer in ("auto", "kernel")
         if not (is_low_rank and is_kernel):
@@ -409,26 +412,35 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         train = data.keep(data.weights > 0)
         rates = self._given_rates(train)
         random = check_random_state(self.random_state)
-        options = self.scorer, self.estimator, self.rank, self.cv, self.true_labels_per_row
-        scorer = make_scorer(data, train, random, *options)
+        scorer = make_scorer(
+            data,
+            train,
+            random,
+            self.scorer,
+            self.estimator,
+            self.rank,
+            self.cv,
+            self.true_labels_per_row,
+        )
         judged = scorer.count_examples() >= self.min_examples
         if not self._passes_input and (columns := scorer.find_giveaways(judged)):
-            names = (getattr(self, name, None) for name in ("feature_names_in_", "label_names_"))
-            warnings.warn(describe_giveaways(columns, *names), stacklevel=5)
+            feature_names = getattr(self, "feature_names_in_", None)
+            label_names = getattr(self, "label_names_", None)
+            warnings.warn(describe_giveaways(columns, feature_names, label_names), stacklevel=5)
         scorer.fit()
         estimate = None
         trusted = ~judged
         if rates is None:
             rates, estimate = scorer.estimate_rates(judged)
         else:
-            rates, trusted = rates * judged, trusted | (rates == 0)
+            trusted |= rates == 0
+            rates = np.where(judged, rates, 0.0)
         table = scorer.table(rates)
-        if (table.weights * ~is_unknown).any():  # tags that only a verdict gave show no noise
-            table.weights = table.weights * ~is_unknown
+        if table.weights[~is_unknown].any():  # tags that only a verdict gave show no noise
+            table.weights = np.where(is_unknown, 0.0, table.weights)
         noise, self._calibration, logits = correct(scorer, table, trusted, self.true_labels_per_row)
-        self._gives_best_label = self._every_row_needs_a_tag(data)
         self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
-        self._choose_thresholds(noise._table.layout, logits, noise.proba, data.weights)
+        self._choose_thresholds(data, noise, logits)
         if isinstance(scorer, ClusterScorer):
             self.__dict__.update(scorer.audit_attributes(noise))
         else:
@@ -440,31 +452,21 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
                 self.noise_model_, estimate, train
             )
 
-    def _every_row_needs_a_tag(self, data: TrainingData) -> bool:
-        if self.threshold != "auto" or self.min_precision is not None or self.n_labels_ == 1:
-            return False
-        if isinstance(data.X, SampledRows):
-            return data.X.parts.survey.n_untagged == 0
-        n_tags = (data.labels + like(confirmed_labels(data), data.labels)).sum(axis=1)
-        if (verdicts := data.verdicts) is not None:
-            refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)
-            n_tags -= np.bincount(verdicts.rows[refuted], minlength=len(n_tags))
-            n_tags[np.setdiff1d(verdicts.whole_rows, verdicts.rows[verdicts.is_true])] = 0
-        return bool(n_tags[data.weights > 0].all())
-
-    def _choose_thresholds(self, layout: Layout, *held_out: Any) -> None:
-        if isinstance(layout, Grid):
-            rows = sample_index(layout.shape[0])
-            layout = layout.take(rows)[0]
-            held_out = tuple(part[rows] for part in held_out)
-        if self.min_precision is not None or self.threshold in ("f1", "macro_f1"):
-            rule = self.threshold if self.min_precision is None else self.min_precision
-            self.thresholds_ = choose_cuts(rule, layout, *held_out)
-            return
-        cut = 0.5 if self.threshold == "auto" else float(self.threshold)
-        self.thresholds_ = np.full(self.n_labels_, cut)
-        if cut == 0.5 and self.n_labels_ > 1 and not self._gives_best_label:
-            warn_if_few_tags(layout, *held_out)
+    def _choose_thresholds(self, data: TrainingData, noise: NoiseModel, logits: Floats) -> None:
+        held_out = sample_held_out(noise._table.layout, logits, noise.proba, data.weights)
+        self._gives_best_label = False
+        if self.min_precision is not None:
+            self.thresholds_ = choose_cuts(self.min_precision, *held_out)
+        elif self.threshold in ("f1", "macro_f1"):
+            self.thresholds_ = choose_cuts(self.threshold, *held_out)
+        else:
+            cut = 0.5 if self.threshold == "auto" else float(self.threshold)
+            self.thresholds_ = np.full(self.n_labels_, cut)
+            has_choice = self.n_labels_ > 1
+            if self.threshold == "auto" and has_choice and every_row_has_a_label(data):
+                self._gives_best_label = True
+            elif cut == 0.5 and has_choice:
+                warn_if_few_tags(*held_out)
 
     def _has_probabilities(self) -> bool:
         return True
@@ -485,8 +487,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         counted = (data.weights > 0).astype(float)
         confidence = proba * (like(data.labels, proba) + like(confirmed_labels(data), proba))
         # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
-        possible = proba if noise.has_learnt else confidence
-        certain = column_sums(possible == 1 if noise.has_learnt else confidence > 0, counted)
+        if noise.has_learnt:
+            possible = proba
+            certain = column_sums(proba == 1, counted)
+        else:
+            possible = confidence
+            certain = column_sums(confidence > 0, counted)
         self._never_on = np.flatnonzero(nonzeros_by_column(possible, counted) == 0)
         self._always_on = np.flatnonzero(certain == counted.sum())
         stays_sparse = sparse.issparse(data.labels) and prod(proba.shape) > _MAX_DENSE_RESULT
@@ -494,7 +500,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if data.row_names is not None:
             self.row_names_ = np.array(data.row_names, dtype=object)
         if is_ignored.any() and sparse.issparse(proba):  # the lack of a tag says nothing there
-            layout, index = noise._table.layout.take(rows := np.flatnonzero(is_ignored))
+            rows = np.flatnonzero(is_ignored)
+            layout, index = noise._table.layout.take(rows)
             i, j = layout.cells()
             is_open = pick(proba, rows[i], j) > 0
             proba[rows[i[is_open]], j[is_open]] = expit(noise._table.logits[index][is_open])
@@ -505,7 +512,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
         scores = self._finish(scores, labels)
         cuts = logit(self.thresholds_)
-        cuts[self._never_on], cuts[self._always_on] = np.inf, -np.inf
+        cuts[self._never_on] = np.inf
+        cuts[self._always_on] = -np.inf
         cuts = cuts if labels is None else cuts[labels]
         chosen = scores > cuts
         if self._gives_best_label:

@@ -55,7 +55,8 @@ def rate_and_interval(
             return float(min(tagged * share / (1 - true), 1))
 
         rate = rate_at(noise.false_share)
-        low, high = map(rate_at, noise.false_share_interval or [noise.false_share] * 2)
+        shares = noise.false_share_interval or (noise.false_share, noise.false_share)
+        low, high = map(rate_at, shares)
     elif high - low > _WIDEST_INTERVAL and not noise.has_learnt:
         warnings.warn(
             f"The data does not pin down the false-candidate rate: anything from {low:.2f} "

@@ -189,10 +189,15 @@ class KernelScorer(_DenseScorer):
         kept = self.data.kept
         places = np.arange(len(self.data.Y)) if kept is None else np.flatnonzero(kept)
         return {
-            **{"_kernel": kernel, "_weights": self.weights, "_intercept": self.intercept},
+            "_kernel": kernel,
+            "_weights": self.weights,
+            "_intercept": self.intercept,
             "_point_rows": places[self.ridge.landmarks],
-            **{"kernel_": self.choice.kind, "scaling_": self.choice.scaling, "rank_": self.rank},
-            **{"sigma_": kernel.sigma, "alpha_": self.penalty},
+            "kernel_": self.choice.kind,
+            "scaling_": self.choice.scaling,
+            "rank_": self.rank,
+            "sigma_": kernel.sigma,
+            "alpha_": self.penalty,
         }
 
     def _make_ridge(self) -> Ridge:

@@ -9,7 +9,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, like, nonzeros_by_column, to_dense
+from fastml._cluster import SampledRows
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+    like,
+    nonzeros_by_column,
+    pick,
+    to_dense,
+)
 from fastml._folds import make_folds, multilabel_out_of_fold
 from fastml._solvers.kernel_ridge.exact import ExactRidge
 from fastml._solvers.kernel_ridge.search import usual_kernels
@@ -76,6 +86,18 @@ def ignore_untagged(data: TrainingData) -> tuple[TrainingData, Bools]:
     if not is_known.all():
         data = replace(data, sample_weight=data.weights * is_known)
     return replace(data, labels=tags), is_untagged
+
+
+def every_row_has_a_label(data: TrainingData) -> bool:
+    """Whether each row that counts has a tag, once the verdicts are applied."""
+    if isinstance(data.X, SampledRows):
+        return data.X.parts.survey.n_untagged == 0
+    n_tags = (data.labels + like(confirmed_labels(data), data.labels)).sum(axis=1)
+    if (verdicts := data.verdicts) is not None:
+        refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)
+        n_tags -= np.bincount(verdicts.rows[refuted], minlength=len(n_tags))
+        n_tags[np.setdiff1d(verdicts.whole_rows, verdicts.rows[verdicts.is_true])] = 0
+    return bool(n_tags[data.weights > 0].all())
 
 
 def confirmed_labels(data: TrainingData, in_rows: Bools | None = None) -> Matrix:

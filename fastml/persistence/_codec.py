@@ -53,9 +53,8 @@ class Encoder:
         if isinstance(value, np.ndarray) and value.dtype == object:
             return "objects", {"shape": list(value.shape), "items": self(value.ravel().tolist())}
         if isinstance(value, np.ndarray | np.generic):
-            with self._archive.open(
-                member := self._new_member("npy"), "w", force_zip64=True
-            ) as file:
+            member = self._new_member("npy")
+            with self._archive.open(member, "w", force_zip64=True) as file:
                 npy.write_array(file, np.asarray(value), version=(2, 0), allow_pickle=False)
             return "array" if isinstance(value, np.ndarray) else "scalar", {"file": member.filename}
         if sparse.issparse(value) and value.format in ("csr", "csc"):
@@ -79,7 +78,8 @@ class Encoder:
         if kind is MetadataRequest:
             return "requests", {"methods": requested_aliases(value)}
         content, versions = dump_foreign(value)
-        self._archive.writestr(member := self._new_member("skops"), content)
+        member = self._new_member("skops")
+        self._archive.writestr(member, content)
         return "foreign", {"file": member.filename, "versions": versions}
 
     def _each(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -154,7 +154,8 @@ class Decoder:
 
     def _array(self, name: str) -> Any:
         # Read whole, so that the checksum is verified and the header cannot claim a larger size.
-        stream = io.BytesIO(content := self._members.read(name))
+        content = self._members.read(name)
+        stream = io.BytesIO(content)
         npy.read_magic(stream)
         shape, is_fortran, dtype = npy.read_array_header_2_0(stream)
         values = np.frombuffer(content, dtype, prod(shape), stream.tell())

@@ -75,7 +75,8 @@ def load_foreign(
 
 def _with_current_paths(content: bytes) -> bytes:
     """skops names a class by its module. Ours are found by name alone, so modules may move."""
-    with ZipFile(io.BytesIO(content)) as source, ZipFile(copy := io.BytesIO(), "w") as target:
+    copy = io.BytesIO()
+    with ZipFile(io.BytesIO(content)) as source, ZipFile(copy, "w") as target:
         members = Members(source)
         ids: dict[str, Any] = {}
 

@@ -130,7 +130,8 @@ def as_dates(cells: Iterable[Any]) -> list[str] | None:
     """Each cell in ISO form, or empty if it is missing. None unless all of them are such dates."""
     dates = []
     for cell in cells:
-        dates.append(date := getattr(cell, "iso", None) or as_text(cell))
+        date = getattr(cell, "iso", None) or as_text(cell)
+        dates.append(date)
         if date and not ISO_DATE.fullmatch(date):
             return None
     return dates

@@ -31,7 +31,8 @@ def _word_pattern() -> re.Pattern[str]:
 
 def whole_words(text: str) -> list[str]:
     """Words, as in C++ and C#, and emoji. Without spaces to go by, characters and pairs of them."""
-    words = _word_pattern().findall(text := _folded(text))
+    text = _folded(text)
+    words = _word_pattern().findall(text)
     if text.isascii() or not _UNSPACED_RUN.search(text):
         return words
     return [term for w in words for term in (_grams(w, 1, 2) if _UNSPACED_RUN.match(w) else [w])]
