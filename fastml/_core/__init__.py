@@ -47,6 +47,10 @@ KERNELS = {
 }
 _HOMES = {kernel: module for module, kernels in KERNELS.items() for kernel in kernels}
 
+# A metric of fewer (row, label) cells runs on the twins, so that a short script does not wait for
+# Numba. Up to here they take about a tenth of the time in which it starts and loads its cache.
+MIN_COMPILED_METRIC_CELLS = 500_000
+
 
 def load_compiled(module: str) -> Any:
     """Import a module of compiled kernels, or say how to build it."""
@@ -63,10 +67,21 @@ def load_compiled(module: str) -> Any:
         ) from None
 
 
+def metric_kernel(name: str, n_cells: int) -> Any:
+    """The kernel `name` for a metric of `n_cells` in all, or its twin if they are few."""
+    if n_cells < MIN_COMPILED_METRIC_CELLS:
+        return _twin(name)
+    return __getattr__(name)
+
+
+def _twin(name: str) -> Any:
+    _, _, module = _HOMES[name].partition(".")
+    return getattr(import_module(f"fastml._core.reference.{module}"), name)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fastml._core' has no attribute {name!r}")
     if get_config()["backend"] == "reference":
-        twins = import_module(f"fastml._core.reference.{_HOMES[name].partition('.')[2]}")
-        return getattr(twins, name)
+        return _twin(name)
     return getattr(load_compiled(_HOMES[name]), name)

@@ -1,39 +1,56 @@
-"""The one way in which Numba is used."""
+"""The one way in which Numba is used.
+
+Code is compiled on first use and runs without the GIL. Sums may be reordered so that they
+vectorise; NaN and infinity keep their meaning.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-class _OptionalCache(FunctionCache):
-    """A cache that cannot be read or written only costs a compilation."""
-
-    def load_overload(self, *arguments: Any) -> Any:
-        try:
-            return super().load_overload(*arguments)
-        except Exception:  # a damaged pickle surfaces as many unrelated types
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, *arguments: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(*arguments)
+_jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 def kernel(function: F) -> F:
-    """Compile on first use, without the GIL, and cache the result if anywhere is writable.
+    """Compile a function that Python calls, and cache it if anywhere is writable.
 
-    Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
-    A cached kernel misses edits to callees in other files, so keep them in its own.
+    A cache that cannot be read or written only costs a compilation.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    compiled = numba.njit(function, **options)
-    with suppress(RuntimeError, OSError):  # nowhere is writable
-        compiled._cache = _OptionalCache(function)
-    return compiled
+    try:
+        compiled = _jit(function, cache=True)
+    except RuntimeError:  # nowhere is writable
+        return _jit(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except MemoryError:
+            # The only error of a running kernel, which may by then have written to its arguments.
+            raise
+        except Exception:  # a damaged cache surfaces as many unrelated types
+            _empty_cache(function)
+            compiled = _jit(function)
+            return compiled(*arguments)
+
+    return cast(F, call)
+
+
+def subroutine(function: F) -> F:
+    """Compile a function that only kernels call. It is cached as a part of each of them.
+
+    A cached kernel misses edits to other files, so keep its subroutines in its own.
+    """
+    return _jit(function)
+
+
+def _empty_cache(function: Callable[..., Any]) -> None:
+    """So that the next process can fill it again. With nothing compiled, that is all this does."""
+    with suppress(RuntimeError, OSError):
+        _jit(function, cache=True).recompile()

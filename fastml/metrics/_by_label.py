@@ -5,12 +5,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fastml._core.arrays import Floats, column_sums, pick
+from fastml._core.arrays import Bools, Floats, Indices, column_sums, pick
 from fastml._labels import LabelMatrix, check_label_matrix, sparse_labels
 from fastml._validation import check_weights
 from fastml.metrics._inputs import TopK, check_same_shape, score_blocks
+
+# A label's scores, whether it is true of their rows, and those rows.
+_ScoredRows = tuple[Floats, Bools, Indices | slice]
 
 
 def label_report(
@@ -34,49 +37,104 @@ def label_report(
     truth = sparse_labels(check_label_matrix(Y))
     n_rows, n_labels = truth.shape
     weights = np.ones(n_rows) if sample_weight is None else check_weights(sample_weight, n_rows)
-    names = list(getattr(Y, "columns", range(n_labels)) if label_names is None else label_names)
+    if label_names is None:
+        names = list(getattr(Y, "columns", range(n_labels)))
+    else:
+        names = list(label_names)
     if len(names) != n_labels:
         raise ValueError(f"label_names needs {n_labels} names, but has {len(names)}.")
-    support, columns = column_sums(truth, weights), {}
+    support = column_sums(truth, weights)
+    columns = {}
     with np.errstate(invalid="ignore"):
         if predicted is not None:
-            chosen = sparse_labels(check_label_matrix(predicted, "predicted"))
-            check_same_shape(chosen.shape, truth, "predicted")
-            hits, n_chosen = column_sums(truth * chosen, weights), column_sums(chosen, weights)
-            columns = {"precision": hits / n_chosen, "recall": hits / support}
-            columns["f1"] = 2 * hits / (n_chosen + support)
+            columns |= _prediction_columns(truth, predicted, weights, support)
         columns["support"] = support.astype(int) if sample_weight is None else support
         if scores is not None:
-            listed = zip(_scored_rows(truth, scores), support, strict=True)
-            areas = [_areas(*own[:2], weights[own[2]], n, weights.sum() - n) for own, n in listed]
-            columns["auc"], columns["average_precision"] = np.transpose(areas)
+            columns |= _score_columns(truth, scores, weights, support)
     return pd.DataFrame(columns, pd.Index(names, name="label"))
 
 
-def _scored_rows(truth: LabelMatrix, scores: Any) -> Iterator[tuple[Any, Any, Any]]:
-    """For each label: its scores, whether it is true of their rows, and those rows."""
+def _prediction_columns(
+    truth: LabelMatrix, predicted: Any, weights: Floats, support: Floats
+) -> dict[str, NDArray[Any]]:
+    predicted = sparse_labels(check_label_matrix(predicted, "predicted"))
+    check_same_shape(predicted.shape, truth, "predicted")
+    hits = column_sums(truth * predicted, weights)
+    n_predicted = column_sums(predicted, weights)
+    return {
+        "precision": hits / n_predicted,
+        "recall": hits / support,
+        "f1": 2 * hits / (n_predicted + support),
+    }
+
+
+def _score_columns(
+    truth: LabelMatrix, scores: Any, weights: Floats, support: Floats
+) -> dict[str, NDArray[Any]]:
     blocks: list[Any] = [block for _, block in score_blocks(scores, truth)]
-    if not isinstance(blocks[0], TopK):
-        by_label = truth.T.tocsr()
-        for j, (start, stop) in enumerate(pairwise(by_label.indptr)):
-            is_true = np.bincount(by_label.indices[start:stop], minlength=truth.shape[0]) > 0
-            yield np.concatenate([block[:, j] for block in blocks]), is_true, np.s_[:]
-        return
-    indices, values = map(np.vstack, zip(*blocks, strict=True))
+    if isinstance(blocks[0], TopK):
+        by_label = _listed_rows_by_label(truth, blocks)
+    else:
+        by_label = _all_rows_by_label(truth, blocks)
+    total_weight = weights.sum()
+    auc = np.empty(len(support))
+    average_precision = np.empty(len(support))
+    for label, (label_scores, is_true, rows) in enumerate(by_label):
+        n_true = support[label]
+        n_false = total_weight - n_true
+        true, false = _curve(label_scores, is_true, weights[rows], n_true, n_false)
+        auc[label] = _area_under_roc(true, false)
+        average_precision[label] = _area_under_precision_recall(true, false)
+    return {"auc": auc, "average_precision": average_precision}
+
+
+def _all_rows_by_label(truth: LabelMatrix, blocks: list[Floats]) -> Iterator[_ScoredRows]:
+    true_rows = truth.T.tocsr()
+    for label, (start, stop) in enumerate(pairwise(true_rows.indptr)):
+        scores = np.concatenate([block[:, label] for block in blocks])
+        is_true = np.zeros(len(scores), bool)
+        is_true[true_rows.indices[start:stop]] = True
+        yield scores, is_true, slice(None)
+
+
+def _listed_rows_by_label(truth: LabelMatrix, blocks: list[TopK]) -> Iterator[_ScoredRows]:
+    indices = np.vstack([block.indices for block in blocks])
     order = np.argsort(indices, axis=None)
-    rows, labels, values = order // indices.shape[1], indices.ravel()[order], values.ravel()[order]
+    rows = order // indices.shape[1]
+    labels = indices.ravel()[order]
+    scores = np.vstack([block.scores for block in blocks]).ravel()[order]
     is_true = pick(truth, rows, labels)
-    for start, stop in pairwise(np.searchsorted(labels, np.arange(truth.shape[1] + 1))):
-        yield values[start:stop], is_true[start:stop], rows[start:stop]
+    label_starts = np.searchsorted(labels, np.arange(truth.shape[1] + 1))
+    for start, stop in pairwise(label_starts):
+        yield scores[start:stop], is_true[start:stop], rows[start:stop]
 
 
-def _areas(scores: Floats, is_true: Any, weights: Floats, n_true: float, n_false: float) -> Any:
-    """Under the ROC curve and the precision-recall curve, given the totals over all rows."""
-    levels, places = np.unique(-scores, return_inverse=True)
-    true, false = (
-        np.append(np.cumsum(np.bincount(places, weights * side, len(levels))), total)
-        for side, total in ((is_true, n_true), (~is_true, n_false))
-    )
-    new_true, new_false = np.diff(true, prepend=0), np.diff(false, prepend=0)
-    auc = np.sum(new_false * (true - new_true / 2)) / (n_true * n_false) if n_false > 0 else np.nan
-    return auc, np.sum(new_true * true / np.maximum(true + false, 1e-300)) / n_true
+def _curve(
+    scores: Floats, is_true: Bools, weights: Floats, n_true: float, n_false: float
+) -> tuple[Floats, Floats]:
+    """The weight of the true rows, and of the false, at or above each distinct score.
+
+    The last point holds the totals, so that the rows that have no score tie for last place.
+    """
+    levels, level_of_row = np.unique(-scores, return_inverse=True)
+    true = np.bincount(level_of_row, np.where(is_true, weights, 0), len(levels))
+    false = np.bincount(level_of_row, np.where(is_true, 0, weights), len(levels))
+    return np.append(np.cumsum(true), n_true), np.append(np.cumsum(false), n_false)
+
+
+def _area_under_roc(true: Floats, false: Floats) -> float:
+    n_true = true[-1]
+    n_false = false[-1]
+    if n_false <= 0:
+        return np.nan
+    widths = np.diff(false, prepend=0)
+    mean_heights = true - np.diff(true, prepend=0) / 2
+    return np.sum(widths * mean_heights) / (n_true * n_false)
+
+
+def _area_under_precision_recall(true: Floats, false: Floats) -> float:
+    n_true = true[-1]
+    selected = true + false
+    # Nothing is selected while only rows of no weight have been passed.
+    precision = true / np.where(selected > 0, selected, 1)
+    return np.sum(np.diff(true, prepend=0) * precision) / n_true

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from fastml._core.arrays import Floats, Indices, to_dense
+from fastml._core.arrays import Bools, Floats, Indices, to_dense
 from fastml._labels import LabelMatrix, dense_labels
 from fastml._memory import row_blocks
 from fastml._validation import as_numbers, canonical_csr, check_weights
@@ -24,27 +24,32 @@ def score_blocks(
     scores: Any, truth: LabelMatrix
 ) -> Iterator[tuple[LabelMatrix, NDArray[Any] | TopK]]:
     """Checked scores for consecutive rows, beside their truth, which is dense unless for `TopK`."""
-    is_list = isinstance(scores, list) and len(scores) > 0
-    is_in_blocks = isinstance(scores, Iterator) or (is_list and _is_block(scores[0]))
+    n_rows, n_labels = truth.shape
+    is_in_blocks = _is_in_blocks(scores)
+    blocks = scores if is_in_blocks else [scores]
     start = 0
-    block: Any
-    for block in scores if is_in_blocks else [scores]:
-        is_top_k = isinstance(block, tuple) and len(block) == 2 and _is_block(block[0])
-        block = _check_top_k(block, truth.shape[1]) if is_top_k else _as_matrix(block)
-        shape = (len(block.indices), truth.shape[1]) if is_top_k else block.shape
-        stop = start + shape[0] if is_in_blocks and shape else truth.shape[0]
-        own = truth if stop - start == truth.shape[0] and not start else truth[start:stop]
-        check_same_shape(shape, own, "scores")
-        if is_top_k:
-            yield own, TopK(block.indices, _check_finite(block.scores, start))
-        elif sparse.issparse(own) or sparse.issparse(block):
-            for rows in row_blocks(shape[0], 8 * shape[1]):
-                yield to_dense(own[rows]), _check_finite(to_dense(block[rows]), start + rows.start)
-        elif len(block):
-            yield own, _check_finite(block, start)
-        start = stop
-    if start != truth.shape[0]:
-        raise ValueError(f"scores has {start} rows but Y has {truth.shape[0]}. Give every block.")
+    for block in blocks:
+        if _is_top_k(block):
+            block = _check_top_k(block, n_labels)
+            shape = (len(block.indices), n_labels)
+        else:
+            block = _as_matrix(block)
+            shape = block.shape
+        block_truth = truth
+        # A bare number has no rows to count, and fails the check of shapes.
+        if is_in_blocks and shape != ():
+            block_truth = truth[start : start + shape[0]]
+        check_same_shape(shape, block_truth, "scores")
+        yield from _finite_parts(block_truth, block, start)
+        start += shape[0]
+    if start != n_rows:
+        raise ValueError(f"scores has {start} rows but Y has {n_rows}. Give every block.")
+
+
+def listed_truth(truth: LabelMatrix, top: TopK) -> Bools:
+    """Whether each label in the top-k lists is true."""
+    rows = np.arange(len(top.indices))[:, None]
+    return np.ascontiguousarray(to_dense(truth[rows, top.indices]))
 
 
 def check_scores(scores: Any, truth: LabelMatrix) -> NDArray[Any]:
@@ -54,38 +59,66 @@ def check_scores(scores: Any, truth: LabelMatrix) -> NDArray[Any]:
     return _check_finite(dense_labels(scores, "scores"), 0)
 
 
+def _finite_parts(
+    truth: LabelMatrix, block: Any, first_row: int
+) -> Iterator[tuple[LabelMatrix, NDArray[Any] | TopK]]:
+    """A block beside its truth. If either is sparse, a few rows at a time are made dense."""
+    n_rows, n_labels = truth.shape
+    if isinstance(block, TopK):
+        yield truth, TopK(block.indices, _check_finite(block.scores, first_row))
+    elif sparse.issparse(truth) or sparse.issparse(block):
+        for rows in row_blocks(n_rows, bytes_per_row=8 * n_labels):
+            scores = _check_finite(to_dense(block[rows]), first_row + rows.start)
+            yield to_dense(truth[rows]), scores
+    elif n_rows > 0:
+        yield truth, _check_finite(block, first_row)
+
+
+def _is_in_blocks(scores: Any) -> bool:
+    if isinstance(scores, list):
+        return len(scores) > 0 and _is_block(scores[0])
+    return isinstance(scores, Iterator)
+
+
+def _is_top_k(block: Any) -> bool:
+    return isinstance(block, tuple) and len(block) == 2 and _is_block(block[0])
+
+
 def _is_block(part: Any) -> bool:
+    """Whether it is a matrix or a pair of them, and not a row of numbers."""
     if isinstance(part, list | tuple):
         return len(part) > 0 and np.ndim(part[0]) > 0
     return np.ndim(part) == 2
 
 
 def _as_matrix(scores: Any) -> Any:
-    return (
-        canonical_csr(scores, "scores") if sparse.issparse(scores) else as_numbers(scores, "scores")
-    )
+    if sparse.issparse(scores):
+        return canonical_csr(scores, "scores")
+    return as_numbers(scores, "scores")
 
 
-def _check_top_k(pair: tuple[Any, Any], n_labels: int) -> Any:
-    indices, scores = (as_numbers(part, "scores") for part in pair)
-    if (
-        indices.dtype.kind in "iu"
-        and indices.ndim == 2
-        and indices.shape == scores.shape
-        and indices.size
-    ):
-        ordered = np.sort(indices)
-        is_distinct = (ordered[:, 1:] > ordered[:, :-1]).all()
-        if is_distinct and ordered.min() >= 0 and ordered.max() < n_labels:
-            return TopK(indices.astype(np.intp), scores)
-    raise ValueError(
-        "Top-k lists are a pair (indices, scores) of matrices of one shape, in which each row of "
-        f"indices holds distinct label positions from 0 to {n_labels - 1}."
-    )
+def _check_top_k(pair: tuple[Any, Any], n_labels: int) -> TopK:
+    indices = as_numbers(pair[0], "scores")
+    scores = as_numbers(pair[1], "scores")
+    if indices.shape != scores.shape or not _are_label_positions(indices, n_labels):
+        raise ValueError(
+            "Top-k lists are a pair (indices, scores) of matrices of one shape, in which each row "
+            f"of indices holds distinct label positions from 0 to {n_labels - 1}."
+        )
+    return TopK(indices.astype(np.intp), scores)
+
+
+def _are_label_positions(indices: NDArray[Any], n_labels: int) -> bool:
+    if indices.dtype.kind not in "iu" or indices.ndim != 2 or indices.size == 0:
+        return False
+    ordered = np.sort(indices)
+    are_distinct = (ordered[:, 1:] > ordered[:, :-1]).all()
+    return bool(are_distinct and ordered.min() >= 0 and ordered.max() < n_labels)
 
 
 def _check_finite(scores: NDArray[Any], first_row: int) -> NDArray[Any]:
-    scores = np.ascontiguousarray(scores, np.float32 if scores.dtype == np.float32 else np.float64)
+    dtype = np.float32 if scores.dtype == np.float32 else np.float64
+    scores = np.ascontiguousarray(scores, dtype)
     if not np.isfinite(scores).all():
         row, column = np.argwhere(~np.isfinite(scores))[0]
         raise ValueError(

@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastml import _core
-from fastml._core.arrays import Floats, to_dense
+from fastml._core.arrays import Floats
+from fastml._core.reference._ranking import DEPTH, FIRST, HITS, MISORDERED, N_TRUE, PRECISIONS
 from fastml._labels import LabelMatrix, check_label_matrix
 from fastml._validation import check_integer
-from fastml.metrics._inputs import TopK, relative_weights, score_blocks
+from fastml.metrics._inputs import TopK, listed_truth, relative_weights, score_blocks
 
 Convention = Literal["standard", "sklearn"]
+
+# The k of precision at k unless it is given. Published tables usually report 1, 3 and 5.
+_DEFAULT_K = 3
 
 
 class Ranking:
@@ -30,17 +34,30 @@ class Ranking:
     ) -> None:
         if convention not in ("standard", "sklearn"):
             raise ValueError(f"convention must be 'standard' or 'sklearn', not {convention!r}.")
-        self.n_labels = truth.shape[1]
-        self.k = min(3, self.n_labels) if k is None else check_integer(k, "k", low=1)
+        self.n_rows, self.n_labels = truth.shape
+        if k is None:
+            self.k = min(_DEFAULT_K, self.n_labels)
+        else:
+            self.k = check_integer(k, "k", low=1)
         if self.k > self.n_labels:
             raise ValueError(f"k is {k}, but there are only {self.n_labels} labels. Lower it.")
-        self.listed = self.n_labels
-        counts = np.vstack([self._count(*block) for block in score_blocks(scores, truth)]).T
-        if self.k > self.listed and k is not None:
-            raise ValueError(f"k is {k}, but only {self.listed} labels are listed. List more.")
-        self.n_true, self.misordered, self.first, self.depth, self.precisions, self.hits = counts
+
+        # The length of the shortest top-k list.
+        self.n_listed = self.n_labels
+        parts = []
+        for block_truth, block in score_blocks(scores, truth):
+            if isinstance(block, TopK):
+                self.n_listed = min(self.n_listed, block.indices.shape[1])
+                parts.append(self._count_top_k(block_truth, block))
+            else:
+                parts.append(self._count(block_truth, block))
+        if k is not None and self.k > self.n_listed:
+            raise ValueError(f"k is {k}, but only {self.n_listed} labels are listed. List more.")
+
+        self.counts = np.vstack(parts)
+        self.n_true = self.counts[:, N_TRUE]
         self.n_pairs = self.n_true * (self.n_labels - self.n_true)
-        self.keeps_all_rows = convention == "sklearn"
+        self.convention = convention
         self.weights = weights
 
     @classmethod
@@ -56,42 +73,48 @@ class Ranking:
         return cls(truth, scores, relative_weights(sample_weight, truth.shape[0]), convention, k)
 
     def _count(self, truth: LabelMatrix, scores: Any) -> Floats:
-        if not isinstance(scores, TopK):
-            return _core.ranking_counts(truth, scores, self.k)
-        n_rows, n_listed = scores.indices.shape
-        self.listed = min(self.listed, n_listed)
-        listed = to_dense(truth[np.arange(n_rows)[:, None], scores.indices])
-        counts = _core.ranking_counts(
-            np.ascontiguousarray(listed), scores.scores, min(self.k, n_listed)
-        )
+        n_scored = scores.shape[1]
+        # All the rows decide, since many small blocks take as long as one large one.
+        ranking_counts = _core.metric_kernel("ranking_counts", self.n_rows * n_scored)
+        return ranking_counts(truth, scores, min(self.k, n_scored))
+
+    def _count_top_k(self, truth: LabelMatrix, top: TopK) -> Floats:
+        counts = self._count(listed_truth(truth, top), top.scores)
         # The labels that are not listed tie for last place.
         n_true = truth.sum(axis=1)
-        unlisted = n_true - counts[:, 0]
-        counts[:, 0] = n_true
-        counts[:, 1] += unlisted * (self.n_labels - n_true)
-        counts[unlisted > 0, 3] = self.n_labels
-        counts[:, 4] += unlisted * n_true / self.n_labels
+        n_false = self.n_labels - n_true
+        n_true_unlisted = n_true - counts[:, N_TRUE]
+        counts[:, N_TRUE] = n_true
+        counts[:, MISORDERED] += n_true_unlisted * n_false
+        counts[n_true_unlisted > 0, DEPTH] = self.n_labels
+        counts[:, PRECISIONS] += n_true_unlisted * n_true / self.n_labels
         return counts
 
     def ranking_loss(self) -> float:
-        return self._mean(self.misordered / np.maximum(self.n_pairs, 1))
+        return self._mean(self.counts[:, MISORDERED] / np.maximum(self.n_pairs, 1))
 
     def one_error(self) -> float:
-        return self._mean(1 - self.first)
+        return self._mean(1 - self.counts[:, FIRST])
 
     def coverage(self, normalize: bool) -> float:
-        steps = self._mean(self.depth if self.keeps_all_rows else self.depth - 1)
+        depth = self.counts[:, DEPTH]
+        if self.convention == "standard":
+            depth = depth - 1
+        steps = self._mean(depth)
         return steps / self.n_labels if normalize else steps
 
     def average_precision(self) -> float:
-        precision = self.precisions / np.maximum(self.n_true, 1)
+        precision = self.counts[:, PRECISIONS] / np.maximum(self.n_true, 1)
         return self._mean(np.where(self.n_pairs > 0, precision, 1))
 
     def precision_at_k(self) -> float:
-        return float(np.average(self.hits, weights=self.weights)) / min(self.k, self.listed)
+        hits = float(np.average(self.counts[:, HITS], weights=self.weights))
+        return hits / min(self.k, self.n_listed)
 
     def _mean(self, values: Floats) -> float:
-        weights = self.weights if self.keeps_all_rows else self.weights * (self.n_pairs > 0)
+        weights = self.weights
+        if self.convention == "standard":
+            weights = np.where(self.n_pairs > 0, weights, 0)
         if not weights.any():
             raise ValueError(
                 "No row of Y has both a true and a false label, so there is nothing to rank. "

@@ -22,9 +22,13 @@ class Agreement:
             raise ValueError(f"zero_division must be 0 or 1, not {zero_division!r}.")
         predicted = check_label_matrix(predicted, "predicted")
         check_same_shape(predicted.shape, truth, "predicted")
-        is_sparse = sparse.issparse(truth) or sparse.issparse(predicted)
-        count = _sparse_set_counts if is_sparse else _core.set_counts
-        self.by_row, self.by_label = count(truth, predicted, weights)
+        if sparse.issparse(truth) or sparse.issparse(predicted):
+            set_counts = _sparse_set_counts
+        else:
+            set_counts = _core.metric_kernel("set_counts", truth.size)
+        # Each has two columns: true positives, and errors.
+        self.by_row, self.by_label = set_counts(truth, predicted, weights)
+        self.errors_by_row = self.by_row[:, 1]
         self.weights = weights
         self.zero_division = zero_division
 
@@ -36,13 +40,15 @@ class Agreement:
         return cls(truth, predicted, relative_weights(sample_weight, truth.shape[0]), zero_division)
 
     def hamming_loss(self) -> float:
-        return float(np.average(self.by_row[:, 1], weights=self.weights)) / len(self.by_label)
+        n_labels = len(self.by_label)
+        return float(np.average(self.errors_by_row, weights=self.weights)) / n_labels
 
     def subset_accuracy(self) -> float:
-        return float(np.average(self.by_row[:, 1] == 0, weights=self.weights))
+        return float(np.average(self.errors_by_row == 0, weights=self.weights))
 
     def micro_f1(self) -> float:
-        return float(self._f1(self.by_label.sum(axis=0, keepdims=True))[0])
+        overall = self.by_label.sum(axis=0, keepdims=True)
+        return float(self._f1(overall)[0])
 
     def macro_f1(self) -> float:
         return float(self._f1(self.by_label).mean())
@@ -60,10 +66,13 @@ class Agreement:
 def _sparse_set_counts(
     truth: LabelMatrix, predicted: LabelMatrix, weights: Floats
 ) -> tuple[Floats, Floats]:
-    truth, predicted = sparse_labels(truth), sparse_labels(predicted)
-    parts = truth * predicted, truth != predicted
-    by_row = np.column_stack([part.sum(axis=1) for part in parts]).astype(np.float64)
-    return by_row, np.column_stack([column_sums(part, weights) for part in parts])
+    truth = sparse_labels(truth)
+    predicted = sparse_labels(predicted)
+    hits = truth * predicted
+    errors = truth != predicted
+    by_row = np.column_stack([hits.sum(axis=1), errors.sum(axis=1)]).astype(np.float64)
+    by_label = np.column_stack([column_sums(hits, weights), column_sums(errors, weights)])
+    return by_row, by_label
 
 
 def hamming_loss(Y: Any, predicted: Any, *, sample_weight: ArrayLike | None = None) -> float:

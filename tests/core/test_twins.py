@@ -179,10 +179,12 @@ def test_cholesky_solve(size, n_targets):
 
 
 @pytest.mark.parametrize("shape", [(9000, 60), (6, 2000)], ids=["threaded", "sorted"])
-def test_metric_counts(shape):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_metric_counts(shape, dtype):
     rng = np.random.default_rng(0)
     truth = rng.random(shape) < rng.random((shape[0], 1))
-    scores, weights = rng.normal(size=shape).round(1), rng.random(shape[0])
+    scores = rng.normal(size=shape).round(1).astype(dtype)
+    weights = rng.random(shape[0])
     assert_allclose(*on_both(lambda: _core.ranking_counts(truth, scores, 20)))
     for pair in zip(*on_both(lambda: _core.set_counts(truth, scores > 0, weights)), strict=True):
         assert_allclose(*pair)

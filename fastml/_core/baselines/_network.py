@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._core.jit import kernel
+from fastml._core.jit import kernel, subroutine
 
 
 def backpropagate(
@@ -61,7 +61,7 @@ def _descend(
             _add(hidden[columns[entry]], values[entry], hidden_steps, n_hidden)
 
 
-@kernel
+@subroutine
 def _add(target: Floats, factor: float, vector: Floats, size: int) -> None:
     for index in range(size):
         target[index] += factor * vector[index]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats
-from fastml._core.jit import kernel
+from fastml._core.jit import kernel, subroutine
 from fastml._core.reference._pairs import HINGE_WIDTH
 
 
@@ -31,7 +31,7 @@ def pair_confidences(
     return P
 
 
-@kernel
+@subroutine
 def _hinge(margin: float, width: float) -> tuple[float, float]:
     slope = min(max((1 - margin) / width, 0.0), 1.0)
     return slope * (1 - margin - slope * width / 2), slope

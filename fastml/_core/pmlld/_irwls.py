@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from fastml._core.arrays import Floats
-from fastml._core.jit import kernel
+from fastml._core.jit import kernel, subroutine
 
 # LAPACK repacks the factor for every solve, which only pays with many right-hand sides.
 _MAX_DIRECT_COLUMNS = 8
@@ -66,7 +66,7 @@ def cholesky_solve(lower: Floats, targets: Floats) -> Floats:
     return np.ascontiguousarray(columns.T)
 
 
-@kernel
+@subroutine
 def _row_dot(left: Floats, right: Floats, row: int) -> float:
     total = 0.0
     for column in range(left.shape[1]):
@@ -74,7 +74,7 @@ def _row_dot(left: Floats, right: Floats, row: int) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _loss_slope(terms: Floats, weights: Floats, epsilon: float, step: float) -> float:
     total = 0.0
     for row in range(len(terms)):
