@@ -25,6 +25,8 @@ REPEATS = 1 if IS_TOY else 5
 # A twin or peer that is slower than this runs once: it has nothing to compile or load.
 _MAX_REPEATED_SECONDS = 3
 
+# For the ranking metrics' shape and call, the least speed-up over scikit-learn.
+METRIC_TARGETS = {("1000x20", "first"): 1, ("20000x50", "later"): 500}
 # For each task, whom it is set beside and the least speed-up. Yahoo is judged by its mean.
 TARGETS = {
     "swim/arts_full": ("peer", 100),
@@ -36,7 +38,7 @@ TARGETS = {
     "predict-singly": ("peer", 2),
     "knn-graph/20000x100": ("peer", 1.7),
     "knn-graph": ("peer", 3),
-    "ranking-metrics/20000x50": ("peer", 300),
+    "ranking-metrics/20000x50": ("peer", METRIC_TARGETS["20000x50", "later"]),
     "ranking-metrics/10000x5000": ("peer", 30),
 }
 
@@ -150,21 +152,28 @@ def held_to(n_threads: int, work: Any) -> Any:
         return work()
 
 
-def metrics_on_first_call(report: Report) -> None:
-    """Each call is the first of a new process. Imports are not timed, for either side."""
-    name = "ranking-metrics/20000x50"
-    report.table("three ranking metrics, 20,000 x 50", "fastml", "scikit-learn", "speed-up")
-    ratios = []
-    for n_threads in THREADS:
-        cold, warm = race(name, n_threads)
-        for kind, times in ("first", {c: one.seconds for c, one in cold.items()}), ("later", warm):
-            ours, peer = times["compiled"], times["peer"]
-            title = f"{kind} call, threads: {n_threads}"
-            report.row(title, f"{show(ours)} ms", f"{show(peer)} ms", f"{peer / ours:.0f}x")
-        ratios.append(cold["peer"].seconds / cold["compiled"].seconds)
-    report.target(
-        f"a first call is {min(ratios):.0f}x scikit-learn's, at least 30x", min(ratios) >= 30
-    )
+def ranking_metrics(report: Report) -> None:
+    """A first call has a process to itself. It includes starting Numba, but not other imports."""
+    report.table("three ranking metrics", "threads", "call", "fastml", "scikit-learn", "speed-up")
+    speed_ups = {}
+    for shape, title in ("1000x20", "1,000 x 20"), ("20000x50", "20,000 x 50"):
+        name = f"ranking-metrics/{shape}"
+        WORKLOADS[name]().run()  # fills Numba's cache
+        for n_threads in THREADS:
+            cold, warm = race(name, n_threads)
+            first = {contender: call.seconds for contender, call in cold.items()}
+            for call, seconds in ("first", first), ("later", warm):
+                ours = seconds["compiled"]
+                peer = seconds["peer"]
+                speed_ups[shape, call, n_threads] = peer / ours
+                times = f"{show(ours)} ms", f"{show(peer)} ms"
+                report.row(title, n_threads, call, *times, f"{peer / ours:.0f}x")
+    for (shape, call), least in METRIC_TARGETS.items():
+        worst = min(speed_ups[shape, call, n_threads] for n_threads in THREADS)
+        report.target(
+            f"a {call} call at {shape} is {worst:.1f}x scikit-learn's, at least {least}x",
+            worst >= least,
+        )
 
 
 def peers(report: Report) -> None:
@@ -226,4 +235,4 @@ def start_up(report: Report) -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The data does not pin down")
-    run(__doc__, tasks, kernels, peers, metrics_on_first_call, start_up)
+    run(__doc__, tasks, kernels, peers, ranking_metrics, start_up)

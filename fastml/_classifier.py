@@ -271,10 +271,12 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
                 f"'ranked' or 'sparse', or 'dask' for a Dask X scored by partition, not {output!r}."
             )
         names = list(getattr(self, "label_names_", range(self.n_labels_)))
-        frame = require(output, output, "A DataFrame").DataFrame
         if output == "polars":
-            return frame(values, schema=list(map(str, names)), orient="row")
-        return frame(values, X.index if hasattr(X, "iloc") else None, names)
+            polars = require("polars", "polars", "A DataFrame")
+            return polars.DataFrame(values, schema=list(map(str, names)), orient="row")
+        import pandas as pd
+
+        return pd.DataFrame(values, X.index if hasattr(X, "iloc") else None, names)
 
     def _in_label_order(self, values: Any, name: str) -> Any:
         return in_label_order(values, getattr(self, "label_names_", None), name)

@@ -118,6 +118,7 @@ TASKS: dict[str, Callable[[], Workload]] = {
     "knn-graph/20000x100": lambda: knn_graph(inputs.dense_rows(inputs.size(20_000), 100)),
     "knn-graph/bibtex": lambda: knn_graph(inputs.load("bibtex").X),
     "knn-graph/arts_full": lambda: knn_graph(inputs.load("arts_full").X),
+    "ranking-metrics/1000x20": partial(ranking_metrics, 1000, 20),
     "ranking-metrics/20000x50": partial(ranking_metrics, 20_000, 50),
     "ranking-metrics/10000x5000": partial(ranking_metrics, 10_000, 5000),
 }

@@ -9,7 +9,6 @@ from scipy.stats import rankdata
 
 from fastml._atomic import PathLike
 from fastml._core.arrays import Floats
-from fastml._extras import require
 from fastml._validation import check_real
 from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.save import write_table
@@ -275,7 +274,9 @@ class Comparison:
 
     def to_frame(self) -> Any:
         """The records as a pandas DataFrame."""
-        return require("pandas", "pandas", "A DataFrame").DataFrame(self.records)
+        import pandas as pd
+
+        return pd.DataFrame(self.records)
 
     def to_csv(self, path: PathLike) -> None:
         """Write the records to a ``.csv`` or ``.tsv`` file."""

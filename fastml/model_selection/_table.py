@@ -7,7 +7,6 @@ from typing import Any
 from unicodedata import lookup
 
 from fastml._atomic import PathLike
-from fastml._extras import require
 from fastml._text_table import format_table
 from fastml.datasets._table.escaping import escape
 from fastml.datasets._table.save import write_table
@@ -87,7 +86,9 @@ class ResultTable:
 
     def to_frame(self) -> Any:
         """The cells as a pandas DataFrame."""
-        return require("pandas", "pandas", "A DataFrame").DataFrame(self.rows, columns=self.header)
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=self.header)
 
     def _cells(self, plain: Callable[[str], str], stressed: str) -> list[list[str]]:
         return [
