@@ -145,7 +145,8 @@ class Forest:
                 total += sparse.csr_array((proba, labels.ravel(), starts), (len(labels), n_labels))
             total.sum_duplicates()
             total.eliminate_zeros()
-            return total / np.float32(len(self.trees))
+            # Saved models predict with this rounding, which a division has only under NumPy 2.
+            return total.astype(np.float64) * np.float32(1 / len(self.trees))
 
         blocks = row_blocks(X.shape[0], 8 * beam_width * int(np.diff(self.trees[0].starts).max()))
         n_parts = min(max(len(blocks), threads.count()), 1 + X.shape[0] // 200)
