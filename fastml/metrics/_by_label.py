@@ -44,7 +44,7 @@ def label_report(
     if len(names) != n_labels:
         raise ValueError(f"label_names needs {n_labels} names, but has {len(names)}.")
     support = column_sums(truth, weights)
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     with np.errstate(invalid="ignore"):
         if predicted is not None:
             columns |= _prediction_columns(truth, predicted, weights, support)
