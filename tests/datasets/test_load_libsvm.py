@@ -30,7 +30,7 @@ def test_what_scikit_learn_writes_reads_back(tmp_path_factory, X, Y, zero_based)
 
 def test_a_test_file_follows_the_training_file(tmp_path):
     train = write(tmp_path, "0,2 0:1 3:4\n1:2\n", "train.txt")
-    test = write(tmp_path, "1 2:7 1:5\n", "test.txt")
+    test = write(tmp_path, "1 1:5 2:7\n", "test.txt")
     both = load([train, test])
     assert both.X.toarray().tolist() == [[1, 0, 0, 4], [0, 2, 0, 0], [0, 5, 7, 0]]
     assert both.Y.tolist() == [[1, 0, 1], [0, 0, 0], [0, 1, 0]]
@@ -40,6 +40,12 @@ def test_widths_follow_the_header(tmp_path):
     data = load(write(tmp_path, "3 5 4\n1 1:2\n\n 2:3\n"))
     assert data.X.toarray().tolist() == [[0, 2, 0, 0, 0], [0] * 5, [0, 0, 3, 0, 0]]
     assert data.Y.tolist() == [[0, 1, 0, 0], [0] * 4, [0] * 4]
+
+
+def test_stray_spaces_and_missing_values(tmp_path):
+    data = load(write(tmp_path, "0 , 1  0:?\xa01:2 # a_note\r\n1\t1:3\r\n"))
+    assert_array_equal(data.X.toarray(), [[float("nan"), 2], [0, 3]])
+    assert data.Y.tolist() == [[1, 1], [0, 1]]
 
 
 def test_a_file_without_labels(tmp_path):
@@ -52,6 +58,14 @@ def test_a_file_without_labels(tmp_path):
         ("1 1:2\n1 1:2,5\n", "line 2: cannot read '1:2,5', at character 3"),
         ("1 1:2\n-1 1:2\n", "line 2: cannot read '-1'"),
         ("1 1:2\n0 2:1 2:3\n", "line 2: feature 2 appears twice"),
+        ("1 1:2\n \n1 2:7 1:5\n0 1:1\n", "line 3: feature 1 comes after 2. Sort"),
+        ("1 1:2\n1,0,1 1:2\n", "line 2: label 1 appears twice"),
+        ("1 1:2\n0.5 1:2\n", "line 2: cannot read '0.5'"),
+        ("1 1:2\nnan 1:2\n", "line 2: cannot read 'nan'"),
+        ("1 qid:3 1:2\n0 1:1\n", "line 1: cannot read 'qid:3'"),
+        ("1 1:2\n1 1:1_0\n", "line 2: cannot read '1:1_0'"),
+        ("1 1:2\n1 1:inf\n", "line 2: cannot read '1:inf'"),
+        ("1 1:2\n1 1:1e999\n", "line 2: a value is too large"),
         ("3 4 2\n1 1:2\n", "announces 3 rows, but there are 1"),
         ("1 4 2\n1 0:1 4:2\n", "line 2: feature 4 is beyond the header's 4"),
         ("1 4 2\n5 1:2\n", "label 5 is beyond"),

@@ -311,6 +311,41 @@ def test_another_encoding_is_read_with_a_note(write, text, encoding):
     assert found.X.tolist() == load(write(text), header=True).X.tolist()
 
 
+@pytest.mark.parametrize("cell", ["½", "™", "µg"])
+def test_utf_8_is_never_taken_for_another_encoding(write, cell):
+    schema = load(write("x,t\n1,é\n".encode("cp1250")), encoding="cp1250").schema
+    for options in {}, {"schema": schema}:
+        assert load(write(f"x,t\n1,{cell}\n2,b\n"), header=True, **options).X[0, 1] == cell
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("delimiter", [",", "\t", "§"])
+def test_empty_rows_are_dropped_and_rows_of_missing_values_kept(write, delimiter, end):
+    rows = ["x,y", *["0.1,2"] * 300, "", ",", "NA,NA", " ", ",3"]
+    path = write(end.join(rows).replace(",", delimiter))
+    assert cells(load(path, delimiter=delimiter).X[299:]) == [[0.1, 2], [None, None], [None, 3]]
+
+
+def test_runs_of_spaces_can_be_the_delimiter(write):
+    path = write('x   note\n 1  "a b"\n\n22  c \n')
+    assert load(path, delimiter=" ").X.tolist() == [[1, "a b"], [22, "c"]]
+
+
+def test_an_empty_row_rounds_no_long_id(write):
+    ids = ["1234567890123456789", "1234567890123456790"]
+    assert load(write(f",x,y\n{ids[0]},1,1\n,,\n{ids[1]},2,2\n")).ids == ids
+
+
+def test_a_late_value_beyond_the_header_is_refused(write):
+    with pytest.raises(ValueError, match="line 302: the row has 3 cells, but line 1 has 2"):
+        load(write("x,y\n" + "1,2,\n" * 300 + "1,5,2\n"))
+
+
+def test_one_row_of_endless_delimiters_is_refused(write):
+    with pytest.raises(ValueError, match="line 2: the row has 20,002 cells"):
+        load(write("x,y\n1,2" + "," * 20_000 + "\n" + "1,2\n" * 9000))
+
+
 def test_cyrillic_is_not_taken_for_western_text(write):
     path = write(("x;city\n" + "1;Москва\n" * 9).encode("cp1251"))
     with pytest.raises(ValueError, match="pass encoding="):
@@ -346,6 +381,7 @@ def test_rows_and_numbers_are_neither_lost_nor_changed(write, content, options, 
         ('7,1.5,say "hi",a\n', 1.5),
         ("7,1.5,n\n", "line 402: the row has 3 cells"),
         ("7,1.5,n,a,b\n", "line 402: the row has 5 cells"),
+        ("7,1.5,n,a,,\n", "line 402: the row has 6 cells.*Remove the delimiters at its end"),
         ("7,1.5x,n,a\n", "line 402, column 'x'"),
         ('7,1.5,"n,a\n8,2,"m",b\n', "line 402: the row cannot be split"),
         ("id,x,note,tags\n", "line 402.*repeats the header"),

@@ -189,6 +189,13 @@ def test_a_formula_that_other_cells_need_is_not_overwritten(tmp_path, first, sec
     assert not (tmp_path / "out.xlsx").exists()
 
 
+@pytest.mark.parametrize("prefix", ["", "x"])
+def test_a_formula_without_a_result_is_found_however_the_sheet_is_spelt(tmp_path, prefix):
+    source = workbook(tmp_path, text("p") + text("a") + "<c><f>1+1</f></c>", prefix=prefix)
+    with pytest.raises(ValueError, match="line 2: the formula in cell 3"):
+        load(source, labels="tags")
+
+
 def test_a_formula_that_is_replaced_leaves_the_calculation_chain(tmp_path):
     source = workbook(tmp_path, text("p") + formula("<f>A2</f>", "a;b"), text("q") + text("a"))
     parts = parts_of(source)

@@ -12,6 +12,10 @@ from fastml.datasets._options import ReadOptions
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\\n"])
 
+# The rows of each column that vote on the file's usual decimal mark.
+VOTING_ROWS = 50
+# A float holds every whole number of up to this many digits.
+_EXACT_DIGITS = 15
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 
 
@@ -45,9 +49,15 @@ def parse_number(cell: str, decimal: str) -> float | None:
     match = _PATTERNS[decimal].fullmatch(cell)
     if match is None or (match["sign"] and match["late_sign"]):
         return None
-    digits = match["digits"].replace(match["mark"] or "_", "").replace(",", ".")
-    value = float(digits + (match["exponent"] or "")) / (100 if match["percent"] else 1)
-    return -value if match["sign"] + match["late_sign"] in ("-", "\u2212") else value
+    digits = match["digits"]
+    if match["mark"]:  # between the thousands
+        digits = digits.replace(match["mark"], "")
+    digits = digits.replace(",", ".")
+    value = float(digits + (match["exponent"] or ""))
+    if match["percent"]:
+        value /= 100
+    sign = match["sign"] or match["late_sign"]
+    return -value if sign in ("-", "\u2212") else value
 
 
 def is_number(cell: str) -> bool:
@@ -56,7 +66,8 @@ def is_number(cell: str) -> bool:
 
 def is_ambiguous(cell: str) -> bool:
     """Whether a cell, such as 1,234, has one value with each decimal mark."""
-    point, comma = parse_number(cell, "."), parse_number(cell, ",")
+    point = parse_number(cell, ".")
+    comma = parse_number(cell, ",")
     return point is not None and comma is not None and abs(point - comma) > 0
 
 
@@ -87,39 +98,54 @@ def choose_decimal(
     if own := options.decimal or decimal_shown(cells):
         return own
     remembered = options.schema.formats.get(name) if options.schema else None
-    if delimiter in (",", None):  # in comma-separated files, a point is the decimal mark
-        is_open = any(isinstance(cell, str) and "," in cell for cell in cells)
-        if delimiter is None and any(not isinstance(cell, str) and cell == cell for cell in cells):
-            is_open = True  # among real numbers, text such as 1.500 did not pass for one
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    has_comma = any("," in text for text in texts)
+    if delimiter in (",", None):  # a point is the decimal mark, unless something speaks against it
+        # Among a workbook's real numbers, text such as 1.500 did not pass for one.
+        has_numbers = any(not isinstance(cell, str) and cell == cell for cell in cells)
+        is_open = has_comma or (delimiter is None and has_numbers)
         return remembered or (usual if is_open else ".")
-    is_open = any(
-        isinstance(c, str) and ("," in c or ("." in c and delimiter == ";")) for c in cells
-    )
-    return usual or remembered or (None if is_open or delimiter == ";" else ".")
+    is_open = has_comma or delimiter == ";"
+    return usual or remembered or (None if is_open else ".")
 
 
 def plain_columns(
     names: list[str], samples: list[list[str]], delimiter: str, options: ReadOptions
 ) -> tuple[str, list[int]]:
     """The decimal mark for pandas, and the columns whose first rows show that it can parse them."""
-    usual = commonest_decimal(cells[:50] for cells in samples)
-    decimal = (
-        "." if delimiter == "," else options.decimal or usual or ("," if delimiter == ";" else ".")
-    )
+    usual = commonest_decimal(cells[:VOTING_ROWS] for cells in samples)
+    if delimiter == ",":
+        decimal = "."
+    else:
+        decimal = options.decimal or usual or ("," if delimiter == ";" else ".")
     # Names and tags may look like numbers, and must keep their spelling.
-    verbatim = {name.casefold() for name in options.verbatim_columns}
-    last = max((j for j, cells in enumerate(samples) if any(cells)), default=0)
-    lone = (
-        {1: (0, 1, 2), -1: (last,)}.get(options.labels, ())
-        if isinstance(options.labels, int)
-        else ()
-    )
+    verbatim_names = {name.casefold() for name in options.verbatim_columns}
+    verbatim_places = _places_of_tags(samples, options)
+    if names[0] in ("", "Unnamed: 0") and _has_long_integers(samples[0]):
+        # They may be ids, which an empty row would turn into floats, and so round.
+        verbatim_places.append(0)
     plain = []
-    for j, (name, cells) in enumerate(zip(names, samples, strict=True)):
-        given, name = [c for c in cells if c.lower() not in MISSING], name or f"column_{j + 1}"
-        is_plain = given and all(map(_PLAIN[decimal].fullmatch, given))
-        if is_plain and name.casefold() not in verbatim and j not in lone:
-            mark = choose_decimal(name, given, delimiter, usual, options)
-            if mark == decimal or (mark is None and not any(decimal in cell for cell in given)):
-                plain.append(j)
+    for j, cells in enumerate(samples):
+        name = names[j] or f"column_{j + 1}"
+        if name.casefold() in verbatim_names or j in verbatim_places:
+            continue
+        given = [cell for cell in cells if cell.lower() not in MISSING]
+        if not given or not all(map(_PLAIN[decimal].fullmatch, given)):
+            continue
+        mark = choose_decimal(name, given, delimiter, usual, options)
+        if mark == decimal or (mark is None and not any(decimal in cell for cell in given)):
+            plain.append(j)
     return decimal, plain
+
+
+def _has_long_integers(cells: list[str]) -> bool:
+    return any(cell.isdecimal() and len(cell) > _EXACT_DIGITS for cell in cells)
+
+
+def _places_of_tags(samples: list[list[str]], options: ReadOptions) -> list[int]:
+    """Where the one column may be that labels=1 or labels=-1 means."""
+    if options.labels == 1:
+        return [0, 1, 2]  # an index and an id may come before it
+    if options.labels == -1:
+        return [max((j for j, cells in enumerate(samples) if any(cells)), default=0)]
+    return []

@@ -1,6 +1,6 @@
 """xlsx workbooks, through openpyxl, which unlike pandas can tell of merged cells and formulas."""
 
-import re
+import io
 import warnings
 import zipfile
 from bisect import bisect_left
@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -23,8 +24,21 @@ from fastml.datasets._table.table import Table, as_text, objects
 from fastml.datasets._text import plain_lines
 
 _MAX_ROWS = 1_048_576
-_FORMULA = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>]*><f\b(?:[^>]*/>|[^<]*</f>)(?:<v>([^<]*))?')
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
+_NAMESPACE = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_ROW_TAG = f"{_NAMESPACE}row"
+_FORMULA_TAG = f"{_NAMESPACE}f"
+_RESULT_TAG = f"{_NAMESPACE}v"
+_MERGE_TAG = f"{_NAMESPACE}mergeCell"
+# Cells are counted against the limits from here on, each time that their number has doubled.
+_FIRST_CHECKED_CELLS = 10**6
+
+
+class _Formula(NamedTuple):
+    line: int
+    # Such as "B2", which a file may leave out, and the cell's number among those of its row.
+    name: str | None
+    position: int
+    result: str
 
 
 @contextmanager
@@ -48,9 +62,11 @@ def opened_sheet(path: Path, wanted: str | None) -> Iterator[tuple[Any, zipfile.
     with opened_book(path) as (book, archive):
         visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
         used = [sheet.title for sheet in visible if next(_rows(path, sheet), None)]
-        if wanted not in book.sheetnames and (wanted is not None or len(used) > 1):
+        if wanted is None and len(used) <= 1:
+            wanted = used[0] if used else book.sheetnames[0]
+        if wanted not in book.sheetnames:
             raise file_error(path, f"its sheets are {quote_some(used)}. Choose one with sheet=.")
-        yield book[wanted or (used or book.sheetnames)[0]], archive
+        yield book[wanted], archive
 
 
 def top_rows(path: Path) -> list[list[str]]:
@@ -62,18 +78,14 @@ def top_rows(path: Path) -> list[list[str]]:
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     with opened_sheet(path, options.sheet) as (sheet, archive):
-        rows, xml = list(_rows(path, sheet)), archive.read(sheet._worksheet_path)
-        _refuse_uncomputed(path, xml, archive.read("xl/workbook.xml"))
-        _fill_merged(rows, xml)
+        rows = list(_rows(path, sheet))
+        formulas, merged_ranges = _formulas_and_merges(archive.read(sheet._worksheet_path))
+        _refuse_uncomputed(path, formulas, archive.read("xl/workbook.xml"))
+        _fill_merged(rows, merged_ranges)
     head = [(line, list(map(as_text, cells))) for line, cells in rows[:HEAD_ROWS]]
     header, skipped = find_header(path, head, options)
-    width = max(len(cells) for _, cells in rows[max(skipped - 1, 0) : skipped + 1])
-    for line, cells in rows[skipped:] if header else ():
-        if len(cells) > width:
-            problem = (
-                f"the row has {len(cells)} cells, but the header has {width}. Name each column."
-            )
-            raise file_error(path, problem, line=line)
+    if header:
+        _refuse_unnamed_cells(path, rows[skipped - 1 :])
     body = [cells for _, cells in rows[skipped:]]
     # The header takes part, so that a named column without any value is there too.
     padded = zip_longest(header, *body)
@@ -82,52 +94,100 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     return Table(path, header, columns, lambda: [line for line, _ in rows[skipped:]])
 
 
+def _refuse_unnamed_cells(path: Path, rows: list[tuple[int, list[Any]]]) -> None:
+    """`rows` start with the header. Its last names may be blank if the next row has the cells."""
+    width = max(len(cells) for _, cells in rows[:2])
+    for line, cells in rows:
+        if len(cells) > width:
+            problem = (
+                f"the row has {len(cells)} cells, but the header has {width}. Name each column."
+            )
+            raise file_error(path, problem, line=line)
+
+
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     from openpyxl.utils.escape import unescape as unescape_xml
 
+    def cleaned(value: Any) -> Any:
+        if not isinstance(value, str | date | time | timedelta):
+            return value
+        text = plain_lines(unescape_xml(str(value)))
+        return unescape(text.strip()) or None
+
     sheet.reset_dimensions()  # the stated size is often wrong
-    n_cells, next_check = 0, 10**6
+    n_cells = 0
+    next_check = _FIRST_CHECKED_CELLS
     for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
         if line > _MAX_ROWS:
             raise file_error(
                 path, f"it claims more than Excel's {_MAX_ROWS:,} rows. Save it again."
             )
-        if (n_cells := n_cells + len(values)) > next_check:
-            check_cells(path, next_check := 2 * n_cells)
-        cells = [
-            unescape(plain_lines(unescape_xml(str(v))).strip()) or None
-            if isinstance(v, str | date | time | timedelta)
-            else v
-            for v in values
-        ]
+        n_cells += len(values)
+        if n_cells > next_check:
+            next_check = 2 * n_cells
+            check_cells(path, next_check)
+        cells = list(map(cleaned, values))
         while cells and cells[-1] is None:
             cells.pop()
         if cells:
             yield line, cells
 
 
-def _fill_merged(rows: list[tuple[int, list[Any]]], xml: bytes) -> None:
+def _formulas_and_merges(xml: bytes) -> tuple[list[_Formula], list[str]]:
+    """What openpyxl leaves out when it streams a sheet's values. It has refused any entities."""
+    formulas: list[_Formula] = []
+    merged_ranges: list[str] = []
+    if not any(tag in xml for tag in (b"mergeCell", b"<f", b":f")):  # most sheets have neither
+        return formulas, merged_ranges
+    line = 0
+    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
+        if element.tag == _ROW_TAG:
+            # A row without a number follows the one before it.
+            line = int(float(element.get("r", line + 1)))
+            formulas += _formulas_in(element, line)
+            element.clear()
+        elif element.tag == _MERGE_TAG:
+            merged_ranges.append(element.attrib["ref"])
+    return formulas, merged_ranges
+
+
+def _formulas_in(row: ElementTree.Element, line: int) -> Iterator[_Formula]:
+    for position, cell in enumerate(row, start=1):
+        if cell.find(_FORMULA_TAG) is not None:
+            yield _Formula(line, cell.get("r"), position, cell.findtext(_RESULT_TAG, ""))
+
+
+def _fill_merged(rows: list[tuple[int, list[Any]]], merged_ranges: list[str]) -> None:
     """A cell that is merged down several rows belongs to each of them."""
     from openpyxl.utils import range_boundaries
 
     lines = [line for line, _ in rows]
-    for column, top, _, bottom in (range_boundaries(r.decode()) for r in _MERGED.findall(xml)):
+    for column, top, _, bottom in map(range_boundaries, merged_ranges):
         spanned = rows[bisect_left(lines, top) : bisect_left(lines, bottom + 1)]
-        if spanned and spanned[0][0] == top and len(spanned[0][1]) >= column:
+        if not spanned:
+            continue
+        first_line, first_cells = spanned[0]
+        if first_line == top and len(first_cells) >= column:
             for _, cells in spanned[1:]:
                 cells += [None] * (column - len(cells))
-                cells[column - 1] = spanned[0][1][column - 1]
+                cells[column - 1] = first_cells[column - 1]
 
 
-def _refuse_uncomputed(path: Path, xml: bytes, book: bytes) -> None:
+def _refuse_uncomputed(path: Path, formulas: list[_Formula], book_xml: bytes) -> None:
     """Programs write formulas with no results or with zeros, and ask for them to be computed."""
-    formulas = _FORMULA.findall(xml)
-    blanks = {b"", b"0"} if re.search(rb'fullCalcOnLoad="(1|true)"', book) else {b""}
-    if formulas and {result for *_, result in formulas} <= blanks:
-        from openpyxl.utils import column_index_from_string
+    from openpyxl.utils import coordinate_to_tuple
 
+    if not formulas:
+        return
+    # openpyxl's own `book.calculation` says True where the file does not say.
+    settings = ElementTree.fromstring(book_xml).find(f"{_NAMESPACE}calcPr")
+    asks_to_compute = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
+    placeholders = ("", "0") if asks_to_compute else ("",)
+    if all(formula.result in placeholders for formula in formulas):
+        first = formulas[0]
+        column = coordinate_to_tuple(first.name)[1] if first.name else first.position
         problem = (
-            f"the formula in cell {column_index_from_string(formulas[0][0].decode())} of this row "
-            "has no stored result. Open the workbook in a spreadsheet program and save it."
+            f"the formula in cell {column} of this row has no stored result. "
+            "Open the workbook in a spreadsheet program and save it."
         )
-        raise file_error(path, problem, line=int(formulas[0][1]))
+        raise file_error(path, problem, line=first.line)
