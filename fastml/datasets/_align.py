@@ -16,6 +16,9 @@ from fastml.datasets._dataset import Dataset
 from fastml.datasets._errors import file_error, quote_some
 from fastml.datasets._options import Reading
 
+# Padded to the length of the largest 64-bit id, numbers sort as text in order of size.
+_MOST_DIGITS = 20
+
 
 def align(
     path: Path, reading: Reading, feature_names: list[str] | None, label_names: list[str] | None
@@ -27,12 +30,12 @@ def align(
     if label_names is not None and data.Y is not None:
         if reading.has_numbered_labels and not set(data.label_names) & set(label_names):
             reading = reading._replace(has_names=False)
-        present, wanted = (
-            [normalize("NFC", n) for n in own] for own in (data.label_names, label_names)
-        )
+        present = [normalize("NFC", name) for name in data.label_names]
+        wanted = [normalize("NFC", name) for name in label_names]
         sources = _find(path, reading, present, wanted, reading.open_labels)
         counts = data.Y.sum(axis=0) if data.Y_true is None else data.Y_true.sum(axis=0)
-        if len(unused := np.setdiff1d(np.flatnonzero(counts), sources)):
+        unused = np.setdiff1d(np.flatnonzero(counts), sources)
+        if len(unused):
             data = replace(data, n_tags_left_out=int(counts[unused].sum()))
             warnings.warn(
                 f"{path}: unknown labels are left out: {quote_some([present[j] for j in unused])}. "
@@ -48,9 +51,8 @@ def union(name_lists: list[list[str]]) -> list[str]:
     """Every name once, sorted, with numbers in order of size."""
 
     def key(name: str) -> tuple[list[str], str]:
-        return re.split(
-            r"(\d+)", re.sub(r"\d+", lambda run: run[0].zfill(20), name.casefold())
-        ), name
+        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_MOST_DIGITS), name.casefold())
+        return re.split(r"(\d+)", padded), name
 
     return sorted(set().union(*name_lists), key=key)
 

@@ -18,7 +18,8 @@ def find_case_variants(data: Dataset) -> list[list[str]]:
 def merge_case_variants(data: Dataset) -> Dataset:
     """Return a copy in which such labels are one label, under the commonest spelling."""
     groups = _groups(data)
-    columns, starts = list(chain(*groups)), np.cumsum([0, *map(len, groups)])
+    columns = list(chain(*groups))
+    starts = np.cumsum([0, *map(len, groups)])
     shape = len(columns), len(groups)
     members = sparse.csc_array((np.ones(len(columns), np.int32), columns, starts), shape)
 

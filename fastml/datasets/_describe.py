@@ -31,7 +31,8 @@ def describe(data: Dataset) -> dict[str, Any]:
     if data.Y is None:
         return summary
     Y = sparse_labels(check_label_matrix(data.Y))
-    counts, n_rows = Y.sum(axis=0), Y.shape[0]
+    counts = Y.sum(axis=0)
+    n_rows = Y.shape[0]
     imbalance = counts.max() / counts[counts > 0] if counts.any() else np.ones(1)
     summary |= {
         "cardinality": float(counts.sum() / n_rows),
@@ -44,5 +45,6 @@ def describe(data: Dataset) -> dict[str, Any]:
     if data.Y_true is not None:
         truth = sparse_labels(check_label_matrix(data.Y_true, "Y_true"))
         summary["true_cardinality"] = float(truth.sum() / n_rows)
-        summary["false_candidate_rate"] = (Y > truth).nnz / max(1, n_rows * len(counts) - truth.nnz)
+        n_irrelevant = n_rows * len(counts) - truth.nnz
+        summary["false_candidate_rate"] = (Y > truth).nnz / max(1, n_irrelevant)
     return summary | {"label_counts": dict(zip(data.label_names, counts.tolist(), strict=True))}

@@ -38,10 +38,7 @@ def find_label_columns(
 ) -> list[int]:
     """Return the positions among `names` of the label columns, in the file's order."""
     if isinstance(labels, str):
-        is_prefix = labels.endswith("*") and labels not in names
-        matches = [name for name in names if is_prefix and name.startswith(labels[:-1])]
-        folded = [n for n in names if is_prefix and n.casefold().startswith(labels[:-1].casefold())]
-        labels = matches or folded or [labels]
+        labels = _names_meant(labels, names)
     if isinstance(labels, int):
         positions = range(len(names))
         columns = list(positions[:labels] if labels >= 0 else positions[labels:])
@@ -58,6 +55,16 @@ def find_label_columns(
             "Pass labels= with fewer columns.",
         )
     return columns
+
+
+def _names_meant(label: str, names: list[str]) -> list[str]:
+    """Those with its prefix if it ends in *, in another case if need be. Otherwise itself."""
+    if not label.endswith("*") or label in names:
+        return [label]
+    prefix = label.removesuffix("*")
+    exact = [name for name in names if name.startswith(prefix)]
+    folded = [name for name in names if name.casefold().startswith(prefix.casefold())]
+    return exact or folded or [label]
 
 
 def require_columns(path: Path, names: list[str], wanted: list[str], where: str) -> None:

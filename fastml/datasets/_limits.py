@@ -9,6 +9,8 @@ MAX_COLUMNS = 10_000_000
 # A file may unpack to the larger of these.
 _ALWAYS_ALLOWED_BYTES = 100_000_000
 _MAX_EXPANSION = 500
+# A float64 as it is read, and another in X.
+_BYTES_PER_CELL = 16
 
 
 def check_unpacked_size(path: Path, n_bytes: int) -> None:
@@ -24,7 +26,9 @@ def check_unpacked_size(path: Path, n_bytes: int) -> None:
 def check_cells(path: Path, n_cells: int) -> None:
     """Refuse a packed matrix that claims too many entries. Each takes a byte or more."""
     check_unpacked_size(path, n_cells)
-    require_memory(16 * n_cells, f"Reading {path}", "Split the file, or save it as sparse data.")
+    require_memory(
+        _BYTES_PER_CELL * n_cells, f"Reading {path}", "Split the file, or save it as sparse data."
+    )
 
 
 def check_columns(path: Path, n_columns: int, what: str, line: int | None = None) -> None:

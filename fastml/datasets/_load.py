@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,14 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
     **dict.fromkeys((".txt", ".dat", ".data", ".train", ".valid", ".test", ".t", ""), None),
 }
+_NO_TEXT = Text("", "utf_8")
+# The characters in which a format is looked for. One row of LIBSVM can be very long.
+_FASTTEXT_HEAD = 10_000
+_LIBSVM_HEAD = 1_000_000
+# Dense labels are quicker to work with, until they take over 128 MB.
+_MOST_DENSE_LABEL_CELLS = 2**25
+# An int32, and the boolean that it is made from.
+_BYTES_PER_DENSE_LABEL = 5
 
 
 def load(
@@ -118,15 +125,19 @@ def load(
     """
     arguments = {k: v for k, v in locals().items() if k not in ("path", "sparse_labels")}
     options = ReadOptions(**arguments)
-    is_frame = hasattr(path, "columns")
-    files = [Path("the DataFrame")] if is_frame else _check_paths(path)
-    readings = []
-    for file in files:
-        with nullcontext() if is_frame else unchanged(file) as digest:
-            reading = _read(path if is_frame else file, options)
-        reading.data.source_digest = digest
-        readings.append(reading)
-    features, tags = options.feature_names, options.label_names
+    if hasattr(path, "columns"):
+        files = [Path("the DataFrame")]
+        readings = [_read(path, options)]
+    else:
+        files = _check_paths(path)
+        readings = []
+        for file in files:
+            with unchanged(file) as digest:
+                reading = _read(file, options)
+            reading.data.source_digest = digest
+            readings.append(reading)
+    features = options.feature_names
+    tags = options.label_names
     if len(files) > 1:
         if features is None and all(reading.open_features for reading in readings):
             features = union([reading.data.feature_names for reading in readings])
@@ -135,7 +146,8 @@ def load(
     parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
     data = stack(parts, [str(file) for file in files])
     data.schema = replace(data.schema or Schema([]), features=data.feature_names)
-    data.Y, data.Y_true = (_as_labels(Y, sparse_labels, files[0]) for Y in (data.Y, data.Y_true))
+    data.Y = _as_labels(data.Y, sparse_labels, files[0])
+    data.Y_true = _as_labels(data.Y_true, sparse_labels, files[0])
     return data
 
 
@@ -145,7 +157,7 @@ def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
     if is_sparse:
         return canonical_csr(sparse.csr_array(Y, dtype=np.int32), "Y")
     require_memory(
-        5 * Y.shape[0] * Y.shape[1],
+        _BYTES_PER_DENSE_LABEL * Y.shape[0] * Y.shape[1],
         f"Reading {Y.shape[1]:,} labels from {path} as a dense matrix",
         "Check labels= and tag_separator=, or load it with sparse_labels=True.",
     )
@@ -154,19 +166,22 @@ def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
 
 def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
     """Labels stay sparse only if they are very many."""
-    if (data := load(paths, sparse_labels=True, **options)).Y is None:
+    data = load(paths, sparse_labels=True, **options)
+    if data.Y is None:
         problem = "no labels were found. Name their columns with labels=, and fill those in."
         raise file_error(Path(paths[0]), problem)
-    if data.Y.shape[0] * data.Y.shape[1] <= 2**25:
-        data.Y, data.Y_true = (_as_labels(Y, False, Path(paths[0])) for Y in (data.Y, data.Y_true))
+    if data.Y.shape[0] * data.Y.shape[1] <= _MOST_DENSE_LABEL_CELLS:
+        data.Y = _as_labels(data.Y, False, Path(paths[0]))
+        data.Y_true = _as_labels(data.Y_true, False, Path(paths[0]))
     return data
 
 
 def detect_format(path: Path, options: ReadOptions) -> tuple[str, Text]:
     """The file's format, and its text, which is empty unless it is a text format."""
     if path.suffix.lower() in _BINARY_FORMATS:
-        return _BINARY_FORMATS[path.suffix.lower()], Text("", "utf_8")
-    suffix, schema = unpacked_name(path).suffix.lower(), options.schema or Schema([])
+        return _BINARY_FORMATS[path.suffix.lower()], _NO_TEXT
+    suffix = unpacked_name(path).suffix.lower()
+    schema = options.schema or Schema([])
     if suffix not in _TEXT_FORMATS:
         problem = (
             "the name must end in .arff, .mat, .csv, .tsv, .xlsx, .parquet, .jsonl, .svm or .txt, "
@@ -176,9 +191,11 @@ def detect_format(path: Path, options: ReadOptions) -> tuple[str, Text]:
     text = decode(path, options.encoding, schema.encoding)
     if kind := _TEXT_FORMATS[suffix]:
         return kind, text
-    if schema.is_fasttext or re.search(r"(?<!\S)__label__\S", text.text[:10_000]):
+    if schema.is_fasttext or re.search(r"(?<!\S)__label__\S", text.text[:_FASTTEXT_HEAD]):
         return "fasttext", text
-    return "libsvm" if looks_like_libsvm(plain_lines(text.text[:1_000_000])) else "csv", text
+    if looks_like_libsvm(plain_lines(text.text[:_LIBSVM_HEAD])):
+        return "libsvm", text
+    return "csv", text
 
 
 def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -191,25 +208,30 @@ def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
 
 def parquet_files(path: Path) -> list[Path]:
     """A folder's Parquet files, with numbers in order of size; or else the path itself."""
-    return [path / name for name in union([[f.name for f in path.glob("*.parquet")]])] or [path]
+    names = union([[file.name for file in path.glob("*.parquet")]])
+    return [path / name for name in names] if names else [path]
 
 
 def _read(source: Any, options: ReadOptions) -> Reading:
-    is_file = isinstance(source, Path)
-    kind, text = detect_format(source, options) if is_file else ("frame", Text("", "utf_8"))
+    if isinstance(source, Path):
+        kind, text = detect_format(source, options)
+    else:
+        kind = "frame"
+        text = _NO_TEXT
     if kind == "mat":
         reading = read_mat(source, options)
-    elif kind in BENCHMARK_FORMATS:
-        reading = (read_arff if kind == "arff" else read_libsvm)(
-            source, plain_lines(text.text), options
-        )
+    elif kind == "arff":
+        reading = read_arff(source, plain_lines(text.text), options)
+    elif kind == "libsvm":
+        reading = read_libsvm(source, plain_lines(text.text), options)
     else:
         from fastml.datasets._table.reader import decode_table, read_table  # it imports pandas
 
         reading = decode_table(read_table(source, kind, text, options), kind, options)
     if kind in BENCHMARK_FORMATS and options.ignore:
         reading = reading._replace(data=without_columns(reading.data, options.ignore))
-    schema = reading.data.schema = reading.data.schema or Schema([])
+    schema = reading.data.schema or Schema([])
     schema.is_fasttext = kind == "fasttext"
     schema.encoding = None if text.encoding.startswith("utf") else text.encoding
+    reading.data.schema = schema
     return reading

@@ -34,30 +34,33 @@ class ReadOptions:
     schema: Schema | None = None
 
     def __post_init__(self) -> None:
-        self.labels, self.true_labels = map(check_label_choice, (self.labels, self.true_labels))
+        self.labels = check_label_choice(self.labels)
+        self.true_labels = check_label_choice(self.true_labels)
         for name in "feature_names", "label_names", "text_columns", "ignore":
             setattr(self, name, _check_names(getattr(self, name), name))
         self.given = [f.name for f in fields(self) if getattr(self, f.name) not in (None, [], 0)]
-        for name, is_valid, expected in (
-            ("id_column", lambda name: name is False or isinstance(name, str), "a name or False"),
-            ("tag_separator", lambda value: isinstance(value, str) and value, "a string"),
-            ("header", lambda value: isinstance(value, bool), "True or False"),
-            ("delimiter", _is_delimiter, "one character"),
-            ("decimal", lambda value: value in (".", ","), "'.' or ','"),
-            ("encoding", _is_encoding, "the name of a text encoding, such as 'cp1250'"),
-            ("date_order", lambda value: value in ("dmy", "mdy"), "'dmy' or 'mdy'"),
-            ("schema", lambda value: isinstance(value, Schema), "another data set's schema"),
-            ("sheet", lambda value: isinstance(value, str), "a sheet's name"),
-        ):
-            if (value := getattr(self, name)) is not None and not is_valid(value):
-                raise ValueError(f"{name} must be {expected}, not {value!r}.")
+        self._check("id_column", _is_name_or_false(self.id_column), "a name or False")
+        self._check("tag_separator", _is_filled_text(self.tag_separator), "a string")
+        self._check("header", isinstance(self.header, bool), "True or False")
+        self._check("delimiter", _is_delimiter(self.delimiter), "one character")
+        self._check("decimal", self.decimal in (".", ","), "'.' or ','")
+        self._check(
+            "encoding", _is_encoding(self.encoding), "the name of a text encoding, such as 'cp1250'"
+        )
+        self._check("date_order", self.date_order in ("dmy", "mdy"), "'dmy' or 'mdy'")
+        self._check("schema", isinstance(self.schema, Schema), "another data set's schema")
+        self._check("sheet", isinstance(self.sheet, str), "a sheet's name")
         if schema := self.schema:
-            self.feature_names = (
-                schema.features if self.feature_names is None else self.feature_names
-            )
+            if self.feature_names is None:
+                self.feature_names = schema.features
             self.text_columns = self.text_columns or schema.text_columns
             self.tag_separator = self.tag_separator or schema.tag_separator
             self.one_tag_per_row |= schema.one_tag_per_row
+
+    def _check(self, name: str, is_valid: bool, expected: str) -> None:
+        value = getattr(self, name)
+        if value is not None and not is_valid:
+            raise ValueError(f"{name} must be {expected}, not {value!r}.")
 
     @property
     def verbatim_columns(self) -> set[str]:
@@ -72,14 +75,18 @@ class ReadOptions:
     def named_columns(self) -> set[str]:
         """Those that the caller has named, and so expects to find in a header."""
         given = [self.labels, self.true_labels, self.id_column, self.feature_names]
-        given += [self.schema.labels, self.schema.id_column] if self.schema else []
+        if self.schema:
+            given += [self.schema.labels, self.schema.id_column]
         lists = (own if isinstance(own, list) else [own] for own in given)
         return {name for own in lists for name in own if isinstance(name, str)}
 
     def allow_only(self, path: Path, *names: str) -> None:
         """Refuse an option that this format would ignore."""
-        for name in set(self.given) - {"feature_names", "label_names", "ignore", "schema", *names}:
-            raise file_error(path, f"this format has no use for that option. Leave out {name}=.")
+        allowed = {"feature_names", "label_names", "ignore", "schema", *names}
+        for name in self.given:
+            if name not in allowed:
+                problem = f"this format has no use for that option. Leave out {name}=."
+                raise file_error(path, problem)
 
 
 class Reading(NamedTuple):
@@ -96,11 +103,18 @@ def _check_names(names: Any, what: str) -> list[str] | None:
     if names is None:
         return None
     is_list = hasattr(names, "__len__") and not isinstance(names, str)
-    if not (
-        is_list and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    ):
+    are_texts = is_list and all(isinstance(name, str) for name in names)
+    if not are_texts or len(set(names)) < len(names):
         raise ValueError(f"{what} must be a list of distinct names, not {names!r}.")
     return [str(name) for name in names]
+
+
+def _is_name_or_false(value: Any) -> bool:
+    return value is False or isinstance(value, str)
+
+
+def _is_filled_text(value: Any) -> bool:
+    return isinstance(value, str) and value != ""
 
 
 def _is_delimiter(value: Any) -> bool:

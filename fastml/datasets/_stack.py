@@ -50,14 +50,18 @@ def _find_difference(first: Dataset, second: Dataset) -> str | None:
         ("feature", first.feature_names, second.feature_names),
         ("label", first.label_names, second.label_names),
     ):
-        for position, pair in enumerate(zip_longest(first_names, second_names), start=1):
-            if pair[0] != pair[1]:
-                one, other = ("absent" if name is None else quote(name) for name in pair)
+        for position, (one, other) in enumerate(zip_longest(first_names, second_names), start=1):
+            if one != other:
                 return (
-                    f"{kind} number {position} is {one} in the first ({len(first_names)} in all) "
-                    f"but {other} in the second ({len(second_names)} in all)"
+                    f"{kind} number {position} is {_shown(one)} in the first "
+                    f"({len(first_names)} in all) but {_shown(other)} in the second "
+                    f"({len(second_names)} in all)"
                 )
     return None
+
+
+def _shown(name: str | None) -> str:
+    return "absent" if name is None else quote(name)
 
 
 def _stack_labels(blocks: list[Labels | None]) -> Labels | None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,10 @@ def check_corrected_path(source: PathLike, path: PathLike) -> bool:
     """Whether `path` is of the source's own format. Otherwise it must be CSV or TSV."""
     suffix = unpacked_name(Path(source)).suffix.lower()
     is_same = Path(path).suffix.lower() == suffix and suffix not in (".arff", ".mat", ".svm")
-    (check_writable if is_same else check_table_path)(path)
+    if is_same:
+        check_writable(path)
+    else:
+        check_table_path(path)
     return is_same
 
 
@@ -83,7 +86,8 @@ def save_corrected(
         # On Windows and some network drives, an edit need not change the file's times.
         require_digest(source, digest_of(source), digest)
     if not keeps_format:
-        return _write_as_text(path, cells, found, verbatim, kind == "xlsx" or text.has_mark)
+        with_mark = kind == "xlsx" or text.has_mark  # by which Excel knows UTF-8
+        return _write_as_text(path, cells, found, verbatim, with_mark)
     _check_reads_back(content, Path(path), Y, corrected.label_names, options)
     with atomic_write(path) as file:
         file.write(content)
@@ -136,7 +140,8 @@ def _write_as_text(
         plain.insert(0, cells.header)
     safe = plain if verbatim else [list(map(as_safe, row)) for row in plain]
     write_table(path, safe, ";" if cells.delimiter == ";" else ",", with_mark)
-    return sum(a != b for pair in zip(plain, safe, strict=True) for a, b in zip(*pair, strict=True))
+    pairs = zip(chain.from_iterable(plain), chain.from_iterable(safe), strict=True)
+    return sum(before != after for before, after in pairs)
 
 
 def _patch(
@@ -163,13 +168,13 @@ def _patch(
 
 
 def _check_reads_back(content: bytes, path: Path, Y: Any, names: list[str], options: Any) -> None:
-    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        (copy := Path(folder, path.name)).write_bytes(content)
-        back = load(
-            copy, **options | {"sparse_labels": True, "feature_names": [], "label_names": None}
-        )
     from fastml.datasets._corrections.edits import respell
 
+    only_labels = options | {"sparse_labels": True, "feature_names": [], "label_names": None}
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        copy = Path(folder, path.name)
+        copy.write_bytes(content)
+        back = load(copy, **only_labels)
     spelling = respell(back.label_names, names)
     own = [spelling.get(name, name) for name in back.label_names]
     if back.Y is None:

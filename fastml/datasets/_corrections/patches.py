@@ -16,6 +16,7 @@ from fastml.datasets._table.table import Table, as_text
 
 # By a row's line in the file, and a column's place there: the new cell.
 Changes = dict[int, dict[int, Any]]
+_JSON_GAP = re.compile(r"[\s:,]*")
 
 
 def as_safe(cell: str) -> str:
@@ -25,65 +26,85 @@ def as_safe(cell: str) -> str:
 
 def patch_delimited(table: Table, text: str, changes: Changes, escapes: bool) -> tuple[str, int]:
     """The text, and how many cells were escaped."""
-    assert table.delimiter is not None
-    parts, end, n_escaped = [], 0, 0
-    for row in split_rows(table.path, without_hint(text)[0], table.delimiter):
-        fields, own = list(row.fields), changes.get(row.line, {})
-        fields += [""] * (max(own, default=0) + 1 - len(fields))
-        for place, value in own.items():
-            cell, old = as_text(value), fields[place]
-            if "\r\n" in old:
-                cell = cell.replace("\n", "\r\n")
-            elif "\r" in old:
-                cell = cell.replace("\n", "\r")
-            is_quoted = old.lstrip()[:1] == '"' or re.search(
-                f'["\r\n{re.escape(table.delimiter)}]', cell
-            )
-            fields[place] = (
-                '"' + cell.replace('"', '""') + '"'
-                if is_quoted or (len(fields) == 1 and not cell)
-                else cell
-            )
-        for place, field in enumerate(fields) if escapes else ():
-            n_quotes = int(field[:1] == '"' == field[-1:])
-            if as_safe(cell := field[n_quotes : len(field) - n_quotes]) != cell:
-                fields[place], n_escaped = f"{field[:n_quotes]}'{field[n_quotes:]}", n_escaped + 1
+    delimiter = table.delimiter
+    assert delimiter is not None
+    parts = []
+    end = 0
+    n_escaped = 0
+    for row in split_rows(table.path, without_hint(text)[0], delimiter):
+        fields = _with_cells(row.fields, changes.get(row.line, {}), delimiter)
+        if escapes:
+            safe = list(map(_safe_field, fields))
+            n_escaped += sum(a != b for a, b in zip(fields, safe, strict=True))
+            fields = safe
         if fields != row.fields:
-            parts += [text[end : row.start], table.delimiter.join(fields)]
-            end = row.start + len(table.delimiter.join(row.fields))
+            parts += [text[end : row.start], delimiter.join(fields)]
+            end = row.start + len(delimiter.join(row.fields))
     return "".join([*parts, text[end:]]), n_escaped
+
+
+def _with_cells(fields: list[str], cells: dict[int, Any], delimiter: str) -> list[str]:
+    """A new cell has the line ends of the old one, and quotes if that had them or it needs them."""
+    n_lacking = max(cells, default=0) + 1 - len(fields)
+    fields = fields + [""] * n_lacking
+    for place, value in cells.items():
+        cell = as_text(value)
+        old = fields[place]
+        if "\r\n" in old:
+            cell = cell.replace("\n", "\r\n")
+        elif "\r" in old:
+            cell = cell.replace("\n", "\r")
+        has_syntax = any(character in cell for character in '"\r\n' + delimiter)
+        is_blank_line = len(fields) == 1 and not cell
+        if old.lstrip().startswith('"') or has_syntax or is_blank_line:
+            cell = '"' + cell.replace('"', '""') + '"'
+        fields[place] = cell
+    return fields
+
+
+def _safe_field(field: str) -> str:
+    if len(field) > 1 and field.startswith('"') and field.endswith('"'):
+        return '"' + as_safe(field[1:-1]) + '"'
+    return as_safe(field)
 
 
 def patch_lines(table: Table, text: str, changes: Changes, is_json: bool) -> str:
     parts = re.split(r"(\r\n|\n|\r)", text)
     for number, own in changes.items():
-        line = parts[2 * number - 2]
+        at = 2 * (number - 1)  # lines alternate with their ends
         for place, value in own.items():
-            line = (
-                _patch_json(line, table.header[place], value)
-                if is_json
-                else _patch_fasttext(line, value)
-            )
-        parts[2 * number - 2] = line
+            if is_json:
+                parts[at] = _patch_json(parts[at], table.header[place], value)
+            else:
+                parts[at] = _patch_fasttext(parts[at], value)
     return "".join(parts)
 
 
 def _patch_json(line: str, name: str, value: Any) -> str:
-    decode, gap = json.JSONDecoder().raw_decode, re.compile(r"[\s:,]*")
-    at, is_compact = line.index("{") + 1, not re.match(r'\s*\{"[^"]*": ', line)
-    options: Any = {"separators": (",", ":") if is_compact else None, "ensure_ascii": "\\u" in line}
-    while line[(start := gap.match(line, at).end()) :][0] != "}":  # type: ignore[union-attr]
-        key, at = decode(line, start)
-        _, at = decode(line, start := gap.match(line, at).end())  # type: ignore[union-attr]
+    """Replace the value of the key `name`, or else add that key at the end."""
+    is_compact = not re.match(r'\s*\{"[^"]*": ', line)
+    style: Any = {"separators": (",", ":") if is_compact else None, "ensure_ascii": "\\u" in line}
+    decoder = json.JSONDecoder()
+    end = line.index("{") + 1
+    while line[_after_gap(line, end)] != "}":
+        key, key_end = decoder.raw_decode(line, _after_gap(line, end))
+        start = _after_gap(line, key_end)
+        _, end = decoder.raw_decode(line, start)
         if key.strip() == name:
-            return line[:start] + json.dumps(value, **options) + line[at:]
-    entry = json.dumps({name: value}, **options)[1:-1]
-    return line[:at] + ("," if is_compact else ", ") + entry + line[at:]
+            return line[:start] + json.dumps(value, **style) + line[end:]
+    entry = json.dumps({name: value}, **style)[1:-1]
+    comma = "," if is_compact else ", "
+    return line[:end] + comma + entry + line[end:]
+
+
+def _after_gap(line: str, at: int) -> int:
+    gap = _JSON_GAP.match(line, at)
+    return gap.end() if gap else at
 
 
 def _patch_fasttext(line: str, tags: list[str]) -> str:
     old = typed.FASTTEXT_LABEL.findall(line)
-    line = typed.FASTTEXT_LABEL.sub(lambda found: found[0] * (found[1] in tags), line)
+    line = typed.FASTTEXT_LABEL.sub(lambda found: found[0] if found[1] in tags else "", line)
     return "".join(f"__label__{tag} " for tag in tags if tag not in old) + line
 
 

@@ -31,39 +31,61 @@ class TagWriter:
         """The row's cell with only the `kept` tags, respelt as given there, and the `added`."""
         code = self.column.codes[row]
         value = self.column.values[code]
-        if added and self._example is not None and not (value and self.column.are_lists[code]):
-            value, added = self.column.values[self._example], [*kept.values(), *added]
-            kept, code = {}, self._example
+        is_filled_list = value and self.column.are_lists[code]
+        if added and self._example is not None and not is_filled_list:
+            # The cell shows no syntax, so all its tags are added to the emptied example.
+            code = self._example
+            value = self.column.values[code]
+            added = [*kept.values(), *added]
+            kept = {}
         value = _with_tags(value, kept, [self._models.get(tag, tag) for tag in added])
         return self.write(code, value)
 
     def write(self, code: int, value: Any) -> Any:
-        cells, mark = self.column.cells, self.column.separator or ";"
+        cells = self.column.cells
         old = cells[code]
         if isinstance(old, list | dict):
             return value
         if self._example is not None and self.column.are_lists[code]:
             return _writer_like(old, cells[self._example])(value)
-        joiners = (re.search(rf" *{re.escape(mark)} *", str(cell)) for cell in chain([old], cells))
-        joiner = next((found[0] for found in joiners if found), mark)
-        return joiner.join(map(str.strip, map(str, value))) if isinstance(value, list) else value
+        if not isinstance(value, list):
+            return value
+        return self._joiner_like(old).join(str(tag).strip() for tag in value)
+
+    def _joiner_like(self, old: Any) -> str:
+        """The separator, with the spaces that this cell or else another has around it."""
+        separator = self.column.separator or ";"
+        for cell in chain([old], self.column.cells):
+            if found := re.search(rf" *{re.escape(separator)} *", str(cell)):
+                return found[0]
+        return separator
 
 
 def _with_tags(value: Any, kept: Mapping[str, str], added: list[Any]) -> Any:
     """`value` with only the `kept` tags, under the names given there, and the `added` items."""
-    if isinstance(value, dict) and is_flags(value):
-        on = {*kept, *(tag for item in added for tag in tags_of(item))}
-        kind = type(next(iter(value.values()), True))
-        flags = {name: type(flag)(normalise(name) in on) for name, flag in value.items()}
-        return flags | dict.fromkeys(sorted(on - set(map(normalise, value))), kind(True))
+    if is_flags(value):
+        return _with_flags(value, {*kept, *(tag for item in added for tag in tags_of(item))})
     if isinstance(value, dict):
-        return value | {(key := name_key(value)): _with_tags(value[key], kept, added)}
-    if not isinstance(value, list | tuple):
-        (tag,) = tags_of(value) or [""]
-        new = [value if kept[tag] == tag else kept[tag]] if tag in kept else []
-        return new[0] if new and not added else [*new, *added]
-    items = (_with_tags(item, kept, []) for item in value if kept.keys() & tags_of(item))
-    return [*{repr(tags_of(item)): item for item in items}.values(), *added]
+        key = name_key(value)
+        return value | {key: _with_tags(value[key], kept, added)}
+    if isinstance(value, list | tuple):
+        items = [_with_tags(item, kept, []) for item in value if kept.keys() & tags_of(item)]
+        distinct_items = {tuple(tags_of(item)): item for item in items}
+        return [*distinct_items.values(), *added]
+    (tag,) = tags_of(value) or [""]
+    if tag not in kept:
+        return list(added)
+    item = value if kept[tag] == tag else kept[tag]
+    return [item, *added] if added else item
+
+
+def _with_flags(flags: dict[Any, Any], on: set[str]) -> dict[Any, Any]:
+    """Each flag keeps its type, bool or number, and a new one takes that of the first."""
+    changed = {name: type(flag)(normalise(name) in on) for name, flag in flags.items()}
+    first = next(iter(flags.values()), True)
+    for name in sorted(on - set(map(normalise, flags))):
+        changed[name] = type(first)(True)
+    return changed
 
 
 def _items_of(value: Any) -> list[Any]:
@@ -76,24 +98,37 @@ def _items_of(value: Any) -> list[Any]:
 def _writer_like(*examples: str) -> Callable[[Any], str]:
     """A function that writes values in the syntax of the `examples`, above all the first."""
     parsed = [(parse(example), example) for example in examples]
-    return max(_writers(examples[0]), key=lambda write: [write(v) == text for v, text in parsed])
+
+    def matches(write: Callable[[Any], str]) -> list[bool]:
+        return [write(value) == text for value, text in parsed]
+
+    return max(_writers(examples[0]), key=matches)
 
 
 def _writers(example: str) -> Iterator[Callable[[Any], str]]:
-    scalar = found[0] if (found := re.search(r"np\.\w+", example)) else ""
-    opening, closing = (example[0], example[-1]) if example[0] in "[({<" else "[]"
-    forms: list[Callable[[Any], str]] = [
-        *(
-            partial(json.dumps, ensure_ascii=is_ascii, separators=marks)
-            for marks, is_ascii in product([(", ", ": "), (",", ":")], [False, True])
-        ),
-        lambda item: f"{scalar}({item!r})" if scalar else repr(item),
-        lambda item: json.dumps(item) if re.search(r"""[][{}"',]""", str(item)) else str(item),
-        lambda item: json.dumps(item) if re.search(r"\W", str(item)) else str(item),
-    ]
+    """Every way to write items and to join them, within the brackets of `example`."""
+    brackets = example[0] + example[-1] if example[0] in "[({<" else "[]"
+    numpy_type = re.search(r"np\.\w+", example)
+
+    def as_python(item: Any) -> str:
+        return f"{numpy_type[0]}({item!r})" if numpy_type else repr(item)
+
+    def as_sql(needs_quotes: str, item: Any) -> str:
+        return json.dumps(item) if re.search(needs_quotes, str(item)) else str(item)
 
     def write(form: Callable[[Any], str], joiner: str, value: Any) -> str:
-        is_list = isinstance(value, list)
-        return opening + joiner.join(map(form, value)) + closing if is_list else form(value)
+        if not isinstance(value, list):
+            return form(value)
+        return brackets[0] + joiner.join(map(form, value)) + brackets[1]
 
-    return (partial(write, form, joiner) for form, joiner in product(forms, (", ", ",", " ", "><")))
+    forms: list[Callable[[Any], str]] = [
+        partial(json.dumps, ensure_ascii=False),
+        json.dumps,
+        partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+        partial(json.dumps, separators=(",", ":")),
+        as_python,
+        partial(as_sql, r"""[][{}"',]"""),
+        partial(as_sql, r"\W"),
+    ]
+    for form, joiner in product(forms, (", ", ",", " ", "><")):
+        yield partial(write, form, joiner)

@@ -112,8 +112,8 @@ def _parse(path: Path, rows: list[_Line]) -> tuple[_Entries, _Entries]:
 
     filled = [row for row in rows if row.text]
     for row in filled:
-        # scikit-learn would drop a query's id, and read 1_0 as 10.
-        if "qid" in row.text or "_" in row.text:
+        # scikit-learn would drop a qid:, and read 1_0 as 10.
+        if "q" in row.text or "_" in row.text:
             raise _row_error(path, row)
     content = "\n".join(_standard_spelling(row.text) for row in filled).encode()
     stream = io.BytesIO(content)
@@ -141,8 +141,12 @@ def _parse(path: Path, rows: list[_Line]) -> tuple[_Entries, _Entries]:
 
 
 def _standard_spelling(row: str) -> str:
-    """With plain spaces, none beside a comma, and nan for the ? of a missing value."""
-    return " ".join(row.split()).replace(" ,", ",").replace(", ", ",").replace(":?", ":nan")
+    """With ASCII spaces, none among the labels, and nan for the ? of a missing value."""
+    if not row.isascii():
+        row = " ".join(row.split())
+    if labels := _LABELS.match(row):
+        row = "".join(labels[0].split()) + row[labels.end() :]
+    return row.replace("?", "nan")
 
 
 def _row_of(rows: list[_Line], counts: Any, entry: Any) -> _Line:

@@ -88,10 +88,11 @@ class _MatFile:
                 f"type {value.dtype}. Save it as a plain 2-D matrix, not a cell or a struct."
             )
             raise file_error(self._path, problem)
-        if sparse.issparse(value):
-            check_columns(self._path, max(value.shape), "rows or columns")
+        if not sparse.issparse(value):
+            return value
+        check_columns(self._path, max(value.shape), "rows or columns")
         # Checked before anything else touches it: SciPy trusts a sparse matrix's indices.
-        return canonical_csr(value, f"{self._path}: '{key}'") if sparse.issparse(value) else value
+        return canonical_csr(value, f"{self._path}: '{key}'")
 
     def _as_features(self, X: Matrix, key: str) -> Matrix:
         if sparse.issparse(X):
@@ -122,7 +123,7 @@ class _MatFile:
                 shape = self._matrix(other_key).shape
                 if shape.count(Y.shape[0]) == 1:
                     return shape[0] == Y.shape[0]
-        if not (Y != Y.T).sum():
+        if (Y != Y.T).sum() == 0:  # symmetric
             return False
         problem = (
             f"'{key}' is square, so it is ambiguous whether its rows are examples or labels. "

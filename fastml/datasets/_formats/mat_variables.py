@@ -19,13 +19,21 @@ from fastml.datasets._limits import check_cells, check_unpacked_size
 
 _COMPRESSED = 15
 _HDF5_MARK = b"\x89HDF"
+# MATLAB puts a header of its own before HDF5's mark.
+_HDF5_OFFSET = 512
+_V5_HEADER_BYTES = 128
+_V5_BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+# zlib expands at most about a thousandfold, so a chunk unpacks to a few MB.
+_CHUNK_BYTES = 4096
 
 
 def read_variables(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
-        start = file.read(516)
+        start = file.read(_HDF5_OFFSET + len(_HDF5_MARK))
     with damage_reported(path, "a MATLAB file"):
-        return _read_hdf5(path) if _HDF5_MARK in (start[:4], start[512:]) else _read_v5(path)
+        if start.startswith(_HDF5_MARK) or start[_HDF5_OFFSET:] == _HDF5_MARK:
+            return _read_hdf5(path)
+        return _read_v5(path)
 
 
 def _read_v5(path: Path) -> dict[str, Any]:
@@ -52,12 +60,17 @@ def _measure_compressed(path: Path) -> None:
     """SciPy unpacks in large steps, even to list the variables, so a bomb is caught before."""
     size = 0
     with path.open("rb") as file:
-        order = {b"IM": "<", b"MI": ">"}.get(file.read(128)[126:])
-        while order and len(tag := file.read(8)) == 8:
-            kind, remaining = struct.unpack(f"{order}II", tag)
-            end, unpacker = file.tell() + remaining, zlib.decompressobj()
-            while kind == _COMPRESSED and (chunk := file.read(min(end - file.tell(), 4096))):
-                check_unpacked_size(path, size := size + len(unpacker.decompress(chunk)))
+        order = _V5_BYTE_ORDERS.get(file.read(_V5_HEADER_BYTES)[_V5_HEADER_BYTES - 2 :])
+        if order is None:
+            return
+        while len(tag := file.read(8)) == 8:
+            kind, n_bytes = struct.unpack(f"{order}II", tag)
+            end = file.tell() + n_bytes
+            if kind == _COMPRESSED:
+                unpacker = zlib.decompressobj()
+                while chunk := file.read(min(end - file.tell(), _CHUNK_BYTES)):
+                    size += len(unpacker.decompress(chunk))
+                    check_unpacked_size(path, size)
             file.seek(end)
 
 
@@ -78,17 +91,22 @@ def _read_hdf5(path: Path) -> dict[str, Any]:
             )
         if dataset.dtype.kind not in "biuf" or dataset.attrs.get("MATLAB_class") == b"char":
             return np.empty((), object)
-        check_cells(path, n_cells := n_cells + prod(dataset.shape))
+        n_cells += prod(dataset.shape)
+        check_cells(path, n_cells)
         return dataset[()].T  # MATLAB stores by columns
+
+    def part(node: Any, name: str) -> Any:
+        """A sparse matrix of zeros lacks some of its parts."""
+        return values(member(node, name)) if name in node else np.empty(0)
 
     def variable(node: Any) -> Any:
         if isinstance(node, h5py.Dataset):
             return values(node)
         if "MATLAB_sparse" not in node.attrs:
             return np.empty((), object)
-        data, rows, starts = (
-            values(member(node, k)) if k in node else np.empty(0) for k in ("data", "ir", "jc")
-        )
+        data = part(node, "data")
+        rows = part(node, "ir")
+        starts = part(node, "jc")
         shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
         return sparse.csc_array((data, rows.astype(np.int64), starts.astype(np.int64)), shape)
 

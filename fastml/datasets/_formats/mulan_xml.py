@@ -20,13 +20,14 @@ def is_xml_path(labels: Any) -> bool:
 def find_xml_beside(path: Path) -> Path | None:
     """Return NAME.xml for NAME.arff, also with -train, -test or -sparse, if it exists."""
     name = unpacked_name(path).stem
-    for stem in (
-        name,
-        re.sub(r"[-_.][a-zA-Z]+$", "", name) if _SPLIT_SUFFIX.search(name) else name,
-        _SPLIT_SUFFIX.sub("", name),
-    ):
+    stems = [name]
+    if _SPLIT_SUFFIX.search(name):
+        without_last_suffix = re.sub(r"[-_.][a-zA-Z]+$", "", name)
+        stems += [without_last_suffix, _SPLIT_SUFFIX.sub("", name)]
+    for stem in stems:
         for suffix in (".xml", ".XML"):
-            if (candidate := path.with_name(stem + suffix)).is_file():
+            candidate = path.with_name(stem + suffix)
+            if candidate.is_file():
                 return candidate
     return None
 

@@ -15,7 +15,10 @@ from fastml._validation import check_features, check_integer, check_rates, check
 from fastml.datasets._dataset import Labels
 
 Follows = Literal["nothing", "frequency", "cooccurrence", "features"]
-_N_NEIGHBORS, _LEAST_AFFINITY = 20, 1e-3
+# Enough that a label's share among them is steady, and few enough that they are near.
+_N_NEIGHBORS = 20
+# Every label keeps some chance, so that there are always enough to draw.
+_LEAST_AFFINITY = 1e-3
 
 
 def add_label_noise(
@@ -72,7 +75,8 @@ def add_label_noise(
         raise ValueError(
             "Give exactly one of mean_candidates, n_candidates and false_candidate_rate."
         )
-    truth, random = check_labels(Y), check_random_state(random_state)
+    truth = check_labels(Y)
+    random = check_random_state(random_state)
     candidates = truth.astype(np.int32)
     if mean_candidates is not None:
         _fill_to_mean(candidates, mean_candidates, random)
@@ -81,8 +85,12 @@ def add_label_noise(
     elif false_candidate_rate is not None:
         _add_at_rate(candidates, false_candidate_rate, random)
     if follows != "nothing":
-        is_by_label = false_candidate_rate is not None and np.ndim(false_candidate_rate) > 0
-        axis = 1 if n_candidates is not None else 0 if is_by_label else None
+        if n_candidates is not None:
+            axis = 1  # each row keeps its count
+        elif false_candidate_rate is not None and np.ndim(false_candidate_rate) > 0:
+            axis = 0  # each label does
+        else:
+            axis = None
         candidates = _redraw(candidates, truth, _affinities(truth, follows, X), axis, random)
     if drop_rate is not None:
         rate = check_real(drop_rate, "drop_rate", low=0, high=1)
@@ -98,7 +106,9 @@ def _affinities(truth: Bools, follows: str, X: Any) -> Floats:
         return on @ (on.T @ on / np.maximum(on.sum(axis=0), 1)[:, None])
     if follows != "features":
         raise ValueError(f"follows must be one of {get_args(Follows)}, not {follows!r}.")
-    if X is None or (X := check_features(X)).shape[0] != len(truth):
+    if X is not None:
+        X = check_features(X)
+    if X is None or X.shape[0] != len(truth):
         raise ValueError("follows='features' needs X, with a row for each row of Y.")
     n_neighbors = other_rows(_N_NEIGHBORS, len(truth))
     neighbors = find_neighbors(fit_scaler(X, "standard")(X), None, n_neighbors)[1]

@@ -12,11 +12,13 @@ from fastml._validation import check_integer, check_real
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._generators.noise import add_label_noise
 
+# So that the cost of a label does not grow with the number of labels.
 _MOST_FACTORS = 32
 # The weight of a score's non-linear term, beside a linear term of unit variance.
 _BEND = 0.8
 # The first label's log odds are this far above the middle, and the last label's as far below.
 _IMBALANCE = 1.25
+# The thresholds are quantiles of so many scores, which fixes a frequency to about 0.005.
 _CALIBRATION_ROWS = 10_000
 
 
@@ -69,8 +71,9 @@ def make_multilabel(
     n_labels = check_integer(n_labels, "n_labels", low=1)
     ambiguity = check_real(ambiguity, "ambiguity", low=0)
     frequencies = _label_frequencies(n_labels, cardinality)
+    bytes_per_label = 4 if false_candidate_rate is None else 10  # candidates take more copies
     require_memory(
-        n_samples * (8 * n_features + (4 if false_candidate_rate is None else 10) * n_labels),
+        n_samples * (8 * n_features + bytes_per_label * n_labels),
         f"Generating {n_samples:,} rows",
         "Ask for fewer rows, features or labels.",
     )

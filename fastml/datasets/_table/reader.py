@@ -24,13 +24,20 @@ from fastml.datasets._table.workbook import read_workbook
 from fastml.datasets._text import Text, plain_lines
 
 _COLUMN_OPTIONS = (
-    *("labels", "true_labels", "id_column", "text_columns"),
-    *("tag_separator", "one_tag_per_row", "decimal", "date_order"),
+    "labels",
+    "true_labels",
+    "id_column",
+    "text_columns",
+    "tag_separator",
+    "one_tag_per_row",
+    "decimal",
+    "date_order",
 )
 _OWN_OPTIONS = {
     "csv": ("header", "delimiter", "encoding"),
     "xlsx": ("header", "sheet"),
-    **dict.fromkeys(("jsonl", "fasttext"), ("encoding",)),
+    "jsonl": ("encoding",),
+    "fasttext": ("encoding",),
 }
 
 
@@ -45,17 +52,20 @@ class Roles(NamedTuple):
 def read_table(
     source: Any, kind: str, text: Text, options: ReadOptions, as_written: bool = False
 ) -> Table:
-    options.allow_only(
-        typed.FRAME if kind == "frame" else source, *_COLUMN_OPTIONS, *_OWN_OPTIONS.get(kind, ())
-    )
-    table = {
-        "csv": lambda: read_delimited(source, text, options, as_written),
-        "xlsx": lambda: read_workbook(source, options),
-        "parquet": lambda: typed.read_parquet(source),
-        "jsonl": lambda: typed.read_json_lines(source, text.text),
-        "fasttext": lambda: typed.read_fasttext(source, text.text),
-        "frame": lambda: typed.read_frame(source, options.id_column is not False),
-    }[kind]()
+    path = typed.FRAME if kind == "frame" else source
+    options.allow_only(path, *_COLUMN_OPTIONS, *_OWN_OPTIONS.get(kind, ()))
+    if kind == "csv":
+        table = read_delimited(path, text, options, as_written)
+    elif kind == "xlsx":
+        table = read_workbook(path, options)
+    elif kind == "parquet":
+        table = typed.read_parquet(path)
+    elif kind == "jsonl":
+        table = typed.read_json_lines(path, text.text)
+    elif kind == "fasttext":
+        table = typed.read_fasttext(path, text.text)
+    else:
+        table = typed.read_frame(source, with_index=options.id_column is not False)
     table.respell(options)
     if kind in ("csv", "xlsx"):
         refuse_stray_rows(table)
@@ -64,16 +74,16 @@ def read_table(
 
 def find_roles(table: Table, kind: str, options: ReadOptions) -> Roles:
     """A count of labels does not include the ids, nor the true labels."""
-    ids, schema = _find_ids(table, options), options.schema or Schema([])
+    ids = _find_ids(table, options)
+    schema = options.schema or Schema([])
 
     def find(given: Any, remembered: list[str], taken: list[int]) -> list[int]:
         others = [j for j in range(len(table.names)) if j not in taken]
         names = [table.names[j] for j in others]
-        if given is None:
-            given = remembered if options.labels != 0 and set(remembered) <= set(names) else []
-        return [
-            others[k] for k in find_label_columns(table.path, names, given or 0, has_ids=bool(ids))
-        ]
+        if given is None and options.labels != 0 and set(remembered) <= set(names):
+            given = remembered
+        found = find_label_columns(table.path, names, given or 0, has_ids=bool(ids))
+        return [others[k] for k in found]
 
     truth = find(options.true_labels, schema.true_labels, ids)
     labels = find(options.labels, ["tags"] if kind == "fasttext" else schema.labels, ids + truth)
@@ -88,53 +98,87 @@ def items_of_rows(table: Table, roles: Roles, options: ReadOptions) -> Any:
         raise file_error(
             table.path, "one_tag_per_row needs each row's item. Name it with id_column=."
         )
-    if (blank := pd.isna(table.columns[roles.ids[0]])).any():
-        raise table.error(int(blank.argmax()), roles.ids[0], "this id is empty. Fill it in.")
-    return distinct(table.columns[roles.ids[0]])[1]
+    ids = table.columns[roles.ids[0]]
+    is_blank = pd.isna(ids)
+    if is_blank.any():
+        raise table.error(int(is_blank.argmax()), roles.ids[0], "this id is empty. Fill it in.")
+    return distinct(ids)[1]
 
 
 def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
     roles = find_roles(table, kind, options)
     columns = _find_features(table, roles, options)
     labels = decode_labels(table, roles.labels, options)
-    names, (Y, Y_true) = labels.names, (labels.Y, None)
     if roles.truth:
         names, Y, Y_true = _beside(table, labels, decode_labels(table, roles.truth, options))
-    ids = None
-    if roles.ids:
-        ids = as_texts(table.columns[roles.ids[0]])
-        if "\r" in "".join(ids):  # spelt as they will come back from a verdicts file
-            ids = list(map(plain_lines, ids))
+    else:
+        names = labels.names
+        Y = labels.Y
+        Y_true = None
+    ids = _read_ids(table, roles)
+    id_name = table.names[roles.ids[0]] if roles.ids else None
     items = items_of_rows(table, roles, options)
-    firsts: Any = np.s_[:]
+    kept_rows: Any = slice(None)
     if options.one_tag_per_row and ids:
-        firsts = np.unique(items, return_index=True)[1]
-        columns, ids = _constant_within(table, columns, firsts[items]), [ids[i] for i in firsts]
-        members = sparse.csc_array((np.ones(len(items), bool), items, np.arange(len(items) + 1)))
-        Y, Y_true = (None if part is None else members @ part > 0 for part in (Y, Y_true))
-    elif ids and sparse.issparse(Y) and Y.sum(axis=1).max() == 1 and len(set(ids)) < len(ids):  # type: ignore[union-attr]
+        kept_rows = np.unique(items, return_index=True)[1]  # each item's first
+        columns = _constant_within(table, columns, kept_rows[items])
+        ids = [ids[row] for row in kept_rows]
+        Y = _by_item(Y, items)
+        Y_true = _by_item(Y_true, items)
+    elif ids and _has_one_tag_per_row(Y) and len(set(ids)) < len(ids):
         warnings.warn(
             f"{table.path}: ids repeat, and each row has one tag. If an item's tags are spread "
             "over its rows, pass one_tag_per_row=True.",
             stacklevel=5,
         )
-    schema = Schema([])
-    schema.labels, schema.true_labels = ([table.names[j] for j in part] for part in roles[1:])
-    schema.id_column = table.names[roles.ids[0]] if roles.ids else options.id_column
-    schema.tag_separator, schema.one_tag_per_row = options.tag_separator, options.one_tag_per_row
+    schema = Schema(
+        features=[],
+        labels=[table.names[j] for j in roles.labels],
+        true_labels=[table.names[j] for j in roles.truth],
+        id_column=id_name or options.id_column,
+        tag_separator=options.tag_separator,
+        one_tag_per_row=options.one_tag_per_row,
+    )
+    X = decode_features(table, columns, options, schema)
     data = Dataset(
-        decode_features(table, columns, options, schema)[firsts],
+        X[kept_rows],
         Y,
         Y_true=Y_true,
         feature_names=schema.features,
         label_names=names,
         ids=ids,
-        id_name=table.names[roles.ids[0]] if roles.ids else None,
+        id_name=id_name,
         tag_column=schema.labels[0] if len(labels.columns) == 1 else None,
         schema=schema,
     )
-    has_names = table.has_header or set(options.feature_names or ()) <= set(table.names)
-    return Reading(data, False, labels.form == "tags", has_names, labels.form == "vectors")
+    return Reading(
+        data,
+        open_labels=labels.form == "tags",
+        has_names=table.has_header or set(options.feature_names or ()) <= set(table.names),
+        has_numbered_labels=labels.form == "vectors",
+    )
+
+
+def _read_ids(table: Table, roles: Roles) -> list[str] | None:
+    if not roles.ids:
+        return None
+    ids = as_texts(table.columns[roles.ids[0]])
+    if "\r" in "".join(ids):  # spelt as they will come back from a verdicts file
+        return list(map(plain_lines, ids))
+    return ids
+
+
+def _has_one_tag_per_row(Y: Any) -> bool:
+    """Flags give a dense Y, and are never spread over rows."""
+    return bool(sparse.issparse(Y) and Y.sum(axis=1).max() == 1)
+
+
+def _by_item(Y: Any, items: Any) -> Any:
+    """An item has the tags of all its rows."""
+    if Y is None:
+        return None
+    members = sparse.csc_array((np.ones(len(items), bool), items, np.arange(len(items) + 1)))
+    return members @ Y > 0
 
 
 def _find_features(table: Table, roles: Roles, options: ReadOptions) -> list[int]:
@@ -154,10 +198,13 @@ def _beside(table: Table, tags: TableLabels, truth: TableLabels) -> tuple[list[s
     """The same labels for the tags and the truth. Flags match by name, or else by position."""
     if tags.Y is None or truth.Y is None:
         raise file_error(table.path, "true_labels= needs labels= too, and both filled in.")
-    own, theirs = tags.names, truth.names
+    own = tags.names
+    theirs = truth.names
     if truth.form != "tags":
-        by_stem = dict(zip(own if tags.form == "tags" else _stems(own), own, strict=True))
-        if by_stem.keys() <= set(stems := _stems(theirs)):
+        own_stems = own if tags.form == "tags" else _stems(own)
+        by_stem = dict(zip(own_stems, own, strict=True))
+        stems = _stems(theirs)
+        if by_stem.keys() <= set(stems):
             theirs = [by_stem.get(stem, stem) for stem in stems]
         elif tags.form != "tags" and len(own) == len(theirs):
             theirs = own
@@ -170,7 +217,10 @@ def _beside(table: Table, tags: TableLabels, truth: TableLabels) -> tuple[list[s
 def _stems(names: list[str]) -> list[str]:
     """The names without a first word that they share, as in true_rock and true_pop."""
     prefixes = {re.split(r"(?<=[_:. -])", name)[0] for name in names}
-    return [name.removeprefix(min(prefixes)) for name in names] if len(prefixes) == 1 else names
+    if len(prefixes) != 1:
+        return names
+    prefix = prefixes.pop()
+    return [name.removeprefix(prefix) for name in names]
 
 
 def _constant_within(table: Table, columns: list[int], firsts: Any) -> list[int]:
@@ -194,12 +244,10 @@ def _find_ids(table: Table, options: ReadOptions) -> list[int]:
     free = [j for j, own in enumerate(table.names) if own not in claimed]
     if isinstance(name, str):
         require_columns(table.path, table.names, [name], "id_column=")
-    named = (
-        [table.names.index(name)]
-        if isinstance(name, str)
-        else [j for j in free if table.names[j].lower() == "id"]
-    )
-    return list(dict.fromkeys([*named[:1], *(j for j in free if _is_index(table, j))]))
+        named = [table.names.index(name)]
+    else:
+        named = [j for j in free if table.names[j].lower() == "id"][:1]
+    return named + [j for j in free if j not in named and _is_index(table, j)]
 
 
 def _is_index(table: Table, j: int) -> bool:

@@ -17,6 +17,9 @@ from fastml._memory import row_blocks
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._table.escaping import escape
 
+# About what a cell takes as a Python string.
+_BYTES_PER_WRITTEN_CELL = 64
+# Searched for in names that each follow a NUL.
 _NOT_PLAIN = r"[;|,\r\n\u3001\uff0c\uff1b\u060c]|\0([\[({<]|array\()"
 
 
@@ -39,7 +42,9 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
 def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
     """The header and the rows of `data`, as escaped cells."""
     n_rows = data.X.shape[0]
-    names = [*([] if data.ids is None else [data.id_name or "id"]), *data.feature_names]
+    names = list(data.feature_names)
+    if data.ids is not None:
+        names.insert(0, data.id_name or "id")
     labels: Iterable[list[str]] = ([] for _ in range(n_rows))
     if data.Y is not None and tag_column is not None:
         names.append(tag_column)
@@ -88,7 +93,7 @@ class _LineFeeds:
 
 
 def _dense_rows(matrix: Any) -> Iterator[Any]:
-    for rows in row_blocks(matrix.shape[0], 64 * matrix.shape[1]):
+    for rows in row_blocks(matrix.shape[0], _BYTES_PER_WRITTEN_CELL * matrix.shape[1]):
         yield from to_dense(matrix[rows])
 
 

@@ -16,6 +16,8 @@ from fastml.datasets._options import ReadOptions
 
 # Numbers; or objects, with NaN for an empty cell; or a matrix, if each cell is a vector.
 Column: TypeAlias = NDArray[Any]
+# So many cells show what kind of column it is, even if most are empty, and are quick to look at.
+SAMPLE_ROWS = 1000
 
 
 @dataclass
@@ -52,8 +54,9 @@ class Table:
         """Spell a column as the caller does, where only the case differs and no other matches."""
         wanted = {name.casefold(): name for name in options.named_columns - set(self.names)}
         counts = Counter(name.casefold() for name in self.names)
-        folded = ((name, name.casefold()) for name in self.names)
-        self.names = [wanted.get(key, name) if counts[key] == 1 else name for name, key in folded]
+        for j, name in enumerate(self.names):
+            if counts[name.casefold()] == 1:
+                self.names[j] = wanted.get(name.casefold(), name)
 
     def error(self, row: int, column: int, problem: str) -> ValueError:
         return file_error(self.path, problem, line=self.lines()[row], column=self.names[column])
@@ -66,14 +69,21 @@ def objects(cells: Any) -> Column:
 def as_text(cell: Any) -> str:
     if isinstance(cell, list):
         return json.dumps([as_text(item) for item in cell if item is not None], ensure_ascii=False)
-    return (
-        "" if cell is None or cell != cell else str(cell).removesuffix(".0" * (type(cell) is float))
-    )
+    if cell is None or cell != cell:
+        return ""
+    if type(cell) is float:
+        return str(cell).removesuffix(".0")
+    return str(cell)
 
 
 def as_texts(column: Column) -> list[str]:
     is_simple = pd.api.types.infer_dtype(column, skipna=False) in ("string", "integer")
     return list(map(str if is_simple else as_text, column.tolist()))
+
+
+def first_row(codes: NDArray[np.intp], code: int) -> int:
+    """Where one of the `distinct` cells first occurs."""
+    return int((codes == code).argmax())
 
 
 def distinct(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
@@ -82,5 +92,6 @@ def distinct(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
         codes, _ = pd.factorize(column, use_na_sentinel=False)
     except (TypeError, ValueError):  # lists, objects and vectors
         codes, _ = pd.factorize(objects(map(repr, column.tolist())))
+    # A cell appears for the first time where the highest code so far rises.
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     return column[firsts].tolist(), codes

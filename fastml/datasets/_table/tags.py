@@ -13,6 +13,7 @@ _ITEM = rf"{_STRING}|[-+\d.e]+|True|False"
 _NUMPY_SCALAR = re.compile(rf"({_STRING})|np\.\w+\(({_ITEM})\)")
 _NUMPY_ARRAY = re.compile(r"array\((.*?)(?:,\s+dtype=[^,()]*)?\)", re.DOTALL)
 _SPACED = re.compile(rf"\s*(?:(?:{_ITEM})(?:\s+|$))++")
+_SQL_ITEMS = re.compile(r"""(?:\s*"(?:[^"\\]|\\.)*+"\s*(?:,|$)|[^][{}"',]++(?:,|$))*+""")
 _STRUCTURED = re.compile(r"""[\[({]\s*(?:["'{\[]|np\.)|array\(""")
 # Where an object keeps its tag, or its list of them; in order of preference.
 _NAME_KEYS = ("choices", "labels", "tags", "name", "label", "tag", "title", "value", "text")
@@ -34,8 +35,10 @@ def normalise(tag: Any) -> str:
 
 def parse(cell: str) -> Any:
     """A list or an object as JSON, Python, NumPy or SQL writes it. Else a ValueError."""
-    with suppress(ValueError):  # Python's lists are mostly JSON in other quotes, and JSON is quick
-        return json.loads(cell if '"' in cell or "\\" in cell else cell.replace("'", '"'))
+    # Python's lists are mostly JSON in other quotes, and JSON is quick.
+    can_swap_quotes = '"' not in cell and "\\" not in cell
+    with suppress(ValueError):
+        return json.loads(cell.replace("'", '"') if can_swap_quotes else cell)
     if cell[:1] + cell[-1:] == "<>":  # as Stack Exchange writes them
         return cell[1:-1].split("><")
     if wrapped := _NUMPY_ARRAY.fullmatch(cell):
@@ -49,7 +52,7 @@ def parse(cell: str) -> Any:
     for source in f"[{inside}]", cell:
         with suppress(ValueError, SyntaxError, TypeError):
             return ast.literal_eval(source)
-    if re.fullmatch(r"""(?:\s*"(?:[^"\\]|\\.)*+"\s*(?:,|$)|[^][{}"',]++(?:,|$))*+""", inside):
+    if _SQL_ITEMS.fullmatch(inside):
         return next(csv.reader([inside], escapechar="\\", skipinitialspace=True))
     raise ValueError(cell)
 
@@ -72,6 +75,7 @@ def tags_of(value: Any) -> list[str]:
 
 def name_key(value: Any) -> Any:
     keys = {str(key).lower(): key for key in value} if isinstance(value, dict) else {}
-    if not (found := [keys[name] for name in _NAME_KEYS if name in keys]):
-        raise ValueError(value)
-    return found[0]
+    for name in _NAME_KEYS:
+        if name in keys:
+            return keys[name]
+    raise ValueError(value)

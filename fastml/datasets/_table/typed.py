@@ -19,6 +19,9 @@ from fastml.datasets._table.table import Column, Table, objects
 # What errors call a DataFrame, in the place of a file's name.
 FRAME = Path("the DataFrame")
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
+# Text that takes less than this in a Parquet file is mostly numbers in a small dictionary.
+_REPETITIVE_BYTES_PER_VALUE = 2
+_DICTIONARY_BYTES = 5000
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -27,7 +30,8 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
 
 
 def read_json_lines(path: Path, text: str) -> Table:
-    lines, records = numbered_lines(text), []
+    lines = numbered_lines(text)
+    records = []
     for number, line in lines:
         try:
             records.append({**json.loads(line)})
@@ -36,7 +40,8 @@ def read_json_lines(path: Path, text: str) -> Table:
             raise file_error(path, problem, line=number) from None
     check_cells(path, len(records) * len(set().union(*records)))
     frame = pd.DataFrame(records, dtype=object)
-    table = _table(path, [(name, _cells(frame[name])) for name in frame], 0, [n for n, _ in lines])
+    columns = [(name, _cells(frame[name])) for name in frame]
+    table = _table(path, columns, lines=[number for number, _ in lines])
     table.is_typed = False  # many programs write their numbers in quotes
     return table
 
@@ -45,25 +50,32 @@ def read_fasttext(path: Path, text: str) -> Table:
     lines = numbered_lines(text)
     texts = _cells(FASTTEXT_LABEL.sub("", line) for _, line in lines)
     tags = objects(FASTTEXT_LABEL.findall(line) for _, line in lines)
-    return _table(path, [("text", texts), ("tags", tags)], 0, [number for number, _ in lines])
+    return _table(path, [("text", texts), ("tags", tags)], lines=[number for number, _ in lines])
 
 
 def read_frame(frame: Any, with_index: bool) -> Table:
     """A pandas index that is not the default one comes first, as the rows' ids."""
     is_pandas = hasattr(frame, "iloc")
-    series = (frame.iloc[:, j] if is_pandas else frame[:, j] for j in range(frame.shape[1]))
-    columns = [
-        (str(name), own if own.dtype.kind in "biuf" else _cells(column.to_list()))
-        for name, column in zip(frame.columns, series, strict=True)
-        for own in [np.asarray(column) if "List" not in str(column.dtype) else np.empty(0, object)]
-    ]
-    if (
-        is_pandas
-        and with_index
-        and (frame.index.name or list(frame.index) != list(range(len(frame))))
-    ):
-        columns.insert(0, (str(frame.index.name or "index"), objects(map(str, frame.index))))
-    return _table(FRAME, columns, len(columns) - frame.shape[1])
+    columns = []
+    for j, name in enumerate(frame.columns):
+        series = frame.iloc[:, j] if is_pandas else frame[:, j]
+        columns.append((str(name), _from_series(series)))
+    if not (is_pandas and with_index and _has_own_index(frame)):
+        return _table(FRAME, columns)
+    index = str(frame.index.name or "index"), objects(map(str, frame.index))
+    return _table(FRAME, [index, *columns], n_index=1)
+
+
+def _has_own_index(frame: Any) -> bool:
+    return bool(frame.index.name) or list(frame.index) != list(range(len(frame)))
+
+
+def _from_series(series: Any) -> Column:
+    if "List" not in str(series.dtype):  # polars' lists make no array of numbers
+        values = np.asarray(series)
+        if values.dtype.kind in "biuf":
+            return values
+    return _cells(series.to_list())
 
 
 def open_parquet(path: Path) -> Any:
@@ -115,64 +127,63 @@ def _fits_nanoseconds(column: Any, fine_type: Any) -> bool:
 
 def _is_repetitive(part: Any) -> bool:
     """Whether a column chunk is text that takes only a few bytes for each value."""
-    return (
-        part.physical_type == "BYTE_ARRAY"
-        and part.total_compressed_size < 2 * part.num_values + 5000
-    )
+    most_bytes = _REPETITIVE_BYTES_PER_VALUE * part.num_values + _DICTIONARY_BYTES
+    return bool(part.physical_type == "BYTE_ARRAY" and part.total_compressed_size < most_bytes)
 
 
 def read_parquet(path: Path) -> Table:
     table = open_parquet(path)
     with damage_reported(path, "a Parquet file"):
-        columns = [
-            (n, _from_arrow(c)) for n, c in zip(table.column_names, table.columns, strict=True)
-        ]
-        n_rows, names = len(table), table.column_names
+        columns = list(zip(table.column_names, map(_from_arrow, table.columns), strict=True))
+        # pandas lists a column's name, or else the start and step of a range.
         stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
-        index = [column for column in columns if column[0] in stored]
-        for own in (own for own in stored if isinstance(own, dict)):  # pandas stores a range so
-            values = np.arange(own["start"], own["start"] + own["step"] * n_rows, own["step"])
-            if own["name"] not in (None, *names) or (own["start"], own["step"]) != (
-                0,
-                1,
-            ):
-                index.append((own["name"] or "index", values))
+        index = [(name, cells) for name, cells in columns if name in stored]
+        others = [(name, cells) for name, cells in columns if name not in stored]
+        for entry in stored:
+            if isinstance(entry, dict) and _is_own_range(entry, table.column_names):
+                values = entry["start"] + entry["step"] * np.arange(len(table))
+                index.append((entry["name"] or "index", values))
         del table
         require("pyarrow", "files", "Parquet").default_memory_pool().release_unused()
-        return _table(path, [*index, *(c for c in columns if c[0] not in stored)], len(index))
+        return _table(path, index + others, n_index=len(index))
+
+
+def _is_own_range(index: dict[str, Any], names: list[str]) -> bool:
+    has_own_name = index["name"] is not None and index["name"] not in names
+    return has_own_name or index["start"] != 0 or index["step"] != 1
 
 
 def _from_arrow(column: Any) -> Column:
     import pyarrow as pa
     import pyarrow.compute as compute
 
+    def is_numeric(kind: Any) -> Any:
+        return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
     kind = column.type
     if pa.types.is_dictionary(kind):
-        parts = (
-            np.append(_cells(part.dictionary.to_pylist()), np.nan)[
-                part.indices.cast("int64").fill_null(-1)
-            ]
-            for part in column.chunks
-        )
-        return np.concatenate([np.empty(0, object), *parts])
+        return np.concatenate([np.empty(0, object), *map(_from_dictionary, column.chunks)])
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         column = compute.utf8_trim_whitespace(column)
         cells = column.to_numpy()
         cells[compute.equal(column, "").fill_null(True).to_numpy()] = np.nan
         return cells
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+    if is_numeric(kind):
         return column.to_numpy()
-    if hasattr(kind, "value_type") and not pa.types.is_map(kind) and not column.null_count:
-        values, lengths = compute.list_flatten(column), compute.list_value_length(column).unique()
-        if (
-            len(lengths) == 1
-            and len(values)
-            and (pa.types.is_integer(kind.value_type) or pa.types.is_floating(kind.value_type))
-        ):
-            return values.to_numpy().reshape(len(column), -1)
     if pa.types.is_map(kind):
-        return _cells(pairs and dict(pairs) for pairs in column.to_pylist())
+        return _cells(dict(pairs) if pairs else pairs for pairs in column.to_pylist())
+    if hasattr(kind, "value_type") and is_numeric(kind.value_type) and not column.null_count:
+        values = compute.list_flatten(column)
+        lengths = compute.list_value_length(column).unique()
+        if len(lengths) == 1 and len(values):
+            return values.to_numpy().reshape(len(column), -1)
     return _cells(column.to_pylist())
+
+
+def _from_dictionary(chunk: Any) -> Column:
+    """Rows share the dictionary's objects. A null takes the NaN that is put at its end."""
+    cells = np.append(_cells(chunk.dictionary.to_pylist()), np.nan)
+    return cells[chunk.indices.cast("int64").fill_null(-1)]
 
 
 def _cells(values: Iterable[Any]) -> Column:
@@ -187,14 +198,17 @@ def _cells(values: Iterable[Any]) -> Column:
             value = value.decode(errors="backslashreplace")
         if isinstance(value, Decimal):
             return float(value)
-        return np.nan if is_missing(value) else str(value).strip() or np.nan
+        if is_missing(value):
+            return np.nan
+        return str(value).strip() or np.nan
 
     return objects(map(cell, values))
 
 
 def _table(
-    path: Path, columns: Iterable[tuple[str, Column]], n_index: int, lines: Sequence[int] = ()
+    path: Path, columns: list[tuple[str, Column]], n_index: int = 0, lines: Sequence[int] = ()
 ) -> Table:
-    names, cells = [name.strip() for name, _ in columns], [own for _, own in columns]
+    names = [name.strip() for name, _ in columns]
+    cells = [own for _, own in columns]
     numbers = lines or range(1, 1 + max(map(len, cells), default=0))
     return Table(path, names, cells, lambda: numbers, is_typed=True, n_index_columns=n_index)

@@ -7,10 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 import numpy as np
 
@@ -28,7 +29,6 @@ _NAMESPACE = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _ROW_TAG = f"{_NAMESPACE}row"
 _FORMULA_TAG = f"{_NAMESPACE}f"
 _RESULT_TAG = f"{_NAMESPACE}v"
-_MERGE_TAG = f"{_NAMESPACE}mergeCell"
 # Cells are counted against the limits from here on, each time that their number has doubled.
 _FIRST_CHECKED_CELLS = 10**6
 
@@ -79,9 +79,10 @@ def top_rows(path: Path) -> list[list[str]]:
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     with opened_sheet(path, options.sheet) as (sheet, archive):
         rows = list(_rows(path, sheet))
-        formulas, merged_ranges = _formulas_and_merges(archive.read(sheet._worksheet_path))
-        _refuse_uncomputed(path, formulas, archive.read("xl/workbook.xml"))
-        _fill_merged(rows, merged_ranges)
+        # Streaming the values, openpyxl has refused any entities, but hid formulas and merges.
+        xml = archive.read(sheet._worksheet_path)
+        _refuse_uncomputed(path, xml, archive.read("xl/workbook.xml"))
+        _fill_merged(rows, _merged_ranges(xml))
     head = [(line, list(map(as_text, cells))) for line, cells in rows[:HEAD_ROWS]]
     header, skipped = find_header(path, head, options)
     if header:
@@ -133,28 +134,36 @@ def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[Any]]]:
             yield line, cells
 
 
-def _formulas_and_merges(xml: bytes) -> tuple[list[_Formula], list[str]]:
-    """What openpyxl leaves out when it streams a sheet's values. It has refused any entities."""
-    formulas: list[_Formula] = []
-    merged_ranges: list[str] = []
-    if not any(tag in xml for tag in (b"mergeCell", b"<f", b":f")):  # most sheets have neither
-        return formulas, merged_ranges
+def _formulas(xml: bytes) -> Iterator[_Formula]:
+    if b"<f" not in xml and b":f" not in xml:  # most sheets need no second parse
+        return
     line = 0
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-        if element.tag == _ROW_TAG:
-            # A row without a number follows the one before it.
-            line = int(float(element.get("r", line + 1)))
-            formulas += _formulas_in(element, line)
-            element.clear()
-        elif element.tag == _MERGE_TAG:
-            merged_ranges.append(element.attrib["ref"])
-    return formulas, merged_ranges
+    for _, row in ElementTree.iterparse(io.BytesIO(xml)):
+        if row.tag != _ROW_TAG:
+            continue
+        # A row without a number follows the one before it.
+        line = int(float(row.get("r", line + 1)))
+        for position, cell in enumerate(row, start=1):
+            if cell.find(_FORMULA_TAG) is not None:
+                yield _Formula(line, cell.get("r"), position, cell.findtext(_RESULT_TAG, ""))
+        row.clear()
 
 
-def _formulas_in(row: ElementTree.Element, line: int) -> Iterator[_Formula]:
-    for position, cell in enumerate(row, start=1):
-        if cell.find(_FORMULA_TAG) is not None:
-            yield _Formula(line, cell.get("r"), position, cell.findtext(_RESULT_TAG, ""))
+def _merged_ranges(xml: bytes) -> list[str]:
+    """They are listed after the cells, through which the parser runs far faster with no handler."""
+    ranges: list[str] = []
+
+    def collect(tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == "mergeCell":
+            ranges.append(attributes["ref"])
+
+    start = xml.find(b"mergeCell")
+    if start >= 0:
+        parser = expat.ParserCreate()
+        parser.Parse(xml[:start])
+        parser.StartElementHandler = collect
+        parser.Parse(xml[start:], True)
+    return ranges
 
 
 def _fill_merged(rows: list[tuple[int, list[Any]]], merged_ranges: list[str]) -> None:
@@ -173,18 +182,19 @@ def _fill_merged(rows: list[tuple[int, list[Any]]], merged_ranges: list[str]) ->
                 cells[column - 1] = first_cells[column - 1]
 
 
-def _refuse_uncomputed(path: Path, formulas: list[_Formula], book_xml: bytes) -> None:
+def _refuse_uncomputed(path: Path, xml: bytes, book_xml: bytes) -> None:
     """Programs write formulas with no results or with zeros, and ask for them to be computed."""
     from openpyxl.utils import coordinate_to_tuple
 
-    if not formulas:
+    formulas = _formulas(xml)
+    first = next(formulas, None)
+    if first is None:
         return
     # openpyxl's own `book.calculation` says True where the file does not say.
     settings = ElementTree.fromstring(book_xml).find(f"{_NAMESPACE}calcPr")
     asks_to_compute = settings is not None and settings.get("fullCalcOnLoad") in ("1", "true")
     placeholders = ("", "0") if asks_to_compute else ("",)
-    if all(formula.result in placeholders for formula in formulas):
-        first = formulas[0]
+    if all(formula.result in placeholders for formula in chain([first], formulas)):
         column = coordinate_to_tuple(first.name)[1] if first.name else first.position
         problem = (
             f"the formula in cell {column} of this row has no stored result. "

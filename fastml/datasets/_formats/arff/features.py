@@ -13,6 +13,11 @@ from fastml.datasets._binary_values import decode_binary
 from fastml.datasets._formats.arff.header import Attribute
 from fastml.datasets._limits import check_cells
 
+# A ? is stored in each of a nominal column's values: as a float and an index, and then copied.
+_BYTES_PER_SPARSE_CELL = 24
+# A float64, and then a Python float with its pointer.
+_BYTES_PER_OBJECT_CELL = 40
+
 
 def decode_features(
     path: Path, codes: Matrix, attributes: list[Attribute], columns: list[int]
@@ -21,16 +26,21 @@ def decode_features(
     states = {values: decode_binary(values) for values in {attributes[j].values for j in columns}}
     blocks: list[Matrix] = []
     names: list[str] = []
-    # The codes of numeric columns, and of those declared off then on, are already their values.
-    for is_ready, run in groupby(columns, lambda j: states[attributes[j].values] in ([], [0, 1])):
-        if is_ready:
+
+    def is_ready(j: int) -> bool:
+        """The codes of a numeric column, or of one declared off then on, are its values."""
+        return states[attributes[j].values] in ([], [0, 1])
+
+    for are_ready, run in groupby(columns, is_ready):
+        if are_ready:
             ready = list(run)
             blocks.append(codes[:, ready])
             names += [attributes[j].name for j in ready]
             continue
         for j in run:
             column = to_dense(codes[:, [j]]).ravel()
-            check_cells(path, 24 * np.isnan(column).sum() * len(attributes[j].values))
+            n_unknown_cells = np.isnan(column).sum() * len(attributes[j].values)
+            check_cells(path, _BYTES_PER_SPARSE_CELL * n_unknown_cells)
             block, block_names = _decode_nominal(column, attributes[j])
             blocks.append(block)
             names += block_names
@@ -50,10 +60,15 @@ def with_text(X: Matrix, names: list[str], attributes: list[Attribute]) -> Matri
     """With its text in the place of each string column's codes."""
     texts = {a.name: [text or np.nan for text in a.texts] for a in attributes if a.texts}
     if texts:
-        require_memory(40 * X.shape[0] * X.shape[1], "Text beside these numbers", "Drop some.")
+        require_memory(
+            _BYTES_PER_OBJECT_CELL * X.shape[0] * X.shape[1],
+            "Text beside these numbers",
+            "Drop some.",
+        )
         X = to_dense(X).astype(object)
-    for j in (j for j, name in enumerate(names) if name in texts):
-        X[:, j] = np.array(texts[names[j]], object)[X[:, j].astype(np.intp)]
+    for j, name in enumerate(names):
+        if name in texts:
+            X[:, j] = np.array(texts[name], object)[X[:, j].astype(np.intp)]
     return X
 
 

@@ -9,6 +9,7 @@ from fastml.datasets._errors import file_error, quote
 from fastml.datasets._formats.arff.tokens import QUOTED, split_at_commas, unquote
 
 _ATTRIBUTE = re.compile(rf"""({QUOTED}|[^\s{{'"][^\s{{]*(?=[\s{{]))\s*(\S.*)""")
+_WEIGHT = re.compile(r"(?<=\S)\s+\{[0-9.]+\}$")
 _NUMERIC = re.compile(r"(numeric|real|integer)(\s*[\[(].*[\])])?", re.IGNORECASE)
 
 
@@ -34,9 +35,11 @@ def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list
             relation = unquote(rest)
         elif keyword == "@attribute":
             attribute = _parse_attribute(path, number, rest)
-            if (first := attributes.setdefault(attribute.name, attribute)) is not attribute:
+            if attribute.name in attributes:
+                first = attributes[attribute.name]
                 problem = f"line {first.line} declares the same name. Rename one of the two."
                 raise file_error(path, problem, line=number, column=attribute.name)
+            attributes[attribute.name] = attribute
         elif keyword == "@data" and attributes and not rest:
             return relation, list(attributes.values())
         else:
@@ -53,7 +56,8 @@ def _parse_attribute(path: Path, line: int, text: str) -> Attribute:
     if match is None:
         problem = f"cannot read {quote(text)}. Write @attribute NAME TYPE, and close any quotes."
         raise file_error(path, problem, line=line)
-    name, kind = unquote(match[1]), re.sub(r"(?<=\S)\s+\{[0-9.]+\}$", "", match[2])  # less a weight
+    name = unquote(match[1])
+    kind = _WEIGHT.sub("", match[2])
     if kind.lower() == "string":
         return Attribute(name, (), line, {"": 0.0})
     if _NUMERIC.fullmatch(kind):

@@ -43,9 +43,11 @@ def decode_labels(
         row, column = min(zip(cells.row[missing], cells.col[missing], strict=True))
         problem = "this label is missing, but others of its row are given. Fill it in."
         raise file_error(path, problem, line=line_numbers[row], column=attributes[column].name)
-    columns, rows = cells.tocsc(), []
+    columns = cells.tocsc()
+    rows = []
     for j, attribute in enumerate(attributes):
-        entries, column = slice(*columns.indptr[j : j + 2]), np.zeros(codes.shape[0])
+        entries = slice(columns.indptr[j], columns.indptr[j + 1])
+        column = np.zeros(codes.shape[0])
         column[columns.indices[entries]] = columns.data[entries]
         if attribute.values:
             states = np.array(decode_binary(attribute.values))[column.astype(np.intp)]
@@ -53,9 +55,8 @@ def decode_labels(
             states = _decode_numeric(path, column, attribute.name, line_numbers)
         rows.append(np.flatnonzero(states))
     starts = np.cumsum([0, *map(len, rows)])
-    return sparse.csc_array(
-        (np.ones(starts[-1], bool), np.concatenate(rows), starts), codes.shape
-    ).tocsr()
+    ones = np.ones(starts[-1], bool)
+    return sparse.csc_array((ones, np.concatenate(rows), starts), codes.shape).tocsr()
 
 
 def _decode_numeric(path: Path, numbers: Floats, name: str, line_numbers: Sequence[int]) -> Labels:

@@ -32,11 +32,13 @@ _HOW_TO_CHOOSE = (
 
 def read_arff(path: Path, text: str, options: ReadOptions) -> Reading:
     options.allow_only(path, "labels", "encoding")
-    lines, labels = content_lines(text), options.labels
+    lines = content_lines(text)
     relation, attributes = read_header(path, lines)
     names = [attribute.name for attribute in attributes]
-    if labels is None and options.schema and set(options.schema.labels or [""]) <= set(names):
-        labels = options.schema.labels
+    labels = options.labels
+    remembered = options.schema.labels if options.schema else []
+    if labels is None and remembered and set(remembered) <= set(names):
+        labels = remembered
     if labels is None:
         labels = _declared_labels(path, relation, needed=options.feature_names is None)
     label_columns = find_label_columns(path, names, labels)
@@ -53,12 +55,13 @@ def read_arff(path: Path, text: str, options: ReadOptions) -> Reading:
             f"{path}: {len(line_numbers) - len(known):,} rows whose labels are all ? are left out."
         )
         warnings.warn(note, stacklevel=4)
-        codes, line_numbers = codes[known], [line_numbers[row] for row in known.tolist()]
+        codes = codes[known]
+        line_numbers = [line_numbers[row] for row in known.tolist()]
     Y = decode_labels(path, codes[:, label_columns], label_attributes, line_numbers)
     feature_columns = sorted(set(range(len(attributes))) - set(label_columns))
     X, feature_names = decode_features(path, codes, attributes, feature_columns)
     label_names = [attribute.name for attribute in label_attributes]
-    schema = Schema([], [a.name for a in attributes if a.texts], labels=label_names)
+    schema = Schema([], text_columns=[a.name for a in attributes if a.texts], labels=label_names)
     X = with_text(X, feature_names, attributes)
     return Reading(
         Dataset(X, Y, feature_names=feature_names, label_names=label_names, schema=schema)

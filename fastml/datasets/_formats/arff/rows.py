@@ -29,8 +29,12 @@ def read_rows(
     """Return the codes, as CSC if any row is sparse, and each row's line number."""
     parser = _RowParser(path, attributes)
     line_numbers = array("q")
-    dense_codes, dense_rows = array("d"), array("q")
-    codes, columns, starts = array("d"), array("i"), array("q", [0])
+    dense_codes = array("d")
+    dense_rows = array("q")
+    # The sparse rows, as the three arrays of a CSR matrix.
+    codes = array("d")
+    columns = array("i")
+    starts = array("q", [0])
     for row, (number, line) in enumerate(lines):
         line_numbers.append(number)
         if line.startswith("{"):
@@ -73,16 +77,22 @@ class _RowParser:
         self._attributes = attributes
         declarations = {attribute.values for attribute in attributes}
         nominal = {values: _NominalCodes(values).__getitem__ for values in declarations}
-        self._converters: list[Callable[[str], float]] = [
-            nominal[a.values] if a.values else partial(_text_code, a.texts) if a.texts else float
-            for a in attributes
-        ]
+        self._converters: list[Callable[[str], float]] = []
+        for attribute in attributes:
+            if attribute.values:
+                self._converters.append(nominal[attribute.values])
+            elif attribute.texts:
+                self._converters.append(partial(_text_code, attribute.texts))
+            else:
+                self._converters.append(float)
 
     def dense_row(self, number: int, line: str) -> list[float]:
         self._refuse_weight(number, line)
-        if len(tokens := split_at_commas(line)) != len(self._attributes):
-            others = split_values(line)
-            tokens = others if len(others) == len(self._attributes) and ",," not in line else tokens
+        tokens = split_at_commas(line)
+        if len(tokens) != len(self._attributes) and ",," not in line:
+            spaced = split_values(line)
+            if len(spaced) == len(self._attributes):
+                tokens = spaced
         if len(tokens) != len(self._attributes):
             problem = (
                 f"the row has {len(tokens)} values, but the header declares "
@@ -99,7 +109,8 @@ class _RowParser:
             raise file_error(self._path, problem, line=number)
         if not line[1:-1].strip():
             return [], []
-        columns, tokens = [], []
+        columns = []
+        tokens = []
         for entry in split_at_commas(line[1:-1]):
             try:
                 index, token = entry.split(None, 1)
@@ -166,4 +177,5 @@ def _parse_number(token: str) -> float:
 
 
 def _text_code(texts: dict[str, float], token: str) -> float:
-    return texts.setdefault("" if token.strip() == "?" else unquote(token), float(len(texts)))
+    text = "" if token.strip() == "?" else unquote(token)
+    return texts.setdefault(text, float(len(texts)))

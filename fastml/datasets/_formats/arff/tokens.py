@@ -48,4 +48,6 @@ def unquote(token: str) -> str:
 
 def _unescape(match: re.Match[str]) -> str:
     code = match[1]
-    return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
+    if code.startswith("u"):
+        return chr(int(code[1:], 16))
+    return _CONTROLS.get(code, code)
