@@ -1,4 +1,16 @@
-from . import auditing, datasets, metrics, model_selection, neighbors, plot, preprocessing
+from . import (
+    audit,
+    auditing,
+    datasets,
+    metrics,
+    model_selection,
+    neighbors,
+    noise,
+    plot,
+    preprocessing,
+    scoring,
+    tags,
+)
 from ._config import config_context, get_config
 from .multilabel import (
     BPMLL,
@@ -82,6 +94,7 @@ __all__ = [
     "Thresholded",
     "TrainingRowsWarning",
     "UncertainRateWarning",
+    "audit",
     "auditing",
     "config_context",
     "datasets",
@@ -91,7 +104,10 @@ __all__ = [
     "model_info",
     "model_selection",
     "neighbors",
+    "noise",
     "plot",
     "preprocessing",
     "save_model",
+    "scoring",
+    "tags",
 ]

@@ -16,7 +16,6 @@ from fastml import _fields as f
 from fastml._cluster import Partitions, check_fixed_order, loaded_together, sharing_labels
 from fastml._core import threads
 from fastml._core.arrays import Matrix, nonzeros_by_column
-from fastml._labels import LabelMatrix
 from fastml._memory import require_memory
 from fastml._parameters import N_JOBS
 from fastml._progress import reporting
@@ -24,6 +23,7 @@ from fastml._sharing import is_dask
 from fastml._state import DeclaredEstimator
 from fastml._training import Target, TrainingData, check_target, check_training_data, find_row_names
 from fastml._validation import check_features, count_rows, loaded_whole
+from fastml.tags.matrices import LabelMatrix
 
 
 def _label_type(value: Any, _: f.Sizes) -> None:

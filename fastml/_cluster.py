@@ -19,12 +19,12 @@ from scipy import sparse
 from fastml._core import threads
 from fastml._core.arrays import Bools, Indices, Matrix, nonzeros_by_column, to_dense
 from fastml._extras import require
-from fastml._labels import check_label_matrix
 from fastml._sharing import Workers, is_dask, workers
 from fastml._solvers.groups import Holdout, fingerprints, group_copies
 from fastml._solvers.sampling import sample_rows
 from fastml._training import Target, check_target
 from fastml._validation import check_features, count_rows, warn_loaded_whole
+from fastml.tags.matrices import check_label_matrix
 
 # Models travel in the graph on purpose: scattered data would be lost with its worker.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1TB"}

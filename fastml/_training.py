@@ -19,7 +19,6 @@ from fastml._core.arrays import (
     map_values,
     to_dense,
 )
-from fastml._labels import LabelMatrix, check_label_matrix, encode_tags, read_tag_lists
 from fastml._memory import require_memory
 from fastml._validation import (
     as_numbers,
@@ -29,7 +28,9 @@ from fastml._validation import (
     count_rows,
     take_rows,
 )
-from fastml._verdicts import Verdicts, check_verdicts
+from fastml.tags import Annotations, LabelSpace
+from fastml.tags.matrices import LabelMatrix, check_label_matrix, encode_tags, read_tag_lists
+from fastml.tags.verified import add_verified
 
 # What the least demanding method holds for each cell of a dense label matrix.
 _BYTES_PER_CELL = 32
@@ -56,7 +57,8 @@ class TrainingData:
     # Each row counts this many times. None means once.
     sample_weight: Floats | None = None
     groups: Indices | None = None
-    verdicts: Verdicts | None = None
+    # What was said of the caller's rows, if these are they.
+    said: Annotations | None = None
     row_names: list[str] | None = None
     # Which of the caller's rows these are, if not all.
     kept: Bools | None = None
@@ -72,6 +74,10 @@ class TrainingData:
             "Drop the rarest labels, or fit on a sample of the rows.",
         )
         return to_dense(self.labels)
+
+    @cached_property
+    def annotations(self) -> Annotations:
+        return self.said or Annotations(LabelSpace(self.labels.shape[1]), self.labels)
 
     @cached_property
     def weights(self) -> Floats:
@@ -125,14 +131,13 @@ def check_training_data(
             f"X has {count_rows(X)} rows but y has {n_rows}. y needs a row for each row of X; "
             "transpose it if it is stored as labels x rows."
         )
+    annotations = Annotations(LabelSpace(target.labels.shape[1], target.names), target.labels)
     return TrainingData(
         X,
         target.labels,
         None if sample_weight is None else check_weights(sample_weight, n_rows),
         check_groups(groups, n_rows),
-        check_verdicts(
-            verified, random_rows, target.labels.shape, row_names, target.names, populations
-        ),
+        add_verified(annotations, verified, random_rows, populations, row_names),
         row_names,
         soft=target.soft,
     )

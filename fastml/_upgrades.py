@@ -43,10 +43,29 @@ def _from_2(state: State, classes: set[str]) -> None:
     if "TablePreprocessor" in classes and "_encoders" in state:
         state["_reading"] = None  # load_model fills it in, if the file's metadata has a schema
     if "NoiseAwareClassifier" in classes and "n_labels_" in state:
+        state["predictor_"] = _gather_predictor(state)
         state["_gives_best_label"] = False
         state["untagged_"] = state["untagged"]
         if "noise_model_" in state:
             _add_population(state["noise_model_"])
+
+
+def _gather_predictor(state: State) -> Any:
+    """Its parts were attributes of the classifier."""
+    from fastml.scoring import predictor  # it is built on the estimators' base
+
+    model: predictor.ScoreModel
+    if state["scorer_"] == "kernel":
+        model = predictor.KernelModel(
+            state.pop("_kernel"), state.pop("_weights"), state.pop("_intercept")
+        )
+    elif state["scorer_"] == "linear":
+        model = predictor.LinearModel(state.pop("_scaling"), state.pop("_linear"))
+    elif state["scorer_"] == "tree":
+        model = predictor.TreeModel(state.pop("_scaling"), state.pop("_tree"))
+    else:
+        model = predictor.EstimatorModel(state["estimator_"], state["n_labels_"])
+    return predictor.Predictor(model, state.pop("_calibration"))
 
 
 def _add_population(noise: Any) -> None:

@@ -9,9 +9,9 @@ from sklearn.pipeline import Pipeline
 
 from fastml.datasets import Dataset, Schema
 from fastml.partial import GiveawayWarning, NoiseAwareClassifier
-from fastml.partial._choose_scorer import linear_scorer_for
-from fastml.partial._giveaways import describe_giveaways
 from fastml.preprocessing import TablePreprocessor
+from fastml.scoring.choice import linear_scorer_for
+from fastml.scoring.giveaways import describe_giveaways
 
 _NAMES_SHOWN = 12
 

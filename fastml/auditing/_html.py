@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.arrays import pick
-from fastml.partial._cleaning import Request
+from fastml.audit.cleaning import Request
 
 _MAX_LISTED = 50
 _NEXT_ROWS = 20
@@ -31,7 +31,7 @@ def render(report: Any) -> str:
         rows=rows,
         noise=report.noise_model,
         is_lower_bound=report.noise_model.basis == "lower bound",
-        cleaning=report._clean(Request()),
+        cleaning=report.audit.cleaning(Request()),
         problems=report.problems[:_MAX_LISTED],
         labels=sorted(report.by_label(), key=lambda label: -label["n_tags"]),
         histogram=np.histogram(chances, _HISTOGRAM_BINS, (0, 1))[0].tolist(),

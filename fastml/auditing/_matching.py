@@ -1,19 +1,17 @@
 """Applies verdicts to a table: finds their rows and labels, and the rows that they speak for."""
 
 import os
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fastml._core.arrays import Bools
-from fastml._verdicts import Verdicts, check_verdicts
+from fastml._core.arrays import Bools, Indices
 from fastml.auditing._identity import Identities
-from fastml.auditing._rows import Rows, folded, tag_key
+from fastml.auditing._rows import Rows, tag_key
 from fastml.auditing._sampling import (
     Censuses,
     Fate,
@@ -23,6 +21,10 @@ from fastml.auditing._sampling import (
 )
 from fastml.auditing._verdict_file import Census, Verdict, fullest_censuses, read_verdicts
 from fastml.datasets._errors import quote_some
+from fastml.tags import Annotations, LabelSpace
+from fastml.tags.annotations import REVIEWER
+from fastml.tags.label_space import folded
+from fastml.tags.verified import add_verified
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Matched:
 
     given: Sequence[Verdict]
     # As `NoiseAwareClassifier.fit` takes them.
-    verdicts: Verdicts
+    annotations: Annotations
     # Why any of them could not be applied.
     problems: list[str]
     # True tags that were left out, because the table has no such label.
@@ -43,8 +45,15 @@ class Matched:
     earlier_tags: dict[int, list[str]] = field(default_factory=dict)
     has_stray_sample: bool = False
 
+    @property
+    def checked(self) -> dict[int, bool]:
+        """The rows that are checked whole, and whether each counts in a random sample."""
+        verdicts = self.annotations.verdicts
+        is_random = np.isin(verdicts.whole_rows, np.asarray(verdicts.random_rows))
+        return dict(zip(verdicts.whole_rows.tolist(), is_random.tolist(), strict=True))
+
     def require_applied(self) -> None:
-        if self.problems and not (len(self.verdicts.rows) or len(self.verdicts.whole_rows)):
+        if self.problems and not len(self.annotations.of(REVIEWER)):
             raise ValueError(
                 f"None of the {len(self.problems):,} verdicts applies to this table, so nothing "
                 f"is written. {self.problems[0]} Give the table and the --ignore that they were "
@@ -59,9 +68,7 @@ class Matcher:
         self.rows = rows
         self.identities = Identities(rows)
         self.censuses = Censuses(self.identities)
-        self._labels = defaultdict(list)
-        for j, name in enumerate(rows.data.label_names):
-            self._labels[folded(name)].append(j)
+        self._labels = LabelSpace(len(rows.data.label_names), rows.data.label_names)
 
     def read(
         self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
@@ -123,7 +130,7 @@ class Matcher:
             expected = true_tags + [
                 tag for tag in false_tags if tag not in (verdict.was_tagged or ())
             ]
-            unknown = [name for name in expected if folded(name) not in self._labels]
+            unknown = [name for name in expected if not self._labels.spellings(name)]
             if unknown and not skips_unknown_labels:
                 problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
                 continue
@@ -140,14 +147,18 @@ class Matcher:
                 cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
                 cells[row] |= dict.fromkeys(self._find_labels(row, false_tags), False)
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
-        checked = check_verdicts({**wholes, **singles}, [], self.rows.tags.shape, None, None)
-        assert checked is not None
-        matched = Matched(verdicts, checked, problems, skipped_tags)
+        matched = Matched(
+            verdicts, Annotations(self._labels, self.rows.tags), problems, skipped_tags
+        )
         for row, verdict in drawn.items():
             then = verdict.was_tagged
             if then is not None and tag_key(then) != self.identities.tag_keys[row]:
                 matched.earlier_tags[row] = then
-        self._add_samples(matched, drawn, handed_out)
+        random_rows, populations, retagged = self._find_samples(matched, drawn, handed_out)
+        annotations = add_verified(matched.annotations, {**wholes, **singles}, random_rows)
+        matched.annotations = replace(
+            annotations.with_earlier_tags(retagged), populations=populations
+        )
         return matched
 
     def _has_new_label(self, row: int, verdict: Verdict, seen: set[str]) -> bool:
@@ -156,9 +167,13 @@ class Matcher:
             return False
         return any(folded(tag) not in seen for tag in self.rows.tag_names(row))
 
-    def _add_samples(
+    def _find_samples(
         self, matched: Matched, drawn: dict[int, Verdict], handed_out: set[int]
-    ) -> None:
+    ) -> tuple[list[int], Indices, dict[int, list[int]]]:
+        """The random rows, each row's population, and the earlier tags to learn from.
+
+        It notes the censuses in `matched`.
+        """
         # Two files may list more or fewer of one census's members.
         fullest = fullest_censuses(matched.given)
         samples: dict[Census | None, dict[int, Verdict]] = defaultdict(dict)
@@ -195,11 +210,8 @@ class Matcher:
         is_as_drawn &= ~is_changed
         retagged = {row: tags for row, tags in matched.earlier_tags.items() if is_as_drawn[row]}
         memberships = [*(is_member for _, is_member in matched.censuses), *matched.spent]
-        matched.verdicts = matched.verdicts._replace(
-            random_rows=np.array(sorted(random_rows), np.intp),
-            populations=number_populations(memberships, len(self.rows)),
-            earlier_tags={row: self._find_labels(row, tags) for row, tags in retagged.items()},
-        )
+        earlier = {row: self._find_labels(row, tags) for row, tags in retagged.items()}
+        return random_rows, number_populations(memberships, len(self.rows)), earlier
 
     def _fate(
         self, matched: Matched, census: Census, sample: dict[int, Verdict], gone_share: float
@@ -213,20 +225,13 @@ class Matcher:
         return fate_of_sample(gone_share, n_drawn, n_drawn - len(sample), n_retagged, is_corrected)
 
     def _split_joined(self, names: list[str]) -> list[str]:
-        """People also join tags with commas. That is safe to undo if only the parts are labels."""
-        split: list[str] = []
-        for name in names:
-            parts = [part.strip() for part in re.split("[,|]", name) if part.strip()]
-            are_labels = all(folded(part) in self._labels for part in parts)
-            split += parts if are_labels and folded(name) not in self._labels else [name]
-        return split
+        return [part for name in names for part in self._labels.split_joined(name)]
 
     def _find_labels(self, row: int, names: list[str]) -> list[int]:
         """Of labels that differ only in case: those that the row has, or else the one named."""
         found = set()
         for name in names:
-            variants = self._labels.get(folded(name), [])
-            own = [j for j in variants if j in self.rows.tags_of(row)]
-            exact = [j for j in variants if self.rows.data.label_names[j] == name]
-            found.update(own or exact or variants[:1])
+            spellings = self._labels.spellings(name)
+            own = [j for j in spellings if j in self.rows.tags_of(row)]
+            found.update(own or spellings[:1])
         return sorted(found)

@@ -12,9 +12,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from fastml._atomic import PathLike, atomic_write
-from fastml._core.arrays import Bools, Indices, like, pick, to_dense
-from fastml._validation import check_integer, check_real
-from fastml.auditing import _patterns, _queue
+from fastml._core.arrays import Bools, like, to_dense
+from fastml._validation import check_integer
+from fastml.audit import Audit
+from fastml.audit.blocks import Ranked
+from fastml.audit.cleaning import Request
+from fastml.auditing import _patterns
 from fastml.auditing._fitting import fit_table, table_pipeline
 from fastml.auditing._html import render
 from fastml.auditing._matching import Matched, Matcher
@@ -22,8 +25,7 @@ from fastml.auditing._rows import Rows
 from fastml.auditing._verdict_file import COLUMNS, Census, Verdict, write_verdicts
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
 from fastml.datasets._align import without_columns
-from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier, NoiseModel
-from fastml.partial._cleaning import Request, below, clean, rank_cells
+from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier
 
 _N_SIMILAR = 2
 _N_FEATURES = 5
@@ -91,13 +93,14 @@ def audit(
     features = without_columns(matcher.rows.data, hidden)
     if model is None:
         model = table_pipeline(NoiseAwareClassifier(random_state=0), bool(features.text_columns))
-    extras: dict[str, Any] = {"verified": matched.verdicts}
+    extras: dict[str, Any] = {"verified": matched.annotations}
     if groups:
         extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
     model = clone(model)
     with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
         X = fit_table(model, features, log, **extras)
-    return Report(matcher, model, X, matched, model[-1].noise_model_, find_case_variants(dataset))
+    found = Audit(model[-1].noise_model_, matcher.rows.tags, features.label_names)
+    return Report(matcher, model, X, matched, found, find_case_variants(dataset))
 
 
 class Report:
@@ -111,6 +114,9 @@ class Report:
         Fitted to the corrected labels.
     noise_model : NoiseModel
         The shares of false and of missing tags, their intervals, and each cell's probability.
+    audit : Audit
+    annotations : Annotations
+        The tags and the verdicts, as one long table.
     problems : list of str
         Why any verdicts were not applied.
     """
@@ -121,44 +127,38 @@ class Report:
         model: Pipeline,
         X: Any,
         matched: Matched,
-        noise_model: NoiseModel,
+        audit: Audit,
         case_variants: list[list[str]],
     ) -> None:
         self._matcher = matcher
         self._rows = matcher.rows
         self._X = X
         self._matched = matched
-        self._tags = like(matcher.rows.tags, noise_model.proba)
-        self._random_rows: list[int] = np.asarray(matched.verdicts.random_rows).tolist()
+        self.audit = audit
+        self.annotations = matched.annotations
         self.data = matcher.rows.data
         self.model = model
-        self.noise_model = noise_model
+        self.noise_model = audit.noise
         self.case_variants = case_variants
         self.problems = matched.problems
 
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """A report with these verdicts in place of any others. It is quick: `model` stays."""
         matched = self._matcher.match(verdicts)
-        noise_model = self.noise_model.update(matched.verdicts)
-        return type(self)(
-            self._matcher, self.model, self._X, matched, noise_model, self.case_variants
-        )
+        audit = self.audit.update(matched.annotations)
+        return type(self)(self._matcher, self.model, self._X, matched, audit, self.case_variants)
 
     def false_tags(
         self, limit: int | None = 30, *, max_confidence: float = 1, evidence: bool = True
     ) -> list[Finding]:
         """The unchecked tags that are likeliest to be false, worst first."""
-        limit_of_doubt = check_real(max_confidence, "max_confidence", low=0, high=1)
-        listed = self._tags * below(self.noise_model.proba, limit_of_doubt)
-        return self._findings(rank_cells(self.noise_model.proba, listed, False, limit), evidence)
+        return self._findings(self.audit.false_tags(max_confidence, limit), evidence)
 
     def missing_tags(
         self, limit: int | None = 30, *, min_confidence: float = 0, evidence: bool = True
     ) -> list[Finding]:
         """The absent tags that are likeliest to be true, likeliest first."""
-        least = check_real(min_confidence, "min_confidence", low=0, high=1)
-        listed = (self.noise_model.proba > least) > self._tags
-        return self._findings(rank_cells(self.noise_model.proba, listed, True, limit), evidence)
+        return self._findings(self.audit.missing_tags(min_confidence, limit), evidence)
 
     def by_label(self) -> list[dict[str, Any]]:
         """For each label: its tags, the shares with any intervals, and what remains.
@@ -168,27 +168,32 @@ class Report:
         """
         noise = self.noise_model
         unjudged = set(self.model[-1].unjudged_labels_.tolist())
-        remaining = self._remaining
-        unknown = [None] * len(remaining)
-        columns = {
-            "label": self.data.label_names,
-            "n_tags": self._rows.tags.sum(axis=0).tolist(),
-            "is_judged": [j not in unjudged for j in range(len(remaining))],
-            "remaining": [
-                count if noise.basis == "random sample" and j not in unjudged else None
-                for j, count in enumerate(remaining.tolist())
-            ],
-        }
-        for kind in "false", "missing":
-            intervals = getattr(noise, f"{kind}_share_intervals")
-            columns[f"{kind}_share"] = getattr(noise, f"{kind}_share_by_label").tolist()
-            columns[f"{kind}_interval"] = unknown if intervals is None else intervals.tolist()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        n_tags = self._rows.tags.sum(axis=0)
+        is_sampled = noise.basis == "random sample"
+
+        def interval(intervals: Any, j: int) -> list[float] | None:
+            return None if intervals is None else intervals[j].tolist()
+
+        return [
+            {
+                "label": name,
+                "n_tags": int(n_tags[j]),
+                "is_judged": j not in unjudged,
+                "remaining": float(self.audit.remaining[j])
+                if is_sampled and j not in unjudged
+                else None,
+                "false_share": float(noise.false_share_by_label[j]),
+                "false_interval": interval(noise.false_share_intervals, j),
+                "missing_share": float(noise.missing_share_by_label[j]),
+                "missing_interval": interval(noise.missing_share_intervals, j),
+            }
+            for j, name in enumerate(self.data.label_names)
+        ]
 
     def confused_tags(self) -> list[tuple[str, str, float]]:
         """(A tag, a label, in about how many rows that tag is false while that label is true)."""
         names = self.data.label_names
-        pairs = _patterns.confused_labels(self._tags, self.noise_model.proba)
+        pairs = _patterns.confused_labels(self.audit.blocks.tags, self.noise_model.proba)
         return [(names[i], names[j], count) for i, j, count in pairs]
 
     def tags_spelt_alike(self) -> list[tuple[str, str]]:
@@ -205,10 +210,10 @@ class Report:
 
     def next_batch(self, n_rows: int = 100) -> list[Verdict]:
         """What to check next: a random sample first, then mostly suspects. They await verdicts."""
-        sampled = set(self._random_rows)
-        checked = {row: row in sampled for row in self._matched.verdicts.whole_rows.tolist()}
         batch = []
-        for row, is_random in islice(self._turns(checked), check_integer(n_rows, "n_rows", low=1)):
+        for row, is_random in islice(
+            self._turns(self._matched.checked), check_integer(n_rows, "n_rows", low=1)
+        ):
             verdict = self._blank_verdict(row, is_random)
             for name, text in self._rows.content(row).items():
                 verdict.notes[f"{name}_" if name.lower() in COLUMNS else name] = text
@@ -253,42 +258,25 @@ class Report:
             Remove only so many of the unchecked tags.
         """
         self._matched.require_applied()
-        return self._clean(Request(max_confidence, add_missing, worst=worst))
+        return self.audit.cleaning(Request(max_confidence, add_missing, worst=worst))
 
     def save_html(self, path: PathLike) -> None:
         """Write the report as one page with plots, which loads nothing from elsewhere."""
         with atomic_write(path) as file:
             file.write(render(self).encode(errors="replace"))
 
-    def _clean(self, request: Request) -> Cleaning:
-        return clean(self._tags, self.noise_model, request, self.data.label_names)
-
     def _with_labels(self, cleaning: Cleaning) -> Dataset:
         return replace(self.data, Y=like(cleaning.labels, self.data.Y).astype(np.int32))
 
     def _prepare(self) -> None:
         """Work out now what the page will ask for."""
-        _ = self._suspects, self._remaining, self._new_censuses
-
-    @cached_property
-    def _full_cleaning(self) -> Cleaning:
-        return self._clean(Request(add_missing=True))
-
-    @cached_property
-    def _remaining(self) -> Any:
-        return abs(self._full_cleaning.labels - self.noise_model.proba).sum(axis=0)
-
-    @cached_property
-    def _suspects(self) -> Indices:
-        return _queue.suspect_order(self._tags, self.noise_model)
+        _ = self.audit.suspect_rows, self.audit.remaining, self._new_censuses
 
     def _turns(
         self, checked: Mapping[int, bool], passed_over: Set[int] = frozenset()
     ) -> Iterator[tuple[int, bool]]:
         shuffled = self._matcher.identities.shuffled
-        return _queue.queue(
-            self.noise_model, shuffled, self._suspects, checked, passed_over, self._matched.spent
-        )
+        return self.audit.next_rows(shuffled, checked, passed_over, self._matched.spent)
 
     def _blank_verdict(self, row: int, is_random: bool) -> Verdict:
         """It records the row as it is now, and if it is random, the rows that it is drawn from."""
@@ -312,23 +300,24 @@ class Report:
         """Of each population that no sample speaks for."""
         found = []
         for place in range(len(self.noise_model.populations)):
-            is_member = self.noise_model._members(place)
+            is_member = self.noise_model.members(place)
             if not any(known[is_member].all() for _, known in self._matched.censuses):
                 census = self._matcher.censuses.take(is_member, self._matched.earlier_tags)
                 found.append((census, is_member))
         return found
 
-    def _findings(self, cells: tuple[Indices, Indices], with_evidence: bool) -> list[Finding]:
+    def _findings(self, cells: Ranked, with_evidence: bool) -> list[Finding]:
         rows = self._rows
         names = self.data.label_names
-        parts = *cells, pick(self.noise_model.proba, *cells)
         found = [
             Finding(i, rows.ids[i], names[j], proba, rows.content(i))
-            for i, j, proba in zip(*(part.tolist() for part in parts), strict=True)
+            for i, j, proba in zip(*(part.tolist() for part in cells), strict=True)
         ]
         if found and with_evidence and hasattr(classifier := self.model[-1], "explain"):
             terms = self.model[0].get_feature_names_out()
-            explanations = classifier.explain(self._X[cells[0]], cells[1], X_train=self._X, n=300)
+            explanations = classifier.explain(
+                self._X[cells.rows], cells.labels, X_train=self._X, n=300
+            )
             for finding, (with_tag, without, effects) in zip(found, explanations, strict=True):
                 finding.similar_with = [i for i, _ in with_tag if i != finding.row][:_N_SIMILAR]
                 finding.similar_without = [i for i, _ in without if i != finding.row][:_N_SIMILAR]

@@ -13,7 +13,6 @@ import numpy as np
 from fastml._atomic import PathLike, check_writable, remove_partial_files
 from fastml._core import threads
 from fastml._core.arrays import to_dense
-from fastml.auditing import _queue
 from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
 
@@ -135,13 +134,7 @@ class Review:
             checked = self._checked()
             is_learning = self._is_learning
         noise = report.noise_model
-        sampled = [row for row, is_random in checked.items() if is_random]
-        n_to_draw = 0
-        for place, population in enumerate(noise.populations):
-            is_member = noise._members(place)
-            n_open = population.n_rows - np.count_nonzero(is_member[list(checked)])
-            n_short = _queue.first_sample_size(population) - np.count_nonzero(is_member[sampled])
-            n_to_draw += int(np.clip(n_short, 0, n_open))
+        n_random = sum(checked.values())
         remaining = [
             (one["label"], one["remaining"]) for one in report.by_label() if one["is_judged"]
         ]
@@ -149,10 +142,10 @@ class Review:
             "n_rows": len(self._rows),
             "n_checked": len(checked),
             "is_learning": is_learning,
-            "n_random": len(sampled),
-            "first_sample": len(sampled) + n_to_draw,
+            "n_random": n_random,
+            "first_sample": n_random + report.audit.n_left_in_first_samples(checked),
             "shares": str(noise),
-            "cleaning": str(report._full_cleaning),
+            "cleaning": str(report.audit.full_cleaning),
             "problems": [*report.problems, *filter(None, [self._failure])],
             "remaining": remaining if noise.basis == "random sample" else None,
         }
@@ -173,13 +166,12 @@ class Review:
 
     def _checked(self) -> dict[int, bool]:
         """The rows that are checked whole, and whether each counts in a random sample."""
-        sampled = set(self.report._random_rows)
-        learnt = set(self.report._matched.verdicts.whole_rows.tolist())
+        learnt = self.report._matched.checked
         checked: dict[int, bool] = {}
         rows = self._other_rows + self._verdict_rows
         for row, verdict in zip(rows, self._others + self._verdicts, strict=True):
             if row is not None:
-                counts = row in sampled if row in learnt else verdict.is_random
+                counts = learnt.get(row, verdict.is_random)
                 checked[row] = checked.get(row, False) or counts
         return checked
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import to_dense
-from fastml._labels import check_label_matrix, sparse_labels
 from fastml.datasets import Dataset
 from fastml.preprocessing._columns import as_text
+from fastml.tags.label_space import folded
+from fastml.tags.matrices import check_label_matrix, sparse_labels
 
 MAX_COLUMNS_SHOWN = 12
 
@@ -71,10 +71,6 @@ class Rows:
                 content = np.nan_to_num(X[row, order] + 0.0).astype("<f8").tobytes()
             hashes.append(blake2b(content, digest_size=8).digest())
         return hashes
-
-
-def folded(name: str) -> str:
-    return normalize("NFC", name).casefold()
 
 
 def tag_key(names: Iterable[str]) -> str:

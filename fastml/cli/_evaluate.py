@@ -4,7 +4,6 @@ from argparse import Namespace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from fastml import metrics
 from fastml._core.arrays import Indices, Matrix
@@ -80,7 +79,7 @@ def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix,
     matched = Matcher(Rows(data)).read(
         arguments.verdicts, partial(note, arguments), skips_unknown_labels=True
     )
-    verdicts = matched.verdicts
+    verdicts = matched.annotations.verdicts
     rows = np.asarray(verdicts.random_rows)
     how = "drawn at random"
     if len(rows) < min(MIN_SAMPLE, len(verdicts.whole_rows)):
@@ -90,10 +89,8 @@ def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix,
         raise ValueError(
             "No verdict is on a whole row of this table. Give those that were made on it."
         )
-    cells = verdicts.rows, verdicts.labels
-    truth = sparse.csr_array((verdicts.is_true, cells), (data.X.shape[0], len(data.label_names)))
     heading = (
         f"Scored against the verdicts on {len(rows):,} rows {how}.\n"
         "A model that was fitted to these rows scores better on them than on new ones."
     )
-    return rows, truth[rows], heading
+    return rows, matched.annotations.confirmed[rows], heading

@@ -17,13 +17,12 @@ from sklearn.pipeline import Pipeline
 
 from fastml import datasets
 from fastml._atomic import atomic_write
-from fastml._cluster import Partitions, blocks_of, compute, shared, task
-from fastml._core.arrays import Matrix, pick
+from fastml._cluster import Partitions, compute, shared, task
+from fastml._core.arrays import Matrix
 from fastml._extras import require
-from fastml._labels import check_label_matrix
-from fastml._sharing import is_dask
 from fastml._training import Target
 from fastml._validation import check_features
+from fastml.audit.blocks import Blocks, tags_below
 from fastml.auditing._fitting import describe_untagged, fit_preprocessor
 from fastml.cli._data import read_options
 from fastml.cli._models import unfitted_pipeline
@@ -32,7 +31,7 @@ from fastml.datasets._align import union
 from fastml.datasets._digest import require_digest
 from fastml.datasets._load import load_labelled, parquet_files
 from fastml.partial import NoiseAwareClassifier
-from fastml.partial._cleaning import below, rank_cells
+from fastml.tags.matrices import check_label_matrix
 
 # The preprocessor learns from about so many rows, spread evenly over all files.
 _PREPROCESSED_ROWS = 20_000
@@ -94,12 +93,13 @@ def audit_files(arguments: Namespace) -> None:
         model = pipeline[-1]
         model.label_names_ = np.array(sample.label_names, dtype=object)
         cleaning = model.cleaning(max_confidence=arguments.max_confidence)
-        blocks = [
-            blocks_of(matrix) if is_dask(matrix) else parts.split(matrix)
-            for matrix in (model.label_confidence_, cleaning.labels)
-        ]
+        audit = model.audit_
+        confidence = audit.blocks.by_partition(model.label_confidence_, parts)
+        labels = audit.blocks.by_partition(cleaning.labels, parts)
         write = shared(partial(_write_audit, arguments, read, listed, cleaned))
-        n_suspects = sum(compute(task(write, *one) for one in zip(files, *blocks, strict=True)))
+        n_suspects = sum(
+            compute(task(write, *one) for one in zip(files, confidence, labels, strict=True))
+        )
     noise = model.noise_model_
     if arguments.json:
         summary = {
@@ -175,13 +175,14 @@ def _write_audit(
 
     data = read(file)
     least = 0.5 if arguments.max_confidence is None else arguments.max_confidence
-    rows, labels = rank_cells(confidence, below(confidence, least), False, None)
+    blocks = Blocks(confidence > 0, confidence)
+    rows, labels, chances = blocks.rank(partial(tags_below, least), False, None)
     if listed:
         suspects = {
             "row": rows + 1,
             "id": np.array(data.ids)[rows] if data.ids else (rows + 1).astype(str),
             "tag": np.array(data.label_names)[labels],
-            "confidence": pick(confidence, rows, labels),
+            "confidence": chances,
         }
         with atomic_write(listed / f"{file.stem}.parquet") as output:
             pd.DataFrame(suspects).to_parquet(output, index=False)

@@ -64,7 +64,7 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
             )
         matched = Matcher(Rows(data)).read(arguments.verdicts, partial(note, arguments))
         matched.require_applied()
-        extras = {"verified": matched.verdicts}
+        extras = {"verified": matched.annotations}
     pipeline = unfitted_pipeline(arguments, method, data)
     fit_table(pipeline, data, partial(note, arguments), **extras)
     pipeline[-1].set_params(verbose=False)

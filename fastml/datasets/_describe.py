@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._labels import check_label_matrix, sparse_labels
 from fastml.datasets._dataset import Dataset
+from fastml.tags.matrices import check_label_matrix, sparse_labels
 
 
 def describe(data: Dataset) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastml._labels import check_label_matrix
 from fastml.metrics._inputs import relative_weights
 from fastml.metrics._ranking import Convention, Ranking
 from fastml.metrics._sets import Agreement
+from fastml.tags.matrices import check_label_matrix
 
 
 def evaluate(

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastml._core.arrays import Bools, Floats, Indices, to_dense
-from fastml._labels import LabelMatrix, dense_labels
 from fastml._memory import row_blocks
 from fastml._validation import as_numbers, canonical_csr, check_weights
+from fastml.tags.matrices import LabelMatrix, dense_labels
 
 
 class TopK(NamedTuple):

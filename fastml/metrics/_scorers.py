@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastml._labels import encode_tags, read_tag_lists
 from fastml.metrics import _ranking, _sets, _top_k
+from fastml.tags.matrices import encode_tags, read_tag_lists
 
 
 class _Metric(NamedTuple):

@@ -9,13 +9,13 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from fastml._labels import check_labels
 from fastml._wrapping import final_step, with_seed
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Protocol, Record, observed_labels
 from fastml.model_selection._split import MultilabelStratifiedKFold
 from fastml.model_selection._store import data_key
 from fastml.preprocessing import TablePreprocessor
+from fastml.tags.matrices import check_labels
 
 Levels = Sequence[float | None]
 

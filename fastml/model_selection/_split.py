@@ -12,13 +12,13 @@ from sklearn.utils import check_consistent_length, check_random_state, indexable
 
 from fastml import _core
 from fastml._core.arrays import Floats, Indices, Matrix
-from fastml._labels import (
+from fastml._validation import check_groups, check_integer, check_real, take_rows
+from fastml.tags.matrices import (
     check_label_matrix,
     encode_tags,
     read_tag_lists,
     sparse_labels,
 )
-from fastml._validation import check_groups, check_integer, check_real, take_rows
 
 
 class MultilabelStratifiedKFold(BaseCrossValidator):

@@ -1,19 +1,19 @@
 """The audit as its users read it: ranked lists of wrong tags, and the cleaned labels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastml import _fields as f
 from fastml._classifier import PartialLabelClassifier
-from fastml._cluster import blocks_of, compute, task
-from fastml._core.arrays import Matrix, like, pick
-from fastml._sharing import is_dask
+from fastml._core.arrays import Matrix, like
 from fastml._validation import check_real
-from fastml.partial._cleaning import Cleaning, Request, below, clean, cleaned_labels, rank_cells
-from fastml.partial._noise_model import NOISE_MODEL_FIELD, NoiseModel
+from fastml.audit import Audit, Cleaning
+from fastml.audit.blocks import Blocks, Ranked, tags_below
+from fastml.audit.cleaning import Request
+from fastml.noise.model import NoiseModel, noise_model_field
 
 
 class SuspectLabel(NamedTuple):
@@ -29,34 +29,27 @@ class SuspectLabel(NamedTuple):
     label_name: str
 
 
-def _rank_with_values(proba: Matrix, listed: Matrix, *order: Any) -> tuple[Any, ...]:
-    rows, labels = rank_cells(proba, listed, *order)
-    return rows, labels, pick(proba, rows, labels)
-
-
-def _rank_partitions(
-    proba: Any, listed: Any, likeliest_first: bool, limit: int | None
-) -> tuple[Any, ...]:
-    """Each partition ranks its own cells, and only those are gathered."""
-    pairs = zip(blocks_of(proba), blocks_of(listed), strict=True)
-    ranked = compute(task(_rank_with_values, *pair, likeliest_first, limit) for pair in pairs)
-    rows, labels, values = map(np.concatenate, zip(*ranked, strict=True))
-    rows += np.repeat(np.cumsum([0, *proba.chunks[0][:-1]]), [len(own[0]) for own in ranked])
-    order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
-    return rows[order], labels[order], values[order]
-
-
 class AuditingClassifier(PartialLabelClassifier):
     """A classifier whose fit leaves a `noise_model_`, which these methods read."""
 
     _fitted: ClassVar[dict[str, f.Check]] = {
         "label_confidence_": f.diagnostic(f.probability_matrix("rows", "labels")),
-        "noise_model_": f.diagnostic(NOISE_MODEL_FIELD),
+        "noise_model_": f.diagnostic(noise_model_field),
         "row_names_": f.diagnostic(f.names("rows")),
         "unjudged_labels_": f.integers("unjudged", below="labels"),
     }
     noise_model_: NoiseModel
     label_confidence_: Matrix
+
+    @property
+    def audit_(self) -> Audit:
+        noise = self.noise_model_
+        tags = (
+            self.label_confidence_ > 0
+            if noise.is_on_cluster
+            else noise.table.layout.matrix(noise.table.tags)
+        )
+        return Audit(noise, tags, self._names(None, self.n_labels_, "label_names"))
 
     @property
     def label_proba_(self) -> Matrix:
@@ -89,9 +82,11 @@ class AuditingClassifier(PartialLabelClassifier):
         list of named tuples (row, label, confidence, row_name, label_name)
         """
         self._require_audit("label_confidence_")
-        proba = self.label_confidence_
-        listed = below(proba, check_real(max_confidence, "max_confidence", low=0, high=1))
-        return self._ranked(proba, listed, False, limit, row_names, label_names)
+        if hasattr(self, "noise_model_"):
+            found = self.audit_.false_tags(max_confidence, limit)
+        else:
+            found = self._tags_alone().rank(_under(max_confidence), False, limit)
+        return self._named(found, row_names, label_names)
 
     def missing_labels(
         self,
@@ -116,8 +111,8 @@ class AuditingClassifier(PartialLabelClassifier):
         -------
         list of named tuples (row, label, confidence, row_name, label_name)
         """
-        listed = self._missing(min_confidence)
-        return self._ranked(self.noise_model_.proba, listed, True, limit, row_names, label_names)
+        self._require_audit("noise_model_")
+        return self._named(self.audit_.missing_tags(min_confidence, limit), row_names, label_names)
 
     def cleaned_labels(
         self,
@@ -147,14 +142,14 @@ class AuditingClassifier(PartialLabelClassifier):
             Or a csr_array or a Dask array, if `label_confidence_` is one.
         """
         self._require_audit("label_confidence_")
-        if not (add_missing or hasattr(self, "noise_model_")):  # format 1 has only confidences
-            least = 0.5 if max_confidence is None else max_confidence
-            suspects = below(
-                self.label_confidence_, check_real(least, "max_confidence", low=0, high=1)
+        if not (add_missing or hasattr(self, "noise_model_")):
+            blocks = self._tags_alone()
+            suspects = blocks.matrix(
+                _under(0.5 if max_confidence is None else max_confidence), bool
             )
-            return self._like_y((self.label_confidence_ > 0) > suspects)
-        request = Request(max_confidence, add_missing, min_confidence)
-        labels = cleaned_labels(self._audited_tags(), self.noise_model_, request)
+            return self._like_y(blocks.tags > suspects)
+        self._require_audit("noise_model_")
+        labels = self.audit_.cleaned_labels(Request(max_confidence, add_missing, min_confidence))
         return self._like_y(like(labels, self.label_confidence_))
 
     def cleaning(
@@ -165,39 +160,19 @@ class AuditingClassifier(PartialLabelClassifier):
         min_confidence: float | None = None,
     ) -> Cleaning:
         """`cleaned_labels` as booleans, with the true tags that they are expected to lose."""
-        request = Request(max_confidence, add_missing, min_confidence)
-        tags = self._audited_tags()
-        return clean(
-            tags, self.noise_model_, request, self._names(None, self.n_labels_, "label_names")
-        )
-
-    def _audited_tags(self) -> Matrix:
         self._require_audit("noise_model_")
-        if is_dask(self.label_confidence_):
-            return self.label_confidence_ > 0
-        table = self.noise_model_._table
-        return table.layout.matrix(table.tags)
+        return self.audit_.cleaning(Request(max_confidence, add_missing, min_confidence))
 
-    def _missing(self, min_confidence: float) -> Matrix:
-        self._require_audit("noise_model_")
-        least = check_real(min_confidence, "min_confidence", low=0, high=1)
-        proba = self.noise_model_.proba
-        return (proba > least) > like(self.label_confidence_ > 0, proba)
+    def _tags_alone(self) -> Blocks:
+        """All that a file of format 1 has of its audit."""
+        return Blocks(self.label_confidence_ > 0, self.label_confidence_)
 
-    def _ranked(
-        self,
-        proba: Matrix,
-        listed: Matrix,
-        likeliest_first: bool,
-        limit: int | None,
-        row_names: Sequence[Any] | None,
-        label_names: Sequence[Any] | None,
+    def _named(
+        self, found: Ranked, row_names: Sequence[Any] | None, label_names: Sequence[Any] | None
     ) -> list[SuspectLabel]:
-        row_names = self._names(row_names, proba.shape[0], "row_names")
+        row_names = self._names(row_names, self.label_confidence_.shape[0], "row_names")
         label_names = self._names(label_names, self.n_labels_, "label_names")
-        rank = _rank_partitions if is_dask(proba) else _rank_with_values
-        found = rank(proba, listed, likeliest_first, limit)
-        cells = zip(*(part.tolist() for part in found), strict=True)
+        cells = zip(found.rows.tolist(), found.labels.tolist(), found.proba.tolist(), strict=True)
         return [SuspectLabel(i, j, p, str(row_names[i]), str(label_names[j])) for i, j, p in cells]
 
     def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
@@ -213,3 +188,7 @@ class AuditingClassifier(PartialLabelClassifier):
                 "default. Fit it again, and save it with for_prediction=False or `fastml fit "
                 "--keep-audit`. A fit on a cluster, or by a release before 0.2, cannot keep it."
             )
+
+
+def _under(max_confidence: float) -> Any:
+    return partial(tags_below, check_real(max_confidence, "max_confidence", low=0, high=1))

@@ -1,13 +1,12 @@
 """A classifier that models how false candidates arise, and audits its training labels."""
 
 import warnings
-from math import prod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import expit, logit
+from scipy.special import logit
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
@@ -23,11 +22,6 @@ from fastml._core.arrays import (
     Floats,
     Indices,
     Matrix,
-    column_sums,
-    like,
-    nonzeros_by_column,
-    pick,
-    to_dense,
 )
 from fastml._parameters import (
     COUNT,
@@ -39,49 +33,25 @@ from fastml._parameters import (
     SHARE_BELOW_ONE,
     words,
 )
-from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
-from fastml._solvers.kernels import Kernel, kernel_field
 from fastml._solvers.label_sets import in_top_k
-from fastml._solvers.layout import Shortlist
-from fastml._solvers.many_labels.label_tree import Forest, forest_field
-from fastml._solvers.many_labels.one_vs_rest import (
-    ONE_VS_REST_FIELD,
-    UNIT_ROWS_FIELD,
-    OneVsRest,
-    UnitRows,
-)
-from fastml._solvers.noise import MAX_LOGIT
 from fastml._training import Target, TrainingData
 from fastml._validation import check_integer, take_rows
-from fastml._verdicts import find_labels
-from fastml._wrapping import WrappingClassifier, multilabel_model, probable_scores
+from fastml._wrapping import WrappingClassifier
+from fastml.audit.correction import Corrected, correct
+from fastml.audit.results import Results, predict_unknown_rows
+from fastml.noise import NoiseModel
 from fastml.partial._audit import AuditingClassifier
-from fastml.partial._choose_scorer import make_scorer, needs_kernel
-from fastml.partial._cluster_scorer import ClusterScorer
-from fastml.partial._correction import correct
 from fastml.partial._cuts import choose_cuts, sample_held_out, warn_if_few_tags
-from fastml.partial._explanation import Explanation, KernelExplainer, LinearExplainer, explain_rows
-from fastml.partial._giveaways import describe_giveaways
-from fastml.partial._linear_scorers import BEAM_WIDTH
-from fastml.partial._noise_model import NoiseModel
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
-from fastml.partial._untagged import (
-    confirmed_labels,
-    every_row_has_a_label,
-    ignore_untagged,
-    look_unknown,
-)
-
-# The audit of sparse labels is given as dense matrices up to this many cells.
-_MAX_DENSE_RESULT = 2**28
-_MODEL_FIELDS = {
-    "kernel": {"_kernel", "_weights", "_intercept"},
-    "linear": {"_scaling", "_linear"},
-    "tree": {"_scaling", "_tree"},
-    "estimator": {"estimator_"},
-}
+from fastml.partial._untagged import every_row_has_a_label, ignore_untagged, look_unknown
+from fastml.scoring import FoldScorer, Predictor
+from fastml.scoring.choice import make_scorer, needs_kernel
+from fastml.scoring.explanation import Explanation, explain_rows, explainer_for
+from fastml.scoring.giveaways import describe_giveaways
+from fastml.scoring.predictor import EstimatorModel, predictor_field
+from fastml.tags import LabelSpace
 
 
 class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, ProbabilisticClassifier):
@@ -103,12 +73,14 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         Use this model's out-of-fold scores instead of a `scorer`. One that takes a
         single label is fitted once for each. It is refitted only to what verdicts or
         `true_labels_per_row` correct.
-    scorer : {"auto", "kernel", "linear", "tree"}, default="auto"
+    scorer : {"auto", "kernel", "linear", "tree"} or a subclass of FoldScorer, default="auto"
         Kernel ridge regression, the models of `LinearOneVsRest`, or those of `LabelTree`. "auto"
         takes linear models for text, which then keep no training rows, and a kernel for dense
         features or if `rank` is given. For over 3,000 rows of other sparse features, it compares
         the two on a sample. With over 200 labels and 33 million cells it takes linear models, or
         trees from 3,001 labels; the audit then covers each row's tags and its 20 likeliest labels.
+    noise_model : subclass of NoiseModel, optional
+        Your own model of how the tags differ from the true labels.
     threshold : "auto", float, "f1" or "macro_f1", default="auto"
         The probability above which `predict` gives a label. "auto" is 0.5, and where every
         training row has a tag and no verdict says otherwise, each row gets at least its best label.
@@ -144,6 +116,10 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     Attributes
     ----------
     scorer_ : {"kernel", "linear", "tree", "estimator"}
+    predictor_ : Predictor
+        All that prediction needs, besides the thresholds.
+    audit_ : Audit
+        What `suspect_labels`, `missing_labels` and `cleaned_labels` ask.
     thresholds_ : ndarray of shape (n_labels,)
     untagged_ : {"negative", "ignore"}
         What the rows without candidates were taken for.
@@ -186,7 +162,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **PartialLabelClassifier._parameter_constraints,
         "estimator": ESTIMATOR,
-        "scorer": [words("auto", "kernel", "linear", "tree")],
+        "scorer": [words("auto", "kernel", "linear", "tree"), type],
+        "noise_model": [type, None],
         "threshold": [SHARE, words("auto", "f1", "macro_f1")],
         "min_precision": [SHARE, None],
         "false_candidate_rate": [
@@ -203,19 +180,13 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "random_state": ["random_state"],
     }
     _fitted: ClassVar[dict[str, f.Check]] = {
-        "_calibration": CALIBRATION_FIELD,
-        "scorer_": f.one_of(*_MODEL_FIELDS),
+        "predictor_": predictor_field,
+        "scorer_": f.text,
         "thresholds_": f.probabilities("labels"),
         "_gives_best_label": f.boolean,
         "untagged_": f.one_of("negative", "ignore"),
-        "_scaling": f.optional(UNIT_ROWS_FIELD),
-        "_linear": f.optional(ONE_VS_REST_FIELD),
-        "_tree": f.optional(forest_field),
-        "estimator_": f.optional(multilabel_model),
+        "estimator_": f.optional(f.checked_later),
         "rank_": f.optional(f.count("points")),
-        "_kernel": f.optional(kernel_field),
-        "_weights": f.optional(f.floats("points", "labels")),
-        "_intercept": f.optional(f.floats("labels")),
         "_point_rows": f.diagnostic(f.integers("points")),
         "kernel_": f.optional(f.text),
         "scaling_": f.optional(f.text),
@@ -227,19 +198,15 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     false_candidate_rate_: float | Floats
     false_candidate_rate_interval_: tuple[float, float] | None
-    _calibration: Calibration
-    _scaling: UnitRows
-    _linear: OneVsRest
-    _tree: Forest
-    _kernel: Kernel
-    _weights: Floats
+    predictor_: Predictor
     _point_rows: Indices
 
     def __init__(
         self,
         *,
         estimator: Any = None,
-        scorer: Literal["auto", "kernel", "linear", "tree"] = "auto",
+        scorer: Literal["auto", "kernel", "linear", "tree"] | type[FoldScorer] = "auto",
+        noise_model: type[NoiseModel] | None = None,
         threshold: float | Literal["auto", "f1", "macro_f1"] = "auto",
         min_precision: float | None = None,
         false_candidate_rate: Literal["auto"] | ArrayLike = "auto",
@@ -254,6 +221,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     ) -> None:
         self.estimator = estimator
         self.scorer = scorer
+        self.noise_model = noise_model
         self.threshold = threshold
         self.min_precision = min_precision
         self.false_candidate_rate = false_candidate_rate
@@ -305,7 +273,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         extras = {"verified": verified, "random_rows": random_rows, "populations": populations}
         return self._fit_to(X, y, sample_weight=sample_weight, groups=groups, **extras)
 
-    @available_if(lambda self: self.estimator is None)
+    @available_if(lambda self: self.estimator is None and isinstance(self.scorer, str))
     def explain(
         self, X: Any, labels: Any = None, *, X_train: Any = None, n: int = 5
     ) -> list[Explanation]:
@@ -331,24 +299,18 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             Each is a list of (position, similarity or effect), the strongest first.
         """
         self._require_audit("noise_model_")
-        self.noise_model_._require_rows("explain")
+        table = self.noise_model_.table
         labels = self.predict_top_k(X, 1).indices[:, 0] if labels is None else labels
         X = self._check_rows(X)
-        table = self.noise_model_._table
         wanted = np.broadcast_to(np.array(labels, object), X.shape[0])
-        positions = find_labels(wanted, self.n_labels_, getattr(self, "label_names_", None))
+        space = LabelSpace(self.n_labels_, getattr(self, "label_names_", None))
+        positions = [space.find(label) for label in wanted]
         known = None if X_train is None else self._check_rows(X_train)
         if known is not None and known.shape[0] != len(table.weights):
             raise ValueError(
                 f"X_train must be the {len(table.weights):,} rows that were given to fit."
             )
-        explainer = (
-            KernelExplainer(self._kernel, self._weights, self._calibration, self._point_rows)
-            if self.scorer_ == "kernel"
-            else LinearExplainer(
-                self._scaling, getattr(self, f"_{self.scorer_}"), self._calibration
-            )
-        )
+        explainer = explainer_for(self.predictor_, getattr(self, "_point_rows", None))
         tags = table.layout.matrix(table.tags)
         return explain_rows(explainer, X, positions, known, tags, check_integer(n, "n", low=1))
 
@@ -360,19 +322,16 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)
-        present = {
-            name for names in _MODEL_FIELDS.values() for name in names if hasattr(self, name)
-        }
-        f.require(present == _MODEL_FIELDS[self.scorer_], "it needs one model of the labels")
         if hasattr(self, "_point_rows"):
             f.require(self._point_rows.max() < sizes.get("rows", 0), "_point_rows is out of range")
-        f.require(hasattr(self, "estimator_") or not self._passes_input, "its scorer needs numbers")
-        is_plain = self._calibration.mixing is None and not self._calibration.competition
-        f.require(is_plain or self.scorer_ != "tree", "a tree's labels cannot be mixed")
+        model = self.predictor_.model
+        estimator = model.estimator if isinstance(model, EstimatorModel) else None
+        f.require(getattr(self, "estimator_", None) is estimator, "estimator_ is not its model")
+        f.require(estimator is not None or not self._passes_input, "its scorer needs numbers")
 
     def _uses_cluster(self) -> bool:
         is_plain = self.true_labels_per_row is None and self.untagged != "ignore"
-        return is_plain and self.estimator is None
+        return is_plain and self.estimator is None and self.noise_model is None
 
     def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
         """A low-rank kernel leaves the rows where they are. Other scorers need them all."""
@@ -399,11 +358,15 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     def _fit(self, data: TrainingData) -> None:
         if self.min_precision is not None and self.threshold not in ("auto", 0.5):
             raise ValueError("threshold and min_precision both set the cut. Give only one.")
-        is_unknown: Bools = np.zeros(len(data.weights), bool)
+        if isinstance(self.scorer, type) and not issubclass(self.scorer, FoldScorer):
+            raise ValueError("scorer must be a name, or a subclass of fastml.scoring.FoldScorer.")
+        noise_class = self.noise_model or NoiseModel
+        if not issubclass(noise_class, NoiseModel):
+            raise ValueError("noise_model must be a subclass of fastml.noise.NoiseModel.")
         self.untagged_ = "negative"
         if self._ignores_untagged(data):
             self.untagged_ = "ignore"
-            data, is_unknown = ignore_untagged(data)
+            data = ignore_untagged(data)
         if (n_rows := np.count_nonzero(data.weights)) < 2:
             raise ValueError(
                 f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
@@ -435,25 +398,22 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         else:
             trusted |= rates == 0
             rates = np.where(judged, rates, 0.0)
-        table = scorer.table(rates)
-        if table.weights[~is_unknown].any():  # tags that only a verdict gave show no noise
-            table.weights = np.where(is_unknown, 0.0, table.weights)
-        noise, self._calibration, logits = correct(scorer, table, trusted, self.true_labels_per_row)
+        corrected = correct(scorer, noise_class, rates, trusted, self.true_labels_per_row)
+        self.predictor_ = corrected.predictor
         self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
-        self._choose_thresholds(data, noise, logits)
-        if isinstance(scorer, ClusterScorer):
-            self.__dict__.update(scorer.audit_attributes(noise))
-        else:
-            del scorer, table, logits
-            self._record_audit(noise, data, is_unknown & (data.weights == 0))
+        self._choose_thresholds(data, corrected)
+        results = corrected.results
+        del scorer, corrected  # their scores are large
+        self._record_audit(results, data)
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:
             self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate_and_interval(
                 self.noise_model_, estimate, train
             )
 
-    def _choose_thresholds(self, data: TrainingData, noise: NoiseModel, logits: Floats) -> None:
-        held_out = sample_held_out(noise._table.layout, logits, noise.proba, data.weights)
+    def _choose_thresholds(self, data: TrainingData, corrected: Corrected) -> None:
+        noise = corrected.results.noise
+        held_out = sample_held_out(noise.table.layout, corrected.logits, noise.proba, data.weights)
         self._gives_best_label = False
         if self.min_precision is not None:
             self.thresholds_ = choose_cuts(self.min_precision, *held_out)
@@ -481,33 +441,17 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         self.false_candidate_rate_interval_ = None
         return np.broadcast_to(rates, self.n_labels_)
 
-    def _record_audit(self, noise: NoiseModel, data: TrainingData, is_ignored: Bools) -> None:
-        self.noise_model_ = noise
-        proba = noise.proba
-        counted = (data.weights > 0).astype(float)
-        confidence = proba * (like(data.labels, proba) + like(confirmed_labels(data), proba))
-        # Once verdicts show that tags are missing, a label that nobody tagged may still be true.
-        if noise.has_learnt:
-            possible = proba
-            certain = column_sums(proba == 1, counted)
-        else:
-            possible = confidence
-            certain = column_sums(confidence > 0, counted)
-        self._never_on = np.flatnonzero(nonzeros_by_column(possible, counted) == 0)
-        self._always_on = np.flatnonzero(certain == counted.sum())
-        stays_sparse = sparse.issparse(data.labels) and prod(proba.shape) > _MAX_DENSE_RESULT
-        self.label_confidence_ = confidence if stays_sparse else to_dense(confidence)
+    def _record_audit(self, results: Results, data: TrainingData) -> None:
+        self.noise_model_ = results.noise
+        self.label_confidence_, self._never_on, self._always_on = results.finish()
         if data.row_names is not None:
             self.row_names_ = np.array(data.row_names, dtype=object)
-        if is_ignored.any() and sparse.issparse(proba):  # the lack of a tag says nothing there
-            rows = np.flatnonzero(is_ignored)
-            layout, index = noise._table.layout.take(rows)
-            i, j = layout.cells()
-            is_open = pick(proba, rows[i], j) > 0
-            proba[rows[i[is_open]], j[is_open]] = expit(noise._table.logits[index][is_open])
-        elif is_ignored.any():
-            logits = self._decision_function(take_rows(data.X, np.flatnonzero(is_ignored)))
-            proba[is_ignored] = np.where(proba[is_ignored] > 0, expit(self._finish(logits)), 0)
+        rows = np.flatnonzero(data.annotations.is_unknown & (data.weights == 0))
+        if len(rows) and sparse.issparse(results.noise.proba):
+            predict_unknown_rows(results.noise, rows, None)
+        elif len(rows):
+            logits = self._finish(self._decision_function(take_rows(data.X, rows)))
+            predict_unknown_rows(results.noise, rows, logits)
 
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
         scores = self._finish(scores, labels)
@@ -522,19 +466,10 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         return scores, chosen
 
     def _searches(self) -> bool:
-        return self.scorer_ == "tree"
+        return self.predictor_.searches
 
     def _search(self, X: Matrix) -> Matrix:
-        found = self._tree.search(self._scaling(X), BEAM_WIDTH)
-        layout = Shortlist.of(found)
-        logits = self._calibration(np.log(found.data, dtype=float), layout)
-        return layout.matrix(np.maximum(logits, 1 - MAX_LOGIT))
+        return self.predictor_.search(X)
 
     def _decision_function(self, X: Matrix) -> Floats:
-        if self.scorer_ == "tree":
-            return self._searched_scores(X)
-        if self.scorer_ == "linear":
-            return self._calibration(self._linear(self._scaling(X)))
-        if self.scorer_ == "kernel":
-            return self._calibration(self._kernel.expand(X, self._weights) + self._intercept)
-        return self._calibration(probable_scores(self.estimator_, X, self.n_labels_))
+        return self.predictor_.log_odds(X)

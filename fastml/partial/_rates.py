@@ -10,7 +10,7 @@ from fastml._core.arrays import Floats, column_means
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
 from fastml._training import TrainingData
 from fastml._validation import check_rates
-from fastml.partial._noise_model import NoiseModel
+from fastml.noise.model import NoiseModel
 
 _WIDEST_INTERVAL = 0.25
 

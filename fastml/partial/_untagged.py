@@ -1,4 +1,4 @@
-"""Rows that nobody has tagged yet, and the tags that verdicts add."""
+"""Rows without a tag, which have no label or have not been looked at."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from fastml._cluster import SampledRows
@@ -14,10 +13,10 @@ from fastml._core.arrays import (
     Bools,
     Floats,
     Indices,
-    Matrix,
     like,
     nonzeros_by_column,
     pick,
+    scale_rows,
     to_dense,
 )
 from fastml._folds import make_folds, multilabel_out_of_fold
@@ -76,46 +75,37 @@ def look_unknown(data: TrainingData, estimator: Any) -> bool:
     return bool(difference < _LIKENESS * untagged_share * label_skill)
 
 
-def ignore_untagged(data: TrainingData) -> tuple[TrainingData, Bools]:
-    """Give such rows no weight unless a verdict tags them or clears them. Say which they were."""
+def ignore_untagged(data: TrainingData) -> TrainingData:
+    """Note such rows as unknown, and give them no weight unless a verdict tags or clears them."""
     is_untagged = data.labels.sum(axis=1) == 0
-    tags = data.labels + like(confirmed_labels(data, is_untagged), data.labels)
+    annotations = data.annotations.with_unknown_rows(np.flatnonzero(is_untagged))
+    added = scale_rows(annotations.confirmed, is_untagged)
+    added.eliminate_zeros()
+    tags = data.labels + like(added, data.labels)
     is_known: Any = tags.sum(axis=1) > 0
-    if data.verdicts is not None:
-        is_known[data.verdicts.whole_rows] = True
+    is_known[annotations.verdicts.whole_rows] = True
     if not is_known.all():
-        data = replace(data, sample_weight=data.weights * is_known)
-    return replace(data, labels=tags), is_untagged
+        data = replace(data, sample_weight=np.where(is_known, data.weights, 0.0))
+    return replace(data, labels=tags, said=annotations)
 
 
 def every_row_has_a_label(data: TrainingData) -> bool:
     """Whether each row that counts has a tag, once the verdicts are applied."""
     if isinstance(data.X, SampledRows):
         return data.X.parts.survey.n_untagged == 0
-    n_tags = (data.labels + like(confirmed_labels(data), data.labels)).sum(axis=1)
-    if (verdicts := data.verdicts) is not None:
-        refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)
-        n_tags -= np.bincount(verdicts.rows[refuted], minlength=len(n_tags))
-        n_tags[np.setdiff1d(verdicts.whole_rows, verdicts.rows[verdicts.is_true])] = 0
+    verdicts = data.annotations.verdicts
+    n_tags = (data.labels + like(data.annotations.confirmed, data.labels)).sum(axis=1)
+    refuted = ~verdicts.is_true & pick(data.labels, verdicts.rows, verdicts.labels)
+    n_tags -= np.bincount(verdicts.rows[refuted], minlength=len(n_tags))
+    n_tags[np.setdiff1d(verdicts.whole_rows, verdicts.rows[verdicts.is_true])] = 0
     return bool(n_tags[data.weights > 0].all())
-
-
-def confirmed_labels(data: TrainingData, in_rows: Bools | None = None) -> Matrix:
-    """The labels that verdicts call true, as CSR."""
-    if (verdicts := data.verdicts) is None:
-        return sparse.csr_array(data.labels.shape, dtype=bool)
-    wanted = verdicts.is_true & (True if in_rows is None else in_rows[verdicts.rows])
-    cells = verdicts.rows[wanted], verdicts.labels[wanted]
-    return sparse.csr_array((wanted[wanted], cells), data.labels.shape)
 
 
 def _were_found_empty(data: TrainingData) -> bool:
     """Whether a person has checked some untagged rows, and mostly found no label for them."""
-    if data.verdicts is None:
-        return False
-    rows = data.verdicts.whole_rows
+    rows = data.annotations.verdicts.whole_rows
     rows = rows[data.labels[rows].sum(axis=1) == 0]
-    n_empty = int(np.count_nonzero(confirmed_labels(data)[rows].sum(axis=1) == 0))
+    n_empty = int(np.count_nonzero(data.annotations.confirmed[rows].sum(axis=1) == 0))
     return n_empty >= _MIN_EXAMPLES and n_empty > len(rows) / 2
 
 

@@ -23,11 +23,15 @@ from fastml.persistence._members import Members
 from fastml.persistence._registry import RECORDS, estimators
 
 _RECORD_NAMES = {cls: name for name, cls in RECORDS.items()}
+# One of these that a model holds twice is written once, and then named by its number.
+_SHAREABLE = ("estimator", "pipeline", "foreign")
 
 
 class Encoder:
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
+        # The number of each estimator that is written, by its id. They are held to keep the ids.
+        self._written: dict[int, tuple[int, Any]] = {}
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, range) or type(value).__name__ in ("Index", "RangeIndex"):
@@ -39,7 +43,11 @@ class Encoder:
             return value
         if kind is list:
             return [self(item) for item in value]
+        if id(value) in self._written:
+            return {"type": "same", "number": self._written[id(value)][0]}
         name, fields = self._node(value)
+        if name in _SHAREABLE:
+            self._written[id(value)] = len(self._written), value
         return {"type": name, **fields}
 
     def _node(self, value: Any) -> tuple[str, dict[str, Any]]:
@@ -97,13 +105,22 @@ class Decoder:
         self._version = version
         self._trusted = trusted
         self._check_versions = check_versions
+        self._read: list[Any] = []
 
     def __call__(self, node: Any) -> Any:
         if isinstance(node, list):
             return [self(item) for item in node]
         if not isinstance(node, dict):
             return node
+        value = self._value(node)
+        if node["type"] in _SHAREABLE:
+            self._read.append(value)
+        return value
+
+    def _value(self, node: dict[str, Any]) -> Any:
         match node["type"]:
+            case "same":
+                return self._read[node["number"]]
             case "float":
                 return float(node["value"])
             case "tuple":
@@ -143,7 +160,8 @@ class Decoder:
     def _estimator(self, node: dict[str, Any]) -> Any:
         # Through the constructor, so that parameters added since get their defaults.
         estimator = estimators()[node["name"]](**self._each(node["parameters"]))
-        state = self._each(node.get("attributes", {}) | node["state"])
+        state = self._each(node["state"])  # in the order of writing, by which "same" counts
+        state = self._each(node.get("attributes", {})) | state
         if clashes := [name for name in state if hasattr(estimator, name)]:
             raise ValueError(f"its state would replace {clashes[0]}")
         estimator.__dict__ = upgrade(type(estimator), vars(estimator) | state, self._version)

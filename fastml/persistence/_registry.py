@@ -17,6 +17,7 @@ from fastml._solvers.scaling import Scaler
 from fastml.metrics._scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.preprocessing._columns import TermEncoder
+from fastml.scoring.predictor import EstimatorModel, KernelModel, LinearModel, Predictor, TreeModel
 
 # Dataclasses that fitted estimators hold.
 RECORDS: dict[str, Any] = {
@@ -34,6 +35,11 @@ RECORDS: dict[str, Any] = {
     "shortlist": Shortlist,
     "term_encoder": TermEncoder,
     "tree": Tree,
+    "predictor": Predictor,
+    "kernel_model": KernelModel,
+    "linear_model": LinearModel,
+    "tree_model": TreeModel,
+    "estimator_model": EstimatorModel,
     "unit_rows": UnitRows,
 }
 

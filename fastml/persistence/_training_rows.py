@@ -12,6 +12,7 @@ from sklearn.model_selection import PredefinedSplit
 from fastml._state import DeclaredEstimator
 from fastml.partial import LabelEnhancer
 from fastml.persistence._parts import all_parts
+from fastml.scoring.predictor import KernelModel, Predictor
 
 # The fields in which our estimators keep the rows that they predict from.
 _OUR_ROWS = {"_X", "_kernel"}
@@ -81,5 +82,7 @@ def warn_of_training_rows(model: Any, for_prediction: bool) -> None:
 
 
 def _predicts_from_rows(estimator: Any) -> bool:
+    if isinstance(predictor := getattr(estimator, "predictor_", None), Predictor):
+        return isinstance(predictor.model, KernelModel)
     names = _OUR_ROWS if isinstance(estimator, DeclaredEstimator) else _THEIR_ROWS
     return not names.isdisjoint(vars(estimator))

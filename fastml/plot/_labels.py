@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.calibration import calibration_curve
 
 from fastml._core.arrays import to_dense
-from fastml._labels import check_label_matrix, check_labels
 from fastml._validation import check_integer
 from fastml.metrics._inputs import check_scores
 from fastml.plot._style import axes, finish, literal
+from fastml.tags.matrices import check_label_matrix, check_labels
 
 _MAX_FULL_SIZE_NAMES = 24
 

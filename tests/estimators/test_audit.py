@@ -276,7 +276,7 @@ def test_explain_gives_similar_rows_and_the_effect_of_each_feature(layout, rank)
     query = np.array([[0.1, 0.2, 2.0, 0.1, -0.3, 0.2]])
     (found,) = model.explain(layout(query), "c", X_train=layout(X))
     column, effect = found.features[0]
-    blanked = np.where(np.arange(6) == 2, model._kernel.scaler.centre, query)
+    blanked = np.where(np.arange(6) == 2, model.predictor_.model.kernel.scaler.centre, query)
     assert column == 2
     assert effect == pytest.approx(
         np.ptp(model.decision_function(np.vstack([query, blanked]))[:, 2])

@@ -11,8 +11,9 @@ from texts import make_texts
 import fastml
 from fastml import NoiseAwareClassifier, auditing, datasets, metrics
 from fastml._solvers.layout import Grid, Shortlist
-from fastml.partial import _choose_scorer, _noise_aware
+from fastml.audit import results
 from fastml.preprocessing import TablePreprocessor
+from fastml.scoring import choice
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastml.UncertainRateWarning")
 
@@ -25,8 +26,8 @@ VERIFIED = {row: TRUTH[[row]].indices.tolist() for row in range(200)}
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    monkeypatch.setattr(_choose_scorer, "_MAX_DENSE_CELLS", 1000)
-    monkeypatch.setattr(_noise_aware, "_MAX_DENSE_RESULT", 1000)
+    monkeypatch.setattr(choice, "_MAX_DENSE_CELLS", 1000)
+    monkeypatch.setattr(results, "_MAX_DENSE_RESULT", 1000)
 
 
 def test_text_gets_linear_models_and_sparse_interactions_a_kernel():
@@ -38,7 +39,7 @@ def test_text_gets_linear_models_and_sparse_interactions_a_kernel():
 
 @pytest.mark.usefixtures("low_limits")
 def test_very_many_labels_get_trees(monkeypatch):
-    monkeypatch.setattr(_choose_scorer, "_MAX_LINEAR_LABELS", 220)
+    monkeypatch.setattr(choice, "_MAX_LINEAR_LABELS", 220)
     model = NoiseAwareClassifier(random_state=0).fit(X[:1000], TRUTH[:1000])
     assert model.scorer_ == "tree"
     assert not hasattr(model, "kernel_")

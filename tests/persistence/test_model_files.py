@@ -156,7 +156,7 @@ def test_every_classifier_predicts_the_same_from_a_file_for_prediction(path, nam
 
 def test_nothing_of_an_earlier_fit_is_saved(path):
     model = NoiseAwareClassifier(random_state=0).fit(X, Y)
-    earlier = model._kernel.points[3].tobytes()
+    earlier = model.predictor_.model.kernel.points[3].tobytes()
     model.set_params(estimator=LogisticRegression()).fit(X[:30] + 1, Y[:30])
     save_model(model, path, for_prediction=False)
     assert earlier not in path.read_bytes()

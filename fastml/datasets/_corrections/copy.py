@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastml._atomic import PathLike, atomic_write, check_writable
-from fastml._labels import check_label_matrix, sparse_labels
 from fastml.datasets._align import take_columns
 from fastml.datasets._dataset import Dataset
 from fastml.datasets._digest import digest_of, require_digest, unchanged
@@ -19,6 +18,7 @@ from fastml.datasets._load import BENCHMARK_FORMATS, detect_format, load
 from fastml.datasets._options import ReadOptions
 from fastml.datasets._table.save import check_table_path, save, write_table
 from fastml.datasets._text import Text, unpacked_name
+from fastml.tags.matrices import check_label_matrix, sparse_labels
 
 if TYPE_CHECKING:
     from fastml.datasets._corrections.edits import Edit

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Matrix
-from fastml._labels import check_label_matrix
 from fastml._memory import require_memory
 from fastml._validation import canonical_csr
 from fastml.datasets._dataset import Dataset, Labels
@@ -15,6 +14,7 @@ from fastml.datasets._formats.mat_variables import read_variables
 from fastml.datasets._limits import check_columns
 from fastml.datasets._options import Reading, ReadOptions
 from fastml.datasets._stack import stack
+from fastml.tags.matrices import check_label_matrix
 
 # Keys are compared in lower case and without underscores.
 _FEATURE_KEYS = ("data", "features", "feature", "fea", "x")

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from fastml._core.arrays import Bools, Floats
-from fastml._labels import check_labels
 from fastml._memory import row_blocks
 from fastml._solvers.neighbors.graph import count_neighbor_labels, find_neighbors, other_rows
 from fastml._solvers.scaling import fit_scaler
 from fastml._validation import check_features, check_integer, check_rates, check_real
 from fastml.datasets._dataset import Labels
+from fastml.tags.matrices import check_labels
 
 Follows = Literal["nothing", "frequency", "cooccurrence", "features"]
 # Enough that a label's share among them is steady, and few enough that they are near.

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastml._labels import encode_tags
 from fastml.datasets._align import union
 from fastml.datasets._binary_values import SPELLINGS, decode_binary
 from fastml.datasets._dataset import Labels
@@ -19,6 +18,7 @@ from fastml.datasets._options import ReadOptions
 from fastml.datasets._table import tags as syntax
 from fastml.datasets._table.numbers import is_value
 from fastml.datasets._table.table import Table, as_text, distinct, first_row
+from fastml.tags.matrices import encode_tags
 
 _SEPARATORS = (";", "|", ",", "\n")
 _WIDE_SEPARATORS = "\u3001\uff0c\uff1b\u060c"

@@ -1,44 +1,31 @@
-"""A person's verdicts on some cells of the label matrix."""
+"""Reads a person's verdicts, in each form that `verified=` takes."""
 
 import sys
 import traceback
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Indices
-from fastml._labels import read_tag_lists
+from fastml._core.arrays import Indices
 from fastml._validation import as_numbers, in_label_order, is_missing, number_groups
+from fastml.tags.annotations import Annotations, Verdicts
+from fastml.tags.label_space import LabelSpace
+from fastml.tags.matrices import read_tag_lists
 
 
-class Verdicts(NamedTuple):
-    """Cells that were checked, and whether each label is true of its row."""
+class _RowFinder:
+    """Finds rows by position or by name."""
 
-    rows: Indices
-    labels: Indices
-    is_true: Bools
-    # The rows that were checked whole. Their cells that are not listed above are false.
-    whole_rows: Indices
-    # The rows that were drawn at random and checked whole. None if the caller has not said.
-    random_rows: Indices | None = None
-    # For each row, the number of its population. A random row speaks only for its own.
-    populations: Indices | None = None
-    # For rows that were retagged after they were checked whole: the labels that they had then.
-    earlier_tags: Mapping[int, Sequence[int]] | None = None
-
-
-class _Axis:
-    """Finds rows or labels by position or by name."""
-
-    def __init__(self, size: int, names: Sequence[str] | None, kind: str) -> None:
+    def __init__(self, size: int, names: Sequence[str] | None, is_fold: bool) -> None:
         self.size = size
-        self.kind = kind
+        self.names = names
         self.positions = {name: position for position, name in enumerate(names or ())}
         self.repeated = {name for name, count in Counter(names or ()).items() if count > 1}
-        self.is_fold = kind == "row" and _in_cross_validation()
+        self.is_fold = is_fold
 
     def find(self, key: Any) -> int | None:
         """None for a row that cross-validation has put in another fold."""
@@ -52,62 +39,65 @@ class _Axis:
         if is_position and 0 <= key < self.size:
             return int(key)
         if isinstance(key, str) and key in self.repeated:
-            raise ValueError(f"Several {self.kind}s are called {key!r}. Give positions instead.")
+            raise ValueError(f"Several rows are called {key!r}. Give positions instead.")
         if isinstance(key, str) and (key in self.positions or self.is_fold):
             return self.positions.get(key)
-        source = "its name in the index" if self.kind == "row" else "its column name"
         raise ValueError(
-            f"There is no {self.kind} {key!r}. Give a {self.kind}'s position below "
-            f"{self.size}, or {source} of y, as a string."
+            f"There is no row {key!r}. Give a row's position below {self.size}, or its name in "
+            "the index of y, as a string."
         )
 
 
-def find_labels(keys: Any, n_labels: int, names: Any) -> list[Any]:
-    """The position of each label that is given by position or by name."""
-    return list(map(_Axis(n_labels, None if names is None else list(names), "label").find, keys))
-
-
-def check_verdicts(
+def add_verified(
+    annotations: Annotations,
     verified: Any,
-    random_rows: Any,
-    shape: tuple[int, ...],
-    row_names: list[str] | None,
-    label_names: list[str] | None,
+    random_rows: Any = None,
     populations: Any = None,
-) -> Verdicts | None:
-    if isinstance(verified, Verdicts):
+    row_names: list[str] | None = None,
+) -> Annotations:
+    """The given tags' `annotations`, with these verdicts."""
+    n_rows, n_labels = annotations.given.shape
+    if isinstance(verified, Annotations):
+        if verified.given.shape != (n_rows, n_labels):
+            raise ValueError(f"verified is about other rows than y's {n_rows:,}. Give an array.")
         return verified
     if populations is not None and random_rows is None:
         raise ValueError("populations says which rows random_rows were drawn from. Give both.")
     if verified is None:
         if random_rows is not None:
             raise ValueError("random_rows says how the rows of verified were chosen. Give both.")
-        return None
-    rows = _Axis(shape[0], row_names, "row")
-    labels = _Axis(shape[1], label_names, "label")
+        return annotations
+    rows = _RowFinder(n_rows, row_names, _in_cross_validation())
     if isinstance(verified, Mapping):
-        verdicts = _from_keys(verified, rows, labels)
+        verdicts = _from_keys(verified, rows, annotations.labels)
     else:
-        verdicts = _from_table(verified, rows, labels, row_names, label_names)
-    is_whole = np.bincount(verdicts.rows, minlength=shape[0]) == shape[1]
+        verdicts = _from_table(verified, rows, annotations.labels)
+    is_whole = np.bincount(verdicts.rows, minlength=n_rows) == n_labels
     is_whole[verdicts.whole_rows] = True
-    verdicts = verdicts._replace(whole_rows=np.flatnonzero(is_whole))
-    if random_rows is None:
-        return verdicts
-    if np.asarray(random_rows).dtype == bool and np.shape(random_rows) == shape[:1]:
-        sample = np.flatnonzero(random_rows)
-    else:
-        sample = np.array(sorted({*map(rows.find, random_rows)} - {None}), np.intp)  # type: ignore[type-var]
-    if not is_whole[sample].all():
+    sample = None if random_rows is None else _find_sample(random_rows, rows)
+    if sample is not None and not is_whole[sample].all():
         raise ValueError(
             f"Row {sample[~is_whole[sample]][0]} is in random_rows, but verified lacks some of its "
             "labels. Give a verdict on every label of a sampled row."
         )
-    numbers = None if populations is None else number_groups(populations, shape[0], "populations")
-    return verdicts._replace(random_rows=sample, populations=numbers)
+    if populations is not None:
+        annotations = replace(
+            annotations, populations=number_groups(populations, n_rows, "populations")
+        )
+    return annotations.with_verdicts(
+        verdicts._replace(whole_rows=np.flatnonzero(is_whole), random_rows=sample)
+    )
 
 
-def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdicts:
+def _find_sample(random_rows: Any, rows: _RowFinder) -> Indices:
+    if np.asarray(random_rows).dtype == bool and np.shape(random_rows) == (rows.size,):
+        return np.flatnonzero(random_rows)
+    return np.array(
+        sorted({row for row in map(rows.find, random_rows) if row is not None}), np.intp
+    )
+
+
+def _from_keys(verified: Mapping[Any, Any], rows: _RowFinder, labels: LabelSpace) -> Verdicts:
     whole = {}
     cells = {}
     for key, value in verified.items():
@@ -117,7 +107,7 @@ def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdi
             if not (is_missing(value) or (np.ndim(value) == 0 and value in (0, 1))):
                 raise ValueError(f"verified[{key!r}] is {value!r}. Give True or False.")
             if row is not None and not is_missing(value):
-                cells[row * labels.size + label] = bool(value)  # type: ignore[operator]
+                cells[row * labels.size + label] = bool(value)
         elif isinstance(value, list | tuple | Set | np.ndarray):
             if (row := rows.find(key)) is not None:
                 whole[row] = _true_labels(value, labels)
@@ -133,7 +123,7 @@ def _from_keys(verified: Mapping[Any, Any], rows: _Axis, labels: _Axis) -> Verdi
     return Verdicts(*np.divmod(places, labels.size), is_true, np.array(list(whole), np.intp))
 
 
-def _true_labels(keys: Any, labels: _Axis) -> list[Any]:
+def _true_labels(keys: Any, labels: LabelSpace) -> list[Any]:
     if len(set(keys)) < len(keys) or any(isinstance(key, bool | np.bool_) for key in keys):
         raise ValueError(f"verified lists a row's true labels, each once, not flags: {keys!r}.")
     return [labels.find(key) for key in keys]
@@ -141,20 +131,18 @@ def _true_labels(keys: Any, labels: _Axis) -> list[Any]:
 
 def _from_table(
     verified: Any,
-    rows: _Axis,
-    labels: _Axis,
-    row_names: list[str] | None,
-    label_names: list[str] | None,
+    rows: _RowFinder,
+    labels: LabelSpace,
 ) -> Verdicts:
-    places = _places_by_name(verified, rows, row_names)
+    places = _places_by_name(verified, rows)
     if (lists := read_tag_lists(verified, "verified")) is not None:
         if len(lists) != len(places):
             raise ValueError(f"verified must have a list, or None, for each of {rows.size} rows.")
         cells = zip(places.tolist(), list(verified), lists, strict=True)
         whole = {row: tags for row, cell, tags in cells if row >= 0 and hasattr(cell, "__len__")}
-        return _from_keys(whole, _Axis(rows.size, None, "place"), labels)
+        return _from_keys(whole, _RowFinder(rows.size, None, False), labels)
     if hasattr(verified, "columns"):
-        verified = in_label_order(verified, label_names, "verified")
+        verified = in_label_order(verified, labels.names, "verified")
     values = as_numbers(verified, "verified")
     values = values[:, None] if values.ndim == 1 else values
     checked = (values == 1) | (values == 0)
@@ -168,13 +156,13 @@ def _from_table(
     return Verdicts(places[i], j, values[checked] == 1, np.arange(0))
 
 
-def _places_by_name(verified: Any, rows: _Axis, row_names: list[str] | None) -> Indices:
+def _places_by_name(verified: Any, rows: _RowFinder) -> Indices:
     """The row that each of a table's rows is about, or -1. A pandas index names them if it can."""
     names = [str(name) for name in verified.index] if hasattr(verified, "iloc") else None
-    if names is None or row_names is None or names == row_names:
+    if names is None or rows.names is None or names == rows.names:
         return np.arange(rows.size)
     is_numbered = names == [str(i) for i in range(rows.size)]
-    is_unrelated = len(names) == rows.size and sorted(names) != sorted(row_names)
+    is_unrelated = len(names) == rows.size and sorted(names) != sorted(rows.names)
     if (is_numbered or is_unrelated) and not rows.is_fold:
         return np.arange(rows.size)
     if len(set(names)) < len(names):

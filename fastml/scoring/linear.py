@@ -18,7 +18,6 @@ from fastml._core.arrays import (
     pick,
 )
 from fastml._folds import make_folds
-from fastml._labels import sparse_labels
 from fastml._memory import require_memory, row_blocks
 from fastml._progress import track
 from fastml._solvers.calibration import Signals
@@ -33,9 +32,10 @@ from fastml._solvers.many_labels.one_vs_rest import OneVsRest
 from fastml._solvers.many_labels.search import choose_linear, hinge_settings
 from fastml._solvers.noise.rate import RateEstimate
 from fastml._training import TrainingData
-from fastml.partial._scorers import Scorer
+from fastml.scoring.base import Scorer
+from fastml.scoring.predictor import BEAM_WIDTH, LinearModel, ScoreModel, TreeModel
+from fastml.tags.matrices import sparse_labels
 
-BEAM_WIDTH = 10
 # The model averages so many trees. Each fold has one, which halves the cost of the audit.
 _N_TREES = 3
 _LEAF_SIZE = 256
@@ -110,12 +110,11 @@ class _MarginScorer(Scorer):
         return principal_coordinates(self.everyone.X, self.data.X, choice)
 
     def attributes(self) -> dict[str, Any]:
-        return {
-            "_scaling": self.scaling,
-            f"_{self.name}": self.model,
-            "scaling_": self.scaling_name,
-            "alpha_": 0.5 / self.C,
-        }
+        return {"scaling_": self.scaling_name, "alpha_": 0.5 / self.C}
+
+    @abstractmethod
+    def _score_model(self) -> ScoreModel:
+        """`fitted`, for rows that are not scaled yet."""
 
     @abstractmethod
     def _fit_model(self, targets: Matrix, weights: Floats) -> Any: ...
@@ -128,13 +127,15 @@ class _MarginScorer(Scorer):
         weights = self.everyone.weights
         by_label = targets.T.tocsr()
         blocks: list[Matrix] = []
+        vars(self).pop("model", None)
         self.histogram = Histogram(column_sums(targets, weights), self.data.weights)
         for train, test in track(self.folds, "out-of-fold scores"):
-            self.model: Any = None  # free the last one first
-            self.model = self._fit_model(
+            self.fitted: Any = None  # free the last one first
+            self.fitted = self._fit_model(
                 by_label, weights * np.isin(np.arange(len(weights)), train)
             )
             blocks += self._score(test, targets)
+        self.model = self._score_model()
         order = np.argsort(np.concatenate([test for _, test in self.folds]))
         if self.lists:
             scores = sparse.vstack(blocks, "csr")[order]
@@ -157,12 +158,15 @@ class _MarginScorer(Scorer):
 class LinearScorer(_MarginScorer):
     name = "linear"
 
+    def _score_model(self) -> LinearModel:
+        return LinearModel(self.scaling, self.fitted)
+
     def _fit_model(self, targets: Matrix, weights: Floats) -> OneVsRest:
         return OneVsRest.fit(self.X, targets, weights, hinge_settings(self.C))[0]
 
     def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
         for part in (rows[block] for block in row_blocks(len(rows), 8 * targets.shape[1])):
-            scores = self.model(self.X[part])
+            scores = self.fitted(self.X[part])
             self.histogram.add(
                 Grid(scores.shape), scores, targets[part], self.everyone.weights[part]
             )
@@ -177,6 +181,9 @@ class TreeScorer(_MarginScorer):
 
     name = "tree"
 
+    def _score_model(self) -> TreeModel:
+        return TreeModel(self.scaling, self.fitted)
+
     def _fit_model(self, targets: Matrix, weights: Floats) -> Forest:
         # Nodes see few rows each, and so want less of a penalty.
         settings = hinge_settings(2 * self.C)._replace(
@@ -189,11 +196,12 @@ class TreeScorer(_MarginScorer):
     def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
         for start in range(0, len(rows), _SEARCHED_ROWS):
             part = rows[start : start + _SEARCHED_ROWS]
-            found = self.model.search(X := self.X[part], BEAM_WIDTH)
+            X = self.X[part]
+            found = self.fitted.search(X, BEAM_WIDTH)
             weights = self.everyone.weights[part]
             self.histogram.add(Shortlist.of(found), np.log(found.data), targets[part], weights)
             wanted = self._wanted(part, *padded_rows(found))
             i, j = wanted.cells()
             proba = pick(found, i, j).astype(float)
-            proba[proba == 0] = self.model.proba(X, i[proba == 0], j[proba == 0])
+            proba[proba == 0] = self.fitted.proba(X, i[proba == 0], j[proba == 0])
             yield wanted.matrix(np.log(proba))

@@ -9,8 +9,6 @@ from scipy.special import expit, logit
 
 from fastml import _fields as f
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
-from fastml._labels import check_labels
-from fastml._sharing import is_dask
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout, Shortlist
@@ -29,8 +27,11 @@ from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_to
 from fastml._solvers.noise.selection import looks_random, without_one_sided
 from fastml._solvers.noise.shares import Total, estimate_share, share
 from fastml._validation import in_label_order
-from fastml._verdicts import Verdicts, check_verdicts
 from fastml.metrics._inputs import check_scores
+from fastml.tags import Annotations, LabelSpace
+from fastml.tags.annotations import EARLIER, OTHER_LABELS, Verdicts
+from fastml.tags.matrices import check_labels
+from fastml.tags.verified import add_verified
 
 # A tag whose chance is lower, by uniform noise or a known number of true labels, needs no sample.
 _BEYOND_DOUBT = 0.1
@@ -42,6 +43,7 @@ class NoiseModel:
 
     `NoiseAwareClassifier` has one as `noise_model_`. `from_scores` makes one from any model's
     out-of-fold scores, and `update` gives it verdicts. Printing it says what it knows.
+    A subclass may override `posterior`, and keeps the intervals, the cleaning and the review.
 
     Attributes
     ----------
@@ -64,7 +66,8 @@ class NoiseModel:
         Whether the verdicts showed noise that the tags alone did not.
     """
 
-    _table: Table
+    # None if the rows are on a cluster.
+    _table: Table | None
     # Labels whose tags stay as they are, unless a person says otherwise.
     _trusted: Bools
     _true_labels_per_row: float | None
@@ -101,16 +104,76 @@ class NoiseModel:
         signals = Signals(scores - centre, centre, tags, weights)
         rates = signals.estimate_rates(judged)[0]
         table = Table(tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0)))
-        return cls._fitted(table, ~judged, None, None)
+        return cls.from_table(table, Annotations(LabelSpace(tags.shape[1]), tags), ~judged)
 
     def update(self, verified: Any, *, random_rows: Any = None, populations: Any = None) -> Self:
         """A new model, with these verdicts in place of any earlier ones. No scorer is refitted.
 
         The arguments are those of `NoiseAwareClassifier.fit`, with positions and not names.
         """
-        self._require_rows("update")
-        verdicts = check_verdicts(verified, random_rows, self.proba.shape, None, None, populations)
-        return self._fitted(self._table, self._trusted, self._true_labels_per_row, verdicts)
+        table = self.table
+        given = Annotations(LabelSpace(len(table.rates)), table.layout.matrix(table.tags))
+        annotations = add_verified(given, verified, random_rows, populations)
+        return self.from_table(table, annotations, self._trusted, self._true_labels_per_row)
+
+    def posterior(self, table: Table, verdicts: Cells) -> tuple[Floats, bool]:
+        """Each label's probability of being true, and whether the verdicts changed the model.
+
+        Parameters
+        ----------
+        table : Table
+            The `tags`, their held-out `logits`, the rows' `weights` and the uniform `rates`.
+        verdicts : Cells
+            Those to learn from. Such a cell must get what the other verdicts predict for it.
+
+        Returns
+        -------
+        proba : a new array of the shape of ``table.tags``
+            Exactly 0 and 1 are kept for cells that are not in doubt.
+        has_learnt : bool
+        """
+        return posterior(table, verdicts)
+
+    @property
+    def table(self) -> Table:
+        """The tags and their held-out scores."""
+        if self._table is None:
+            raise ValueError(
+                "This was fitted on a cluster, but that needs the rows in one process. Fit to a "
+                "part of the data that fits in memory."
+            )
+        return self._table
+
+    @property
+    def is_on_cluster(self) -> bool:
+        return self._table is None
+
+    @property
+    def trusted(self) -> Bools:
+        """The labels whose tags stay as they are, unless a person says otherwise."""
+        return self._trusted
+
+    def members(self, place: int) -> Bools:
+        """Which rows are in ``populations[place]``."""
+        if self._population_of is None:
+            return np.ones(len(self.table.weights), bool)
+        return self._population_of == place
+
+    def by_cell(self, values: list[float]) -> Any:
+        """A value for each population, to compare with the values of `proba`. Other rows get 0."""
+        if self._population_of is None:
+            return values[0]
+        by_row = np.array([*values, 0.0])[self._population_of]  # those are numbered -1
+        if sparse.issparse(self.proba):
+            return np.repeat(by_row, np.diff(self.proba.indptr))
+        return by_row[:, None]
+
+    def extend(self, proba: Matrix) -> None:
+        """Speak for all the rows of a cluster, of which it was fitted to a sample."""
+        self.proba = proba
+        self._table = None
+        self.populations[0].n_rows = proba.shape[0]
+        self.populations[0].n_unchecked = proba.shape[0]
 
     def __str__(self) -> str:
         if self.basis == "lower bound" and len(self.populations) > 1:
@@ -149,26 +212,26 @@ class NoiseModel:
         return f"NoiseModel({shares}, basis={self.basis!r})"
 
     @classmethod
-    def _fitted(
-        cls, table: Table, trusted: Bools, per_row: float | None, verdicts: Verdicts | None
+    def from_table(
+        cls, table: Table, annotations: Annotations, trusted: Bools, per_row: float | None = None
     ) -> Self:
+        """A model of a scorer's `table`. `per_row` is the number of true labels, if it is known."""
         self = cls()
         self._table = table
         self._trusted = trusted
         self._true_labels_per_row = per_row
         layout = table.layout
-        none = np.arange(0)
-        verdicts = verdicts or Verdicts(none, none, np.zeros(0, bool), none, none)
+        verdicts = annotations.verdicts
         cells, unlisted = _checked_cells(verdicts, layout)
         checked = layout.find(cells.rows, cells.labels)
         n_single = np.count_nonzero(~np.isin(verdicts.rows, verdicts.whole_rows))
         self.n_verdicts = int(len(verdicts.whole_rows) * layout.shape[1] + n_single)
 
-        drawn = _as_drawn(table, verdicts)
+        drawn = _as_drawn(table, annotations)
         sampled = _random_sample(table, verdicts)
         usable = without_one_sided(cells.is_true, drawn.tags[checked], np.isin(cells.rows, sampled))
         usable &= table.weights[cells.rows] > 0
-        proba, self.has_learnt = posterior(drawn, cells.take(usable))
+        proba, self.has_learnt = self.posterior(drawn, cells.take(usable))
 
         def with_verdicts(values: Floats) -> Matrix:
             values[checked] = cells.is_true
@@ -183,7 +246,7 @@ class NoiseModel:
             proba = _with_true_labels_per_row(proba, table, per_row)
         known = with_verdicts(proba)
         sample = Sample(sampled, layout.matrix(drawn.tags)[sampled], known[sampled], held_out)
-        self._find_populations(verdicts, sample)
+        self._find_populations(annotations, sample)
         self._measure_populations(known, sample)
         if self.basis == "lower bound":  # only what uniform noise and the verdicts show
             known = with_verdicts(table.uniform_posterior())
@@ -194,22 +257,10 @@ class NoiseModel:
         self._choose_cuts(sample)
         return self
 
-    def _require_rows(self, purpose: str) -> None:
-        if is_dask(self.proba):
-            raise ValueError(
-                f"This was fitted on a cluster, but {purpose} needs the rows in one process. "
-                "Fit to a part of the data that fits in memory."
-            )
-
-    def _members(self, place: int) -> Bools:
-        if self._population_of is None:
-            return np.ones(len(self._table.weights), bool)
-        return self._population_of == place
-
-    def _find_populations(self, verdicts: Verdicts, sample: Sample) -> None:
+    def _find_populations(self, annotations: Annotations, sample: Sample) -> None:
         """Those that have the larger samples come first."""
-        counted = self._table.weights > 0
-        given = verdicts.populations
+        counted = self.table.weights > 0
+        given = annotations.populations
         if given is None:
             given = np.zeros(len(counted), np.intp)
         present = np.unique(given[counted])
@@ -221,10 +272,10 @@ class NoiseModel:
         self._population_of = numbers if numbers.any() else None
         self.populations = []
         for place in range(len(present)):
-            is_member = self._members(place)
+            is_member = self.members(place)
             n_rows = int(is_member.sum())
             n_random = int(is_member[sample.rows].sum())
-            n_checked = int(is_member[verdicts.whole_rows].sum())
+            n_checked = int(is_member[annotations.verdicts.whole_rows].sum())
             self.populations.append(Population(n_rows, n_random, n_rows - n_checked))
         measured = [one for one in self.populations if one.is_measured]
         self.n_random_rows = sum(one.n_random_rows for one in measured)
@@ -236,9 +287,9 @@ class NoiseModel:
             self.basis = "true labels per row"
 
     def _count(self, place: int, proba: Matrix, sample: Sample) -> Totals:
-        is_member = self._members(place)
-        tags = self._table.layout.matrix(self._table.tags)
-        weights = self._table.weights * is_member
+        is_member = self.members(place)
+        tags = self.table.layout.matrix(self.table.tags)
+        weights = self.table.weights * is_member
         n_unchecked = self.populations[place].n_unchecked
         return count_tags(tags, proba, weights, sample.among(is_member), n_unchecked)
 
@@ -250,7 +301,7 @@ class NoiseModel:
         return float(value[0]), tuple(bounds[0].tolist())
 
     def _usual_weight(self) -> float:
-        return self._table.weights[self._table.weights > 0].mean()
+        return self.table.weights[self.table.weights > 0].mean()
 
     def _measure_populations(self, proba: Matrix, sample: Sample) -> None:
         for place, population in enumerate(self.populations):
@@ -278,11 +329,11 @@ class NoiseModel:
             setattr(self, f"{kind}_share_intervals", intervals)
 
     def _choose_cuts(self, sample: Sample) -> None:
-        tags = self._table.layout.matrix(self._table.tags)
+        tags = self.table.layout.matrix(self.table.tags)
         false = doubtful_tags(tags, self.proba)
         missing = doubtful_absences(tags, self.proba)
         for place, population in enumerate(self.populations):
-            is_member = self._members(place)
+            is_member = self.members(place)
             own = sample.among(is_member)
             sampled_false = doubtful_tags(own.tags, own.held_out)
             sampled_false = sampled_false.take(~self._trusted[sampled_false.labels])
@@ -301,17 +352,17 @@ def _stated_interval(interval: tuple[float, float]) -> str:
     return f"{interval[0]:.1%} to {interval[1]:.1%}"
 
 
-def _as_drawn(table: Table, verdicts: Verdicts) -> Table:
+def _as_drawn(table: Table, annotations: Annotations) -> Table:
     """The table with the tags that its checked rows had when they were checked."""
-    if not verdicts.earlier_tags:
+    entries = annotations.of(EARLIER)
+    if not len(entries):
         return table
     layout = table.layout
     tags = table.tags.copy()
-    tags[layout.take(np.array(list(verdicts.earlier_tags)))[1]] = False
-    cells = [(row, label) for row, own in verdicts.earlier_tags.items() for label in own]
-    rows, labels = np.array(cells, np.intp).reshape(-1, 2).T
-    is_listed = layout.has(rows, labels)
-    tags[layout.find(rows[is_listed], labels[is_listed])] = True
+    tags[layout.take(np.unique(entries["row"]))[1]] = False
+    entries = entries[entries["label"] != OTHER_LABELS]
+    entries = entries[layout.has(entries["row"], entries["label"])]
+    tags[layout.find(entries["row"], entries["label"])] = True
     return replace(table, tags=tags)
 
 
@@ -405,8 +456,7 @@ def _table_field(table: Table, sizes: f.Sizes) -> None:
         f.require(ends == [0, sizes["cells"]] and np.all(sizes_of_rows > 0), "lacks some rows")
 
 
-NOISE_MODEL_FIELD = f.record(
-    NoiseModel,
+_FIELDS = dict(
     _table=_table_field,
     _trusted=f.booleans("labels"),
     _true_labels_per_row=f.nullable(f.number(0)),
@@ -419,3 +469,8 @@ NOISE_MODEL_FIELD = f.record(
     has_learnt=f.boolean,
     **_SHARE_FIELDS,
 )
+
+
+def noise_model_field(noise: Any, sizes: f.Sizes) -> None:
+    f.require(isinstance(noise, NoiseModel), "is not a NoiseModel")
+    f.check_fields(vars(noise), _FIELDS, sizes)

@@ -6,7 +6,6 @@ import numpy as np
 
 from fastml._cluster import Partitions, SampledRows
 from fastml._core.arrays import Floats, nonzeros_by_column, squared_row_norms, to_dense
-from fastml._labels import sparse_labels
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import ExactRidge
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
@@ -21,9 +20,12 @@ from fastml._solvers.many_labels.search import (
 )
 from fastml._training import TrainingData
 from fastml._wrapping import holdout_for
-from fastml.partial._cluster_scorer import ClusterScorer
-from fastml.partial._linear_scorers import LinearScorer, TreeScorer
-from fastml.partial._scorers import EstimatorScorer, KernelScorer, Scorer
+from fastml.scoring.base import FoldScorer, Scorer
+from fastml.scoring.cluster import ClusterScorer
+from fastml.scoring.estimator import EstimatorScorer
+from fastml.scoring.kernel import KernelScorer
+from fastml.scoring.linear import LinearScorer, TreeScorer
+from fastml.tags.matrices import sparse_labels
 
 # With more cells and labels than these, the audit keeps a shortlist of each row's labels.
 _MAX_DENSE_CELLS = 2**25
@@ -41,7 +43,7 @@ def make_scorer(
     data: TrainingData,
     train: TrainingData,
     random: np.random.RandomState,
-    name: str,
+    name: str | type[FoldScorer],
     estimator: Any,
     rank: str | int,
     cv: Any,
@@ -54,7 +56,9 @@ def make_scorer(
     if estimator is not None:
         if name != "auto":
             raise ValueError("estimator takes the place of scorer. Give only one.")
-        return EstimatorScorer(data, holdout, estimator, cv, random)
+        return EstimatorScorer(data, holdout, cv, random, estimator)
+    if not isinstance(name, str):
+        return name(data, holdout, cv, random)
     if name == "auto":
         name = choose_scorer(train, holdout, random) if rank == "auto" else "kernel"
     if name == "linear":

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._core.arrays import Bools, Indices, Matrix, map_values
 from fastml._solvers.noise.cleaning import FIRST_SAMPLE
-from fastml.partial import NoiseModel, Population
+from fastml.noise import NoiseModel, Population
 
 # The worst suspects teach the least, so a random sample comes first, and then one row in four.
 _RANDOM_EVERY = 4
@@ -20,7 +20,7 @@ def suspect_order(tags: Matrix, noise: NoiseModel) -> Indices:
     """Rows that nobody has tagged yet have no tags to doubt, and come last."""
     doubts = map_values(noise.proba, lambda p: np.minimum(p, 1 - p))
     errors = (doubts + _WEIGHT_OF_ERRORS * abs(tags - noise.proba)).sum(axis=1)
-    return np.argsort(np.where(noise._table.weights > 0, -errors, 1), kind="stable")
+    return np.argsort(np.where(noise.table.weights > 0, -errors, 1), kind="stable")
 
 
 def first_sample_size(population: Population) -> int:
@@ -45,7 +45,7 @@ def queue(
     """
     taken = {*checked, *passed_over}
     sampled = [row for row, is_random in checked.items() if is_random]
-    members = [noise._members(place) for place in range(len(noise.populations))]
+    members = [noise.members(place) for place in range(len(noise.populations))]
     n_random = [np.count_nonzero(is_member[sampled]) for is_member in members]
     wanted = [first_sample_size(population) for population in noise.populations]
     pools = {place: iter(shuffled[own[shuffled]]) for place, own in enumerate(members)}

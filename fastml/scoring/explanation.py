@@ -1,7 +1,7 @@
 """Why a model scores a label as it does."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,7 @@ from fastml._solvers.layout import Shortlist
 from fastml._solvers.many_labels.label_tree import Forest
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.scaling import Scaler
+from fastml.scoring.predictor import KernelModel, LinearModel, Predictor, TreeModel
 
 # Only a row's largest features are tried.
 _MAX_FEATURES = 300
@@ -101,6 +102,17 @@ class LinearExplainer:
             scores = self.model(self.scaling(copies))[:, label]
         logits = replace(self.calibration, competition=0.0)(scores, cells)
         return columns, logits[0] - logits[1:]
+
+
+def explainer_for(predictor: Predictor, point_rows: Any) -> KernelExplainer | LinearExplainer:
+    """`point_rows` are the training rows that are a kernel's points, if it has a kernel."""
+    model = predictor.model
+    if isinstance(model, KernelModel):
+        return KernelExplainer(model.kernel, model.weights, predictor.calibration, point_rows)
+    if isinstance(model, LinearModel):
+        return LinearExplainer(model.scaling, model.linear, predictor.calibration)
+    assert isinstance(model, TreeModel)
+    return LinearExplainer(model.scaling, model.forest, predictor.calibration)
 
 
 def explain_rows(

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from fastml._core.arrays import Floats, Indices, Matrix, like, map_values, pick
-from fastml._solvers.noise.cleaning import Cut
+from fastml._core.arrays import Matrix, like
 from fastml._solvers.noise.populations import Population
 from fastml._text_table import counted
-from fastml._validation import check_integer, check_real
-from fastml.partial._noise_model import NoiseModel
+from fastml._validation import check_real
+from fastml.audit.blocks import Blocks, absences_above, tags_below
+from fastml.noise import NoiseModel
 
 
 class Request(NamedTuple):
@@ -65,52 +66,29 @@ class Cleaning:
         return "\n".join(lines)
 
 
-def rank_cells(
-    proba: Matrix, listed: Matrix, likeliest_first: bool, limit: int | None
-) -> tuple[Indices, Indices]:
-    """The `listed` cells in order, but for those at exactly 0 or 1, which are not in doubt."""
-    limit = None if limit is None else check_integer(limit, "limit", low=0)
-    rows, labels = (listed * map_values(proba, lambda p: (p > 0) & (p < 1))).nonzero()
-    values = pick(proba, rows, labels)
-    if limit is not None and limit < len(values):  # sort only those that can be listed
-        keys = -values if likeliest_first else values
-        is_near = keys <= np.partition(keys, limit)[limit]
-        rows = rows[is_near]
-        labels = labels[is_near]
-        values = values[is_near]
-    order = np.lexsort((labels, rows, -values if likeliest_first else values))[:limit]
-    return rows[order], labels[order]
+def cleaned_labels(blocks: Blocks, noise: NoiseModel, request: Request) -> Matrix:
+    max_confidence, min_confidence = _cuts(noise, request)
+    if request.worst is None:
+        return blocks.matrix(partial(_clean_block, max_confidence, min_confidence), bool)
+    worst = blocks.rank(partial(tags_below, max_confidence), False, request.worst)
+    cells = worst.rows, worst.labels
+    removed = sparse.csr_array((np.ones(len(worst.rows), bool), cells), blocks.tags.shape)
+    labels = _clean_block(0.0, min_confidence, blocks.tags, blocks.proba)
+    return labels > like(removed, labels)
 
 
-def below(proba: Matrix, limit: float | Floats) -> Matrix:
-    return map_values(proba, lambda p: (p > 0) & (p < limit))
-
-
-def cleaned_labels(tags: Matrix, noise: NoiseModel, request: Request) -> Matrix:
-    """`tags` with every verdict applied, and with the changes that the cuts allow."""
-    proba = noise.proba
-    max_confidence, min_confidence = _given_cuts(request)
-    if max_confidence is None:
-        max_confidence = _limits(noise, [one.removals for one in noise.populations])
-    removed = tags * below(proba, max_confidence)
-    if request.worst is not None:
-        cells = rank_cells(proba, removed, False, request.worst)
-        removed = like(sparse.csr_array((np.ones(len(cells[0]), bool), cells), tags.shape), tags)
+def _clean_block(max_confidence: Any, min_confidence: Any, tags: Matrix, proba: Matrix) -> Matrix:
     not_refuted = tags * (proba > 0)
+    kept = not_refuted > tags_below(max_confidence, tags, proba)
     confirmed = proba == 1
-    labels = (not_refuted > removed) + confirmed
-    if not request.add_missing:
-        return labels
-    if min_confidence is None:
-        min_confidence = 1 - _limits(noise, [one.additions for one in noise.populations])
-    likely = map_values(proba, lambda p: p > min_confidence)
-    return labels + (likely > tags)
+    added = absences_above(min_confidence, tags, proba)
+    return kept + confirmed + added
 
 
-def clean(tags: Matrix, noise: NoiseModel, request: Request, names: Sequence[Any]) -> Cleaning:
-    labels = cleaned_labels(tags, noise, request)
-    removed = tags > labels
-    parts = tags, removed, labels > tags, removed * noise.proba
+def clean(blocks: Blocks, noise: NoiseModel, request: Request, names: Sequence[Any]) -> Cleaning:
+    labels = cleaned_labels(blocks, noise, request)
+    removed = blocks.tags > labels
+    parts = blocks.tags, removed, labels > blocks.tags, removed * blocks.proba
     # In one array, so that a cluster makes one pass.
     had, lost, added, true_lost = np.asarray(np.stack([part.sum(axis=0) for part in parts]))
     emptied = sorted(np.flatnonzero(lost > had / 2).tolist(), key=lambda j: -lost[j])
@@ -135,27 +113,19 @@ def clean(tags: Matrix, noise: NoiseModel, request: Request, names: Sequence[Any
     )
 
 
-def _given_cuts(request: Request) -> tuple[Any, Any]:
-    """Whoever sets the cut for removals has set the evidence aside for additions too."""
-    max_confidence = request.max_confidence
-    min_confidence = request.min_confidence
-    if max_confidence is not None:
-        max_confidence = check_real(max_confidence, "max_confidence", low=0, high=1)
-        min_confidence = 0.5 if min_confidence is None else min_confidence
-    if min_confidence is not None:
-        min_confidence = check_real(min_confidence, "min_confidence", low=0, high=1)
-    return max_confidence, min_confidence
-
-
-def _limits(noise: NoiseModel, cuts: list[Cut]) -> Any:
-    """The limit of each cell's population, to compare with the values of `noise.proba`."""
-    if noise._population_of is None:
-        return cuts[0].limit
-    # Rows of no population are numbered -1, and get the last limit.
-    by_row = np.array([*(cut.limit for cut in cuts), 0.0])[noise._population_of]
-    if sparse.issparse(noise.proba):
-        return np.repeat(by_row, np.diff(noise.proba.indptr))
-    return by_row[:, None]
+def _cuts(noise: NoiseModel, request: Request) -> tuple[Any, Any]:
+    """Tags go under the first, and are added over the second. Each may differ by cell."""
+    if request.max_confidence is None:
+        low = noise.by_cell([one.removals.limit for one in noise.populations])
+    else:
+        low = check_real(request.max_confidence, "max_confidence", low=0, high=1)
+    if not request.add_missing:
+        return low, 1.0
+    if request.min_confidence is not None:
+        return low, check_real(request.min_confidence, "min_confidence", low=0, high=1)
+    if request.max_confidence is not None:  # which sets the evidence aside for additions too
+        return low, 0.5
+    return low, 1 - noise.by_cell([one.additions.limit for one in noise.populations])
 
 
 def _rows_needed(population: Population, request: Request) -> int:

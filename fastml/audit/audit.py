@@ -1,0 +1,90 @@
+"""The audit: what the held-out scores and the noise model say of the tags, and what to do next."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._validation import check_real
+from fastml.audit import queue
+from fastml.audit.blocks import Ranked, absences_above, in_blocks, tags_below
+from fastml.audit.cleaning import Cleaning, Request, clean, cleaned_labels
+from fastml.noise import NoiseModel
+from fastml.tags import Annotations
+
+
+class Audit:
+    """Ranks the doubtful cells of some rows, cleans them, and chooses the rows to check next.
+
+    Parameters
+    ----------
+    noise : NoiseModel
+        It has the held-out scores, and each label's probability.
+    tags : boolean matrix of shape (n_samples, n_labels)
+    label_names : sequence
+    """
+
+    def __init__(self, noise: NoiseModel, tags: Matrix, label_names: Sequence[Any]) -> None:
+        self.noise = noise
+        self.blocks = in_blocks(tags, noise.proba)
+        self.label_names = label_names
+
+    def update(self, annotations: Annotations) -> Self:
+        """A new audit, with these verdicts in place of any others. The scores stay."""
+        return type(self)(self.noise.update(annotations), self.blocks.tags, self.label_names)
+
+    def false_tags(self, max_confidence: float, limit: int | None) -> Ranked:
+        """The unchecked tags whose chance is under `max_confidence`, the lowest first."""
+        cut = check_real(max_confidence, "max_confidence", low=0, high=1)
+        return self.blocks.rank(partial(tags_below, cut), False, limit)
+
+    def missing_tags(self, min_confidence: float, limit: int | None) -> Ranked:
+        """The unchecked absences whose chance is over `min_confidence`, the highest first."""
+        cut = check_real(min_confidence, "min_confidence", low=0, high=1)
+        return self.blocks.rank(partial(absences_above, cut), True, limit)
+
+    def cleaned_labels(self, request: Request) -> Matrix:
+        """The tags with every verdict applied, and with the changes that the cuts allow."""
+        return cleaned_labels(self.blocks, self.noise, request)
+
+    def cleaning(self, request: Request) -> Cleaning:
+        """`cleaned_labels`, with what they cost."""
+        return clean(self.blocks, self.noise, request, self.label_names)
+
+    @cached_property
+    def full_cleaning(self) -> Cleaning:
+        """All that the evidence supports, additions too."""
+        return self.cleaning(Request(add_missing=True))
+
+    @cached_property
+    def remaining(self) -> Floats:
+        """For each label, the wrong cells that `full_cleaning` is expected to leave."""
+        return abs(self.full_cleaning.labels - self.noise.proba).sum(axis=0)
+
+    @cached_property
+    def suspect_rows(self) -> Indices:
+        """Every row, in the order in which checking it is likeliest to help."""
+        return queue.suspect_order(self.blocks.tags, self.noise)
+
+    def next_rows(
+        self,
+        shuffled: Indices,
+        checked: Mapping[int, bool],
+        passed_over: Set[int] = frozenset(),
+        spent: Sequence[Bools] = (),
+    ) -> Iterator[tuple[int, bool]]:
+        """Open rows, and whether each is drawn at random, as `checked` says of those done."""
+        return queue.queue(self.noise, shuffled, self.suspect_rows, checked, passed_over, spent)
+
+    def n_left_in_first_samples(self, checked: Mapping[int, bool]) -> int:
+        """How many more random rows come before the suspects."""
+        sampled = [row for row, is_random in checked.items() if is_random]
+        n_left = 0
+        for place, population in enumerate(self.noise.populations):
+            is_member = self.noise.members(place)
+            n_open = population.n_rows - np.count_nonzero(is_member[list(checked)])
+            n_short = queue.first_sample_size(population) - np.count_nonzero(is_member[sampled])
+            n_left += int(np.clip(n_short, 0, n_open))
+        return n_left

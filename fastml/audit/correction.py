@@ -1,0 +1,65 @@
+"""Alternates between the noise model and a scorer, for as long as that helps."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.arrays import Bools, Floats, column_means
+from fastml._solvers.noise.posterior import Table
+from fastml.audit.results import Results, results_for
+from fastml.noise import NoiseModel
+from fastml.scoring import Predictor, Scorer
+
+# Uniform noise that explains less of the tags than this does not repay a second fit.
+_MIN_REFITTED_SHARE = 0.05
+# Rounds of refitting to one true label a row, if they are cheap and if they are not.
+_CHEAP_ROUNDS = 10
+_DEAR_ROUNDS = 2
+
+
+class Corrected(NamedTuple):
+    results: Results
+    # Fitted to the corrected labels.
+    predictor: Predictor
+    # Its held-out log odds, for the rows that the scorer has in this process.
+    logits: Floats
+
+
+def correct(
+    scorer: Scorer,
+    noise_class: type[NoiseModel],
+    rates: Floats,
+    trusted: Bools,
+    true_labels_per_row: float | None,
+) -> Corrected:
+    """Audit the tags to which `scorer` has just been fitted, and fit it to what is found."""
+    annotations = scorer.everyone.annotations
+    table = scorer.table(rates)
+    is_unknown = annotations.is_unknown
+    if table.weights[~is_unknown].any():  # tags that only a verdict gave show no noise
+        table.weights = np.where(is_unknown, 0.0, table.weights)
+
+    def audit(table: Table) -> NoiseModel:
+        return noise_class.from_table(table, annotations, trusted, true_labels_per_row)
+
+    def refit(noise: NoiseModel) -> Floats:
+        scorer.refit(noise.proba, float(table.rates.mean()))
+        return scorer.calibrate()
+
+    noise = audit(table)
+    if true_labels_per_row == 1:
+        for _ in range(_CHEAP_ROUNDS if scorer.refits_cheaply else _DEAR_ROUNDS):
+            noise = audit(replace(table, logits=refit(noise), rates=np.zeros_like(table.rates)))
+    elif noise.has_learnt and scorer.refits_cheaply:
+        # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
+        change = refit(noise) - table.logits
+        change -= column_means(change, table.weights)
+        noise = audit(replace(table, logits=table.logits + change / 2))
+    results = results_for(scorer, noise)
+    is_noisy = scorer.takes_probabilities and noise.false_share > _MIN_REFITTED_SHARE
+    logits = refit(noise) if is_noisy or noise.n_verdicts or true_labels_per_row else table.logits
+    calibration = scorer.calibration
+    if (noise.has_learnt or true_labels_per_row) and not table.shortlist:
+        calibration, logits = calibration.with_competition(logits, noise.proba, table.weights)
+    return Corrected(results, Predictor(scorer.model, calibration), logits)

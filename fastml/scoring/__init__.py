@@ -1,0 +1,9 @@
+"""Scorers, which give each training row a score from a model that has not seen it.
+
+To add one, subclass `FoldScorer` and `ScoreModel`, and give the class to `NoiseAwareClassifier`.
+"""
+
+from fastml.scoring.base import FoldScorer, Scorer
+from fastml.scoring.predictor import Predictor, ScoreModel
+
+__all__ = ["FoldScorer", "Predictor", "ScoreModel", "Scorer"]

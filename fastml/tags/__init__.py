@@ -1,0 +1,6 @@
+"""What was said of a table's rows, by whom, and the labels that it was said in."""
+
+from fastml.tags.annotations import Annotations, Drawn
+from fastml.tags.label_space import LabelSpace
+
+__all__ = ["Annotations", "Drawn", "LabelSpace"]
