@@ -18,10 +18,14 @@ from fastml._solvers.noise.link import LINK_FIELD, BinnedSignals, Link, fit_link
 from fastml._solvers.noise.rate import RateEstimate, estimate_rate, is_exempt
 from fastml._solvers.sampling import sample_index
 
+# The signals of more labels than this are not mixed: that takes a labels x labels matrix.
 _MAX_MIXED_LABELS = 1000
+# The competition between labels is fitted on about this many cells at most.
 _MAX_COMPETING_CELLS = 100_000
 # The prior standard deviation of a principal direction's shrinkage factor.
 _RELIABILITY_SPREAD = 0.6
+# The largest such factor.
+_MAX_RELIABILITY = 2
 
 
 @dataclass
@@ -49,7 +53,8 @@ class Calibration:
         self, held_out: Floats, targets: Floats, weights: Floats
     ) -> tuple["Calibration", Floats]:
         """Refitted so that a row's labels may crowd each other out, and its new held-out logits."""
-        rows = np.s_[:: 1 + held_out.size // _MAX_COMPETING_CELLS]
+        step = 1 + held_out.size // _MAX_COMPETING_CELLS
+        rows = np.s_[::step]
         logits = held_out[rows]
         targets = targets[rows]
         weights = weights[rows, None]
@@ -95,7 +100,9 @@ class Signals:
         self.centre = centre
         self.sample = sample_index(len(scores))
         self.values = scores
-        scores, targets, weights = (part[self.sample] for part in (scores, targets, weights))
+        scores = scores[self.sample]
+        targets = targets[self.sample]
+        weights = weights[self.sample]
         self.targets = targets
         self.weights = weights
         # Scores come in any unit; the link's priors are for that of a probability.
@@ -118,16 +125,16 @@ class Signals:
     def calibrate(self, rates: Floats | None = None) -> tuple[Calibration, Floats]:
         """The calibration under these rates of noise, or none; and the held-out log odds. Once."""
         rates = np.zeros(len(self.centre)) if rates is None else rates
-        values = self.__dict__.pop("values")
-        mixing = (
-            _reliable_part(values[self.sample], self.targets, self.weights) if self.unit else None
-        )
+        values = self.values
+        del self.values
+        mixing = None
+        if self.unit:
+            mixing = _reliable_part(values[self.sample], self.targets, self.weights)
         if mixing is not None:
             for rows in row_blocks(len(values), 8 * len(rates)):
                 values[rows] = matmul(values[rows], mixing)
-        link = fit_link(
-            BinnedSignals.of(values[self.sample], self.targets, self.weights), rates
-        ).link
+        binned = BinnedSignals.of(values[self.sample], self.targets, self.weights)
+        link = fit_link(binned, rates).link
         scaled = Link(self.unit * link.slopes, link.offsets)
         return Calibration(self.centre, mixing, scaled), link(values, out=values)
 
@@ -141,7 +148,9 @@ def _reliable_part(signals: Floats, targets: NDArray[Any], weights: Floats) -> F
         return None
     residuals = targets - column_means(targets, weights)
     if (weights != 1).any():
-        signals, residuals = (part * np.sqrt(weights)[:, None] for part in (signals, residuals))
+        roots = np.sqrt(weights)[:, None]
+        signals = signals * roots
+        residuals = residuals * roots
     energies, directions = eigh(matmul(signals.T, signals))
 
     def along(matrix: Floats) -> Floats:
@@ -150,4 +159,4 @@ def _reliable_part(signals: Floats, targets: NDArray[Any], weights: Floats) -> F
     noise = along(matmul(residuals.T, residuals)) / weights.sum() / _RELIABILITY_SPREAD**2
     noise = np.maximum(noise, 0) + 1e-9 * energies[-1]
     reliabilities = (along(matmul(signals.T, residuals)) + noise) / (energies + noise)
-    return matmul(directions * np.clip(reliabilities, 0, 2), directions.T)
+    return matmul(directions * np.clip(reliabilities, 0, _MAX_RELIABILITY), directions.T)

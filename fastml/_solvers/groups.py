@@ -27,9 +27,8 @@ class Holdout(NamedTuple):
     fractions: Floats
 
     def take(self, rows: Any) -> Self:
-        return type(self)(
-            np.unique(self.groups[rows], return_inverse=True)[1], self.fractions[rows]
-        )
+        _, renumbered = np.unique(self.groups[rows], return_inverse=True)
+        return type(self)(renumbered, self.fractions[rows])
 
     def folds(self, n_folds: int) -> NDArray[np.int8]:
         """A fold for each row, such that no group is split."""
@@ -50,7 +49,8 @@ class Holdout(NamedTuple):
     def count_examples(self, tags: Matrix) -> Floats:
         """For each label, the examples of it that are held out apart from each other."""
         is_present = group_sums(tags, self.groups, self.fractions) > 0
-        is_present = is_present.tocsr() if sparse.issparse(tags) else is_present
+        if sparse.issparse(tags):
+            is_present = is_present.tocsr()
         sizes = np.bincount(self.groups, 1 / self.fractions) / np.bincount(self.groups)
         return column_sums(is_present, sizes).round(6)
 
@@ -69,8 +69,11 @@ def group_copies(
     groups = np.where(is_category, n_rows + np.arange(n_rows), equals)
     if given is not None:
         # A row links its given group to its set of copies.
-        links = sparse.coo_array((np.ones(n_rows), (groups, 2 * n_rows + given)), (3 * n_rows,) * 2)
-        groups = connected_components(links, directed=False)[1][groups]
+        n_nodes = 3 * n_rows
+        given_nodes = 2 * n_rows + given
+        links = sparse.coo_array((np.ones(n_rows), (groups, given_nodes)), (n_nodes, n_nodes))
+        _, components = connected_components(links, directed=False)
+        groups = components[groups]
     if np.ptp(groups) == 0:  # nothing could be held out, and there is nothing to learn either
         groups = np.arange(n_rows)
     fractions = np.ones(n_rows)

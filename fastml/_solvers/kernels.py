@@ -31,8 +31,11 @@ from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 _STRIP = 32
 # Below this many points, single precision would save no time worth having.
 MIN_SINGLE_POINTS = 1000
+# A point whose squared norm is over this many times the median is an outlier.
+_OUTLIER_RATIO = 1000
 # Smaller values of a kernel would multiply to denormal numbers, which are slow.
 _LEAST_SINGLE_EXPONENT = -30
+# `principal_coordinates` takes at most so many rows as landmarks, and gives so many coordinates.
 _MAX_LANDMARKS = 400
 _N_COORDINATES = 20
 
@@ -72,14 +75,17 @@ class Kernel:
 
         A spare column follows, because NumPy is much slower on a view that leaves one out.
         """
-        queries, points = (
-            np.clip(rows / self.sigma, -1e15, 1e15).astype(np.float32)
-            for rows in (self.scaler(to_dense(X)), self.points)
-        )
+
+        def in_sigmas(rows: Floats) -> Any:
+            return np.clip(rows / self.sigma, -1e15, 1e15).astype(np.float32)
+
+        queries = in_sigmas(self.scaler(to_dense(X)))
+        points = in_sigmas(self.points)
         points = np.pad(points, ((0, 1), (0, 0)))
         less = np.pad(less, (0, 1))
         if self.kind == "gaussian":  # with the norms as two more columns, one product does it all
-            own, theirs = (-squared_row_norms(rows)[:, None] / 2 for rows in (queries, points))
+            own = -squared_row_norms(queries)[:, None] / 2
+            theirs = -squared_row_norms(points)[:, None] / 2
             queries = np.hstack([queries, own, np.ones(own.shape)], dtype=np.float32)
             points = np.hstack([points, np.ones(theirs.shape), theirs], dtype=np.float32)
             block = queries @ points.T
@@ -89,20 +95,17 @@ class Kernel:
             strip = block[start : start + _STRIP]
             if self.kind == "laplacian":
                 np.negative(strip, out=strip)
-            np.exp(np.clip(strip, _LEAST_SINGLE_EXPONENT, 0, out=strip), out=strip)
+            np.clip(strip, _LEAST_SINGLE_EXPONENT, 0, out=strip)
+            np.exp(strip, out=strip)
             strip -= less
         return block
 
     def suits_single_precision(self) -> bool:
         """Not if the points' unit is extreme, or if outliers' inner products would cancel."""
         usual, highest = np.quantile(self.squared_norms, [0.5, 1])
-        is_even = self.kind == "laplacian" or highest <= 1000 * usual
-        return (
-            len(self.squared_norms) >= MIN_SINGLE_POINTS
-            and is_even
-            and 1e-20 < usual
-            and highest < 1e20
-        )
+        is_even = self.kind == "laplacian" or highest <= _OUTLIER_RATIO * usual
+        is_in_range = usual > 1e-20 and highest < 1e20
+        return len(self.squared_norms) >= MIN_SINGLE_POINTS and is_even and is_in_range
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Blocks of rows whose part of the kernel matrix is small."""
@@ -133,7 +136,10 @@ class Kernel:
             np.maximum(strip, 0, out=strip)
 
     def _exponentiate(self, strip: Floats) -> None:
-        strip *= -0.5 / self.sigma**2 if self.kind == "gaussian" else -1 / self.sigma
+        if self.kind == "gaussian":
+            strip *= -0.5 / self.sigma**2
+        else:
+            strip *= -1 / self.sigma
         if strip.dtype == np.float32:
             np.maximum(strip, _LEAST_SINGLE_EXPONENT, out=strip)
         np.exp(strip, out=strip)
@@ -167,13 +173,15 @@ def fit_kernel(
 
     If `single`, the matrix is float32 where that suits the rows.
     """
-    weights = None if weights is None or np.all(weights == 1) else weights
+    if weights is not None and np.all(weights == 1):
+        weights = None
     X = compress_if_sparse(X, MAX_PRODUCT_DENSITY) if choice.kind == "gaussian" else to_dense(X)
     scaler = fit_scaler(X, choice.scaling, weights)
     rows = scaler(X)
     points = rows.tocsc() if sparse.issparse(rows) else rows
     kernel = Kernel(choice.kind, scaler, points, squared_row_norms(rows), sigma or 1.0)
-    gram = _lower_raw(kernel, rows, "f" if single and kernel.suits_single_precision() else "d")
+    dtype = "float32" if single and kernel.suits_single_precision() else "float64"
+    gram = _lower_raw(kernel, rows, dtype)
     total = 0.0
     for start, strip in _lower_strips(gram):
         kernel._finish_distances(strip, kernel.squared_norms[start : start + _STRIP])
@@ -181,9 +189,8 @@ def fit_kernel(
         if sigma is None:
             distances = np.sqrt(strip) if choice.kind == "gaussian" else strip
             if weights is not None:
-                distances = (
-                    distances * weights[start : start + _STRIP, None] * weights[: start + _STRIP]
-                )
+                stop = start + _STRIP
+                distances = distances * weights[start:stop, None] * weights[:stop]
             total += float(distances.sum(axis=1).sum(dtype=float))
     if total > 0:
         counts = np.ones(len(gram)) if weights is None else weights
@@ -197,7 +204,8 @@ def fit_kernel(
 
 def principal_coordinates(X: Matrix, known: Matrix, choice: KernelChoice) -> Floats:
     """`X` on the leading kernel principal components of some `known` rows, at unit mean square."""
-    kernel, gram = fit_kernel(known[:: 1 + known.shape[0] // _MAX_LANDMARKS], choice)
+    step = 1 + known.shape[0] // _MAX_LANDMARKS
+    kernel, gram = fit_kernel(known[::step], choice)
     gram += np.tril(gram, -1).T
     means = gram.mean(axis=0)
     variances, directions = eigh(gram - means - means[:, None] + means.mean())
@@ -212,9 +220,11 @@ def principal_coordinates(X: Matrix, known: Matrix, choice: KernelChoice) -> Flo
 def _lower_raw(kernel: Kernel, rows: Matrix, dtype: str) -> Floats:
     is_sparse = sparse.issparse(rows)
     n_rows = rows.shape[0]
-    rows = rows if is_sparse else rows.astype(dtype, copy=False)
+    if not is_sparse:
+        rows = rows.astype(dtype, copy=False)
     if kernel.kind == "gaussian" and not is_sparse:
-        return get_blas_funcs("syrk", [rows])(1.0, rows.T, trans=1).T
+        syrk = get_blas_funcs("syrk", [rows])
+        return syrk(1.0, rows.T, trans=1).T
     gram = np.zeros((n_rows, n_rows), dtype)
     for start in track(range(0, n_rows, 8 * _STRIP), "kernel matrix"):
         stop = min(start + 8 * _STRIP, n_rows)

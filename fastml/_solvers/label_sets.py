@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, nonzeros_by_column
 
+# The most by which breaking a tie lowers a score.
 _TIE_MARGIN = 1e-7
 
 
@@ -36,10 +37,12 @@ def in_top_k(scores: Floats, k: int) -> Bools:
     """`top_labels` for one size, without sorting."""
     cuts = np.partition(scores, -k, axis=1)[:, [-k]]
     chosen = scores >= cuts
-    if len(rows := np.flatnonzero(chosen.sum(axis=1) > k)):
+    rows = np.flatnonzero(chosen.sum(axis=1) > k)
+    if len(rows):
         above = scores[rows] > cuts[rows]
         tied = scores[rows] == cuts[rows]
-        chosen[rows] = above | (tied & (tied.cumsum(axis=1) <= k - above.sum(axis=1)[:, None]))
+        places_left = k - above.sum(axis=1)[:, None]
+        chosen[rows] = above | (tied & (tied.cumsum(axis=1) <= places_left))
     return chosen
 
 
@@ -49,7 +52,8 @@ def padded_rows(X: Matrix) -> tuple[Floats, Indices]:
     is_filled = np.arange(sizes.max()) < sizes[:, None]
     values = np.full(is_filled.shape, -np.inf)
     columns = np.full(is_filled.shape, -1)
-    values[is_filled], columns[is_filled] = X.data, X.indices
+    values[is_filled] = X.data
+    columns[is_filled] = X.indices
     return values, columns
 
 
@@ -83,7 +87,8 @@ def best_cuts(scores: Floats, probabilities: Floats, weights: Floats | float = 1
     order = np.argsort(-scores, axis=1, kind="stable")
     gains = np.cumsum(np.take_along_axis(weights * (probabilities - 0.5), order, axis=1), axis=1)
     counts = np.pad(gains, ((0, 0), (1, 0))).argmax(axis=1)
-    return cuts_between(np.take_along_axis(scores, order, axis=1))[np.arange(len(scores)), counts]
+    cuts = cuts_between(np.take_along_axis(scores, order, axis=1))
+    return cuts[np.arange(len(scores)), counts]
 
 
 def best_cut(scores: Floats, probabilities: Floats, row_weights: Floats) -> float:
@@ -101,15 +106,18 @@ def cardinality_cut(scores: Floats, truth: Bools, weights: Floats) -> float:
     last = int(np.searchsorted(counts, wanted * (1 - 1e-12)))
     if wanted > 0 and counts[last] > wanted * (1 + 1e-12):  # between a row's repeats
         return float(ranked[last])
-    return float(cuts_between(ranked)[last + (wanted > 0)])
+    n_above = last + 1 if wanted > 0 else last
+    return float(cuts_between(ranked)[n_above])
 
 
 def best_f1_cut(scores: Floats, truth: NDArray[Any], weights: Floats, missed: float = 0) -> float:
     """`truth` may be probabilities. `missed` is the weight of true cells that are not given."""
     ranked, hits, counts = _running_hits(scores, truth, weights)
     f1 = 2 * hits / (hits[-1] + missed + counts)
-    f1[:-1][ranked[:-1] == ranked[1:]] = 0  # no cut falls between equal scores
-    return float(cuts_between(ranked)[np.append(0, f1).argmax()])
+    ties_with_next = ranked[:-1] == ranked[1:]
+    f1[:-1][ties_with_next] = 0  # no cut falls between equal scores
+    n_above = np.append(0, f1).argmax()
+    return float(cuts_between(ranked)[n_above])
 
 
 def precision_cut(scores: Floats, truth: NDArray[Any], weights: Floats, precision: float) -> float:
@@ -120,7 +128,10 @@ def precision_cut(scores: Floats, truth: NDArray[Any], weights: Floats, precisio
     ranked, hits, counts = _running_hits(scores, truth, weights)
     needed = precision * counts + np.sqrt(precision * (1 - precision) * counts)
     is_met = (hits >= needed) & np.append(ranked[:-1] > ranked[1:], True)
-    return float(cuts_between(ranked)[1 + np.flatnonzero(is_met)[-1]]) if is_met.any() else np.inf
+    if not is_met.any():
+        return np.inf
+    n_above = 1 + np.flatnonzero(is_met)[-1]
+    return float(cuts_between(ranked)[n_above])
 
 
 def _running_hits(
@@ -137,5 +148,6 @@ def count_log_odds(counts: Indices, Y: Bools, max_count: int, smoothing: float) 
     tallies = np.bincount(cells.ravel(), minlength=2 * (max_count + 1) * n_labels)
     tallies = tallies.reshape(2, max_count + 1, n_labels)
     totals = tallies.sum(axis=1, keepdims=True)
-    off, on = (smoothing + totals) * (smoothing + tallies) / (smoothing * (max_count + 1) + totals)
-    return np.log(on / off)
+    # Prior times likelihood, up to a factor: first where the label is off, then where it is on.
+    joint = (smoothing + totals) * (smoothing + tallies) / (smoothing * (max_count + 1) + totals)
+    return np.log(joint[1] / joint[0])

@@ -115,7 +115,9 @@ class Shortlist:
         return self.find(rows, labels)[0] >= 0
 
     def find(self, rows: Indices, labels: Indices) -> tuple[Indices, ...]:
-        return (pick(self.matrix(np.arange(1, len(self.labels) + 1)), rows, labels) - 1,)
+        # Numbered from 1, so that a cell that is not listed comes out as -1.
+        numbers = self.matrix(np.arange(1, len(self.labels) + 1))
+        return (pick(numbers, rows, labels) - 1,)
 
     def of_rows(self, vector: Values) -> Values:
         return np.repeat(vector, np.diff(self.starts))
@@ -155,7 +157,8 @@ class Shortlist:
         return sparse.csr_array((values, self.labels, self.starts), self.shape)
 
     def values(self, matrix: Matrix) -> Values:
-        return pick(matrix, *self.cells())
+        rows, labels = self.cells()
+        return pick(matrix, rows, labels)
 
 
 Layout: TypeAlias = Grid | Shortlist

@@ -100,7 +100,8 @@ class Centred:
         rows = self.rows if self.row_weights is None else scale_rows(self.rows, roots)
         left = rows.T if is_tall else rows
         gram = np.empty((size, size))
-        left = left.tocsr() if sparse.issparse(left) else left
+        if sparse.issparse(left):
+            left = left.tocsr()
         for block in track(row_blocks(size, 8 * size), "inner products"):
             gram[block] = to_dense(left[block] @ left.T)
         if is_tall:
@@ -146,10 +147,12 @@ class RangeScaled(Centred):
 
     def __init__(self, X: Matrix, span: float, row_weights: Floats | None = None) -> None:
         X = compress_if_sparse(X, MAX_SPARSE_DENSITY)
-        low, high = (to_dense(end).ravel().astype(float) for end in (X.min(axis=0), X.max(axis=0)))
+        low = to_dense(X.min(axis=0)).ravel().astype(float)
+        high = to_dense(X.max(axis=0)).ravel().astype(float)
         varies = high - low > 1e-13 * np.abs(high)
         self.factors = np.divide(span, high - low, out=np.zeros(len(low)), where=varies)
-        super().__init__(Scaler(np.zeros(len(low)), self.factors, False)(X), None, row_weights)
+        scaler = Scaler(np.zeros(len(low)), self.factors, unit_rows=False)
+        super().__init__(scaler(X), None, row_weights)
         #: The middle of each column's range, less its mean.
         self.middle = (low + high) / 2 * self.factors - self.mean
 

@@ -47,12 +47,13 @@ def fit_scaler(X: Matrix, scaling: Scaling, row_weights: Floats | None = None) -
     n_rows = X.shape[0] if row_weights is None else row_weights.sum()
     counts = nonzeros_by_column(X, row_weights)
     if scaling == "tfidf":
-        return Scaler(np.zeros(len(counts)), 1 + np.log((1 + n_rows) / (1 + counts)), True)
+        idf = 1 + np.log((1 + n_rows) / (1 + counts))
+        return Scaler(np.zeros(len(counts)), idf, unit_rows=True)
     # A column that is mostly zeros is near the origin already, and must stay sparse.
     is_full = counts > n_rows / 2
     centre = np.where(is_full, column_means(X, row_weights), 0)
     if scaling == "none":
-        return Scaler(centre, None, False)
+        return Scaler(centre, None, unit_rows=False)
     # Scale sparse columns by the RMS of their non-zeros: the standard deviation inflates rare ones.
     shifted = _shift(X, centre)
     if row_weights is not None:
@@ -60,7 +61,8 @@ def fit_scaler(X: Matrix, scaling: Scaling, row_weights: Floats | None = None) -
     squares = squared_row_norms(_by_rows(shifted.T))
     spread = np.sqrt(squares / np.where(is_full | (counts == 0), n_rows, counts))
     varies = spread > 1e-13 * np.abs(centre)
-    return Scaler(centre, np.divide(1, spread, out=np.zeros(len(spread)), where=varies), False)
+    factors = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
+    return Scaler(centre, factors, unit_rows=False)
 
 
 def _shift(X: Matrix, centre: Floats) -> Matrix:

@@ -10,6 +10,9 @@ from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
 from fastml._memory import row_blocks
 from fastml._progress import track
 
+# Costs this close to the least count as ties. The square roots in them magnify rounding.
+_TIE_MARGIN = 1e-7
+
 
 class Stumps(NamedTuple):
     features: Indices
@@ -29,16 +32,17 @@ def boost(X: Matrix, Y: Bools, row_weights: Floats, n_rounds: int, max_bins: int
     for round_ in track(range(n_rounds), "boosting"):
         split = np.hstack([weights * Y, weights * ~Y])
         costs = _core.stump_costs(members, rest_bins, split)
-        # The first of those that tie up to rounding, which the square roots magnify.
-        feature, cut = divmod(int(np.argmax(costs <= costs.min() + 1e-7)), max_bins - 1)
+        first_best = int(np.argmax(costs <= costs.min() + _TIE_MARGIN))
+        feature, cut = divmod(first_best, max_bins - 1)
         is_above = columns[:, [feature]].toarray()[:, 0] > thresholds[feature, cut]
-        on, off = np.hsplit(
-            np.stack([split[~is_above].sum(axis=0), split[is_above].sum(axis=0)]), 2
-        )
+        by_side = np.stack([split[~is_above].sum(axis=0), split[is_above].sum(axis=0)])
+        on, off = np.hsplit(by_side, 2)
         votes = np.log((on + smoothing) / (off + smoothing)) / 2
-        weights = weights * np.where(Y, np.exp(-votes)[is_above * 1], np.exp(votes)[is_above * 1])
+        sides = is_above.astype(np.intp)
+        weights = weights * np.where(Y, np.exp(-votes)[sides], np.exp(votes)[sides])
         weights /= weights.sum()
-        stumps.features[round_], stumps.thresholds[round_] = feature, thresholds[feature, cut]
+        stumps.features[round_] = feature
+        stumps.thresholds[round_] = thresholds[feature, cut]
         stumps.votes[round_] = votes
     return stumps
 
@@ -57,12 +61,13 @@ def _bin(columns: sparse.csc_array, max_bins: int) -> tuple[Floats, sparse.csr_a
     thresholds = np.full((n_features, max_bins - 1), np.inf)
     bins = np.empty(columns.nnz, np.intp)
     for feature in range(n_features):
-        entries = slice(*columns.indptr[feature : feature + 2])
+        entries = slice(columns.indptr[feature], columns.indptr[feature + 1])
         values = columns.data[entries]
         distinct = np.unique(np.append(values, 0) if len(values) < n_rows else values)
         cuts = (distinct[:-1] + distinct[1:]) / 2
         if len(cuts) >= max_bins:
-            cuts = cuts[np.linspace(0, len(cuts) - 1, max_bins + 1).round().astype(np.intp)[1:-1]]
+            quantiles = np.linspace(0, len(cuts) - 1, max_bins + 1).round().astype(np.intp)
+            cuts = cuts[quantiles[1:-1]]
             if distinct[0] == 0:  # present or absent is the cut that counts most
                 cuts[0] = distinct[1] / 2
         thresholds[feature, : len(cuts)] = cuts

@@ -12,7 +12,10 @@ from fastml._core.arrays import Bools, Floats
 from fastml._progress import track
 from fastml._solvers.linear import Centred, require_weights
 
+# Steps towards the confidences, in each round.
 _LINEAR_PROGRAM_STEPS = 200
+# The penalty on the intercept, where that on a weight is 1.
+_INTERCEPT_PENALTY = 0.01
 
 
 class ConfidenceRanking(NamedTuple):
@@ -58,14 +61,15 @@ def fit_confidence_ranking(
             change = X.weigh(np.abs(found - P)).sum()
             P = found
             layer = fit_ranker(X, P, costs, layer)
-            if converged := bool(change <= tol * X.weigh(P).sum()):
+            converged = bool(change <= tol * X.weigh(P).sum())
+            if converged:
                 break
     return ConfidenceRanking(layer[:-1], layer[-1], P, n_iter, converged)
 
 
 def fit_ranker(X: Centred, P: Floats, costs: Floats, start: Floats) -> Floats:
     """Minimise |W|^2 + pair_loss. The intercept is the last row, and is penalised a little."""
-    penalties = np.append(np.ones(X.shape[1]), 0.01)[:, None]
+    penalties = np.append(np.ones(X.shape[1]), _INTERCEPT_PENALTY)[:, None]
     # A column of ones is this much longer than a feature's, which would slow L-BFGS.
     units = np.append(np.ones(X.shape[1]), np.sqrt(1 / X.shape[1]))[:, None]
     costs = X.weigh(costs)

@@ -11,7 +11,11 @@ from fastml._core.arrays import Floats
 from fastml._progress import track
 from fastml._solvers.linear import Centred, require_weights, soft_threshold
 
+# Proximal steps on W, in each round.
 _LASSO_STEPS = 10
+# Steps of the power method, and the margin for what they have not reached.
+_POWER_STEPS = 30
+_EIGENVALUE_MARGIN = 1.1
 
 
 class Factorisation(NamedTuple):
@@ -61,9 +65,8 @@ def factorise(
             labels = S @ G
             W = _lasso_steps(X, labels, W, lambda3 / (2 * lambda2), curvature)
             predicted = X.dot(W) + X.average(labels)
-            unexplained = X.n_rows * X.mean_square - np.vdot(
-                2 * explained - S @ (F @ F.T), X.weigh(S)
-            )
+            explained_squares = np.vdot(2 * explained - S @ (F @ F.T), X.weigh(S))
+            unexplained = X.n_rows * X.mean_square - explained_squares
             objectives.append(
                 X.norm(Y - labels) ** 2
                 + lambda1 * unexplained
@@ -87,10 +90,12 @@ def _lasso_steps(
 ) -> Floats:
     """Accelerated proximal steps on |targets - X W|^2 / 2 + penalty |W|_1."""
     targets = targets - X.average(targets)
-    W = extrapolated = start
+    W = start
+    extrapolated = start
     for step in range(_LASSO_STEPS):
         moved = extrapolated + X.transposed_dot(targets - X.dot(extrapolated)) / curvature
-        W, previous = soft_threshold(moved, penalty / curvature), W
+        previous = W
+        W = soft_threshold(moved, penalty / curvature)
         extrapolated = W + step / (step + 3) * (W - previous)
     return W
 
@@ -99,7 +104,7 @@ def _largest_eigenvalue(X: Centred, random: np.random.RandomState) -> float:
     """Of X'X, with a margin for what the power method has not reached."""
     vector = random.standard_normal(X.shape[1])
     value = 0.0
-    for _ in range(30):
+    for _ in range(_POWER_STEPS):
         vector = X.transposed_dot(X.dot(vector / max(norm(vector), 1e-150)))
         value = float(norm(vector))
-    return 1.1 * value + 1e-12
+    return _EIGENVALUE_MARGIN * value + 1e-12

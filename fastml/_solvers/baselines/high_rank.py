@@ -23,7 +23,8 @@ def fit_high_rank(
     require_weights(X.shape[1], Y.shape[1], 4)
     solve = X.ridge_path()
     rho = _FIRST_RHO
-    C, dual = np.ones((2, *Y.shape))
+    C = np.ones(Y.shape)
+    dual = np.ones(Y.shape)
     for _ in track(range(n_iter), "augmented Lagrangian"):
         targets = C - dual / rho
         intercept = X.average(targets)
@@ -31,7 +32,8 @@ def fit_high_rank(
         fitted = X.dot(W) + intercept
         noise = Y & (1 - C - alpha / 2 > 0.5)
         blend = (2 * (Y & ~noise) + dual + rho * fitted) / (2 + rho)
-        C = X.weigh(shrink_spectrum(X.weigh(blend, 0.5), -2 * rank_weight / (2 + rho)), -0.5)
+        cut = -2 * rank_weight / (2 + rho)
+        C = X.weigh(shrink_spectrum(X.weigh(blend, 0.5), cut), -0.5)
         dual = dual + rho * (fitted - C)
         rho = min(_RHO_GROWTH * rho, _MAX_RHO)
     return W, intercept, noise

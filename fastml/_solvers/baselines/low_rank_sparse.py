@@ -31,23 +31,30 @@ def decompose(
     low_rank = Y.copy()
     unnoised = Y.copy()
     J = np.zeros((X.shape[1], Y.shape[1]))
-    duals = [np.zeros(copy.shape) for copy in (low_rank, unnoised, J)]
-    lengths = X.norm, X.norm, lambda weights: np.sqrt(rho) * norm(weights)
+    low_rank_dual = np.zeros(Y.shape)
+    unnoised_dual = np.zeros(Y.shape)
+    J_dual = np.zeros(J.shape)
+
+    def weight_norm(weights: Floats) -> float:
+        return np.sqrt(rho) * norm(weights)
+
     with threads.limit_blas(1):
         for n_iter in track(range(1, max_iter + 1), "ADMM"):
-            anchor = (low_rank - duals[0] + unnoised - duals[1]) / 2
-            W = solve(X.transposed_dot(anchor) + rho * (J - duals[2]))
+            anchor = (low_rank - low_rank_dual + unnoised - unnoised_dual) / 2
+            W = solve(X.transposed_dot(anchor) + rho * (J - J_dual))
             P = (X.dot(W) + X.average(anchor) + anchor) / 2
-            before = low_rank, unnoised, J
-            low_rank = X.weigh(shrink_spectrum(X.weigh(P + duals[0], 0.5), gamma), -0.5)
-            unnoised = Y - soft_threshold(Y - P - duals[1], beta)
-            J = shrink_spectrum(W + duals[2], eta / rho)
-            error = 0.0
-            for dual, value, copy, old, length in zip(
-                duals, (P, P, W), (low_rank, unnoised, J), before, lengths, strict=True
-            ):
-                dual += value - copy
-                error += length(value - copy) ** 2 + length(copy - old) ** 2
+            old_low_rank = low_rank
+            old_unnoised = unnoised
+            old_J = J
+            low_rank = X.weigh(shrink_spectrum(X.weigh(P + low_rank_dual, 0.5), gamma), -0.5)
+            unnoised = Y - soft_threshold(Y - P - unnoised_dual, beta)
+            J = shrink_spectrum(W + J_dual, eta / rho)
+            low_rank_dual += P - low_rank
+            unnoised_dual += P - unnoised
+            J_dual += W - J
+            error = X.norm(P - low_rank) ** 2 + X.norm(low_rank - old_low_rank) ** 2
+            error += X.norm(P - unnoised) ** 2 + X.norm(unnoised - old_unnoised) ** 2
+            error += weight_norm(W - J) ** 2 + weight_norm(J - old_J) ** 2
             if np.sqrt(error) <= tol * X.norm(Y):
                 return Decomposition(J, unnoised, n_iter, True)
     return Decomposition(J, unnoised, max_iter, False)
@@ -59,5 +66,7 @@ def shrink_spectrum(matrix: Floats, cut: float) -> Floats:
         return shrink_spectrum(matrix.T, cut).T
     squares, directions = np.linalg.eigh(matrix.T @ matrix)
     values = np.sqrt(np.maximum(squares, 1e-300))
-    factors = np.maximum(0, 1 - cut / values) * (values > 1e-7 * values[-1] if cut < 0 else 1)
+    factors = np.maximum(0, 1 - cut / values)
+    if cut < 0:  # values that are zero but for rounding are not raised
+        factors *= values > 1e-7 * values[-1]
     return matrix @ ((directions * factors) @ directions.T)

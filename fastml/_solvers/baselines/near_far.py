@@ -11,8 +11,9 @@ from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.linear import Centred, RangeScaled
 
-# The authors' step for the hidden layer, and the rounds before they test for convergence.
+# The authors' step for the hidden layer.
 _STEP = 1e-3
+# The rounds before the authors test for convergence.
 _MIN_ROUNDS = 6
 
 
@@ -26,6 +27,7 @@ class Penalties(NamedTuple):
 def enhance_by_neighbors(X: Centred, Y: Bools, alpha: float, beta: float, mu: float) -> Floats:
     """A candidate gains from near rows that have its label, and from far rows that lack it."""
     counts = X.weigh(np.ones(len(Y)))
+    # The second smallest distance, since the smallest is to the row itself.
     nearest = np.concatenate([np.sort(block)[:, :2][:, -1] for _, block in _distances(X)])
     width = X.average(nearest * np.clip(2 - counts, 0, 1))  # a repeated row is its own nearest
     enhanced = np.empty(Y.shape)
@@ -34,7 +36,8 @@ def enhance_by_neighbors(X: Centred, Y: Bools, alpha: float, beta: float, mu: fl
         least = similarity.min(axis=1, keepdims=True)
         near = (similarity >= 1 - mu * (1 - least)) * counts
         far = (similarity <= least + mu * (1 - least)) * counts
-        near, far = (part @ Y / part.sum(axis=1, keepdims=True) for part in (near, far))
+        near = near @ Y / near.sum(axis=1, keepdims=True)
+        far = far @ Y / far.sum(axis=1, keepdims=True)
         enhanced[rows] = alpha * Y[rows] + (1 - alpha - beta) * near + beta * (1 - far)
     return enhanced * Y
 

@@ -26,13 +26,16 @@ def split_weights(
     rho = alpha  # the least curvature of the loss
     solve = X.ridge_solver(alpha + rho)
     moments = X.transposed_dot(Y)
-    U, V, dual = np.zeros((3, *moments.shape))
+    U = np.zeros(moments.shape)
+    V = np.zeros(moments.shape)
+    dual = np.zeros(moments.shape)
     for n_iter in track(range(1, max_iter + 1), "ADMM"):
         W = solve(moments + rho * (U + V - dual))
-        before = (U, V)
+        old_U = U
+        old_V = V
         U = shrink_spectrum(W - V + dual, beta / rho)
         V = soft_threshold(W - U + dual, gamma / rho)
         dual = dual + W - U - V
-        if max(norm(W - U - V), norm(U - before[0]), norm(V - before[1])) <= tol * norm(W):
+        if max(norm(W - U - V), norm(U - old_U), norm(V - old_V)) <= tol * norm(W):
             return Parts(U, V, n_iter, True)
     return Parts(U, V, max_iter, False)

@@ -23,6 +23,8 @@ PILOT_ROWS = 1200
 MAX_PILOTED_ROWS = 3 * PILOT_ROWS
 # With a smaller penalty for each row, single precision would move scores by more than about 1e-4.
 _LEAST_SINGLE_PENALTY = 3e-6
+# The search for a penalty goes on while a step raises the gain by more than this share.
+_MIN_IMPROVEMENT = 0.002
 
 
 class RidgeFit(NamedTuple):
@@ -103,7 +105,8 @@ class ExactRidge:
     ) -> HeldOut:
         if penalty is None and start is None and len(targets) > PILOT_ROWS:
             start = self._pilot_penalty(targets, holdout)
-            penalty = start if len(targets) <= MAX_PILOTED_ROWS else None
+            if len(targets) <= MAX_PILOTED_ROWS:
+                penalty = start
         if penalty is not None:
             keep = len(targets) <= MAX_PILOTED_ROWS  # a small matrix is cached for the refit
             return self._smoother(holdout, penalty, keep).held_out(targets)
@@ -142,7 +145,8 @@ class ExactRidge:
 
     def _pilot_penalty(self, targets: Floats, holdout: Holdout) -> float | None:
         rows = np.linspace(0, len(targets) - 1, PILOT_ROWS).astype(np.intp)
-        if not (holdout := holdout.take(rows)).groups.any():
+        holdout = holdout.take(rows)
+        if not holdout.groups.any():
             return None
         pilot = ExactRidge(self.X[rows], self.choice, self.kernel.sigma, self.row_weights[rows])
         return pilot.held_out(targets[rows], holdout).penalty
@@ -155,7 +159,8 @@ class _Factor:
         self.penalty = penalty
         self.row_weights = row_weights
         gram.flat[:: len(gram) + 1] += penalty / row_weights
-        if (solve := self._solver(gram)) is None:
+        solve = self._solver(gram)
+        if solve is None:
             raise ValueError(
                 f"The kernel matrix is singular to within a penalty of {penalty:g}. Raise alpha."
             )
@@ -173,7 +178,8 @@ class _Factor:
 
     def _solver(self, gram: Floats) -> Callable[[Floats], Floats] | None:
         """None if `gram` is singular."""
-        upper, failed_at = get_lapack_funcs("potrf", [gram])(gram.T, overwrite_a=True, clean=False)
+        potrf = get_lapack_funcs("potrf", [gram])
+        upper, failed_at = potrf(gram.T, overwrite_a=True, clean=False)
         return None if failed_at else partial(_core.cholesky_solve, upper.T)
 
 
@@ -188,9 +194,8 @@ class _Smoother(_Factor):
         self.diagonal = holdout.fractions * (squares - ones**2)
         self.diagonal += (1 - holdout.fractions) * row_weights / penalty
         self.blocks = []
-        for members in members_by_size(
-            holdout.groups, row_blocks(len(ones), 8 * len(ones))[0].stop
-        ):
+        block_rows = row_blocks(len(ones), 8 * len(ones))[0].stop
+        for members in members_by_size(holdout.groups, block_rows):
             if members.shape[1] > 1:
                 rows = self.inverse[members].astype(float)
                 own = ones[members]
@@ -207,10 +212,11 @@ class _Smoother(_Factor):
         return HeldOut(model.weights, model.intercept, self.penalty, signals, means)
 
     def _solver(self, gram: Floats) -> Callable[[Floats], Floats] | None:
-        self.inverse = (
-            gram.T
-        )  # zero below the diagonal, since the kernel matrix came as one triangle
-        return partial(_solve_by_inverse, self.inverse) if _core.invert_cholesky(gram) else None
+        # It is zero below the diagonal, since the kernel matrix came as one triangle.
+        self.inverse = gram.T
+        if not _core.invert_cholesky(gram):  # in place
+            return None
+        return partial(_solve_by_inverse, self.inverse)
 
 
 def _solve_by_inverse(inverse: Any, targets: Floats) -> Floats:
@@ -226,7 +232,7 @@ def penalty_unit(row_weights: Floats) -> float:
 
 
 def choose_penalty(gain: Callable[[float], float], start: float, unit: float) -> float:
-    """Walk uphill from the penalty `start`, while `gain` over predicting the mean grows by 0.2%."""
+    """Walk uphill from the penalty `start`, while `gain` over predicting the mean grows."""
 
     @cache
     def gain_at(half_decades: int) -> float:
@@ -235,7 +241,8 @@ def choose_penalty(gain: Callable[[float], float], start: float, unit: float) ->
     best = round(2 * np.log10(start / unit))
     step = 1 if gain_at(best + 1) > gain_at(best) else -1
     for _ in track(range(_MAX_HALF_DECADES - step * best), "choosing the penalty"):
-        if gain_at(best + step) - gain_at(best) <= 0.002 * abs(gain_at(best)) + 1e-14:
+        improvement = gain_at(best + step) - gain_at(best)
+        if improvement <= _MIN_IMPROVEMENT * abs(gain_at(best)) + 1e-14:
             break
         best += step
     return unit * 10 ** (best / 2)

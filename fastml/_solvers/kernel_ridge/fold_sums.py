@@ -4,6 +4,7 @@ They are kept by fold, so that a fit without one fold is a subtraction and a sol
 """
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -40,7 +41,8 @@ class Features:
     @classmethod
     def of(cls, kernel: Kernel, gram: Floats, single: bool) -> Self:
         origin = (gram.sum(axis=0) + gram.sum(axis=1) - 1) / len(gram)
-        if single := single and kernel.suits_single_precision():
+        single = single and kernel.suits_single_precision()
+        if single:
             pivots = np.diag(dpotrf(gram.T + _JITTER * np.eye(len(gram)))[0]) ** 2
             single = np.quantile(pivots, 0.1) >= _LEAST_SINGLE_PIVOT
         return cls(kernel, origin.astype(np.float32 if single else np.float64))
@@ -57,8 +59,11 @@ class Features:
     def blocks(self, X: Matrix, folds: NDArray[np.int8]) -> list[Indices]:
         """Row numbers, in blocks that each lie in one fold."""
         size = max(1, _BLOCK_BYTES // max(self.origin.nbytes, 8 * entries_per_row(X)))
-        by_fold = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
-        return [part for rows in by_fold for part in np.array_split(rows, -(-len(rows) // size))]
+        blocks = []
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            blocks += np.array_split(rows, ceil(len(rows) / size))
+        return blocks
 
 
 class Sums(NamedTuple):
@@ -81,7 +86,7 @@ def sum_by_fold(
     n_folds: int = N_FOLDS,
 ) -> Sums:
     size = len(features.origin) + 1
-    triangle = np.tri(size * with_scatter, dtype=bool)
+    triangle = np.tri(size if with_scatter else 0, dtype=bool)
     sums = Sums(np.zeros((n_folds, triangle.sum())), np.zeros((n_folds, size, targets.shape[1])))
 
     def measure(rows: Indices) -> tuple[Any, Any]:
@@ -91,15 +96,17 @@ def sum_by_fold(
             roots = np.sqrt(weights[rows, None]).astype(Z.dtype)
             Z *= roots
             own *= roots
-        return (Z.T @ Z)[triangle] if with_scatter else 0, (own.T @ Z).T
+        scatter = (Z.T @ Z)[triangle] if with_scatter else 0
+        return scatter, (own.T @ Z).T
 
     blocks = features.blocks(X, folds)
     n_threads = threads.count()
     with threads.limit_blas(1):
         results = threads.map_jobs(measure, blocks, n_threads)
         for rows, (scatter, moments) in zip(track(blocks, "low-rank fit"), results, strict=True):
-            sums.scatter[folds[rows[0]]] += scatter
-            sums.moments[folds[rows[0]]] += moments
+            fold = folds[rows[0]]
+            sums.scatter[fold] += scatter
+            sums.moments[fold] += moments
     return sums
 
 
@@ -127,7 +134,7 @@ class Solver:
         self.gram = np.pad(gram + _JITTER * np.eye(len(gram)), (0, 1))[triangle]
         diagonal = np.cumsum(np.arange(1, self.size)) - 1
         is_single = features.origin.dtype == np.float32
-        self.ridge = is_single * _SINGLE_RIDGE * self.total[diagonal].mean()
+        self.ridge = _SINGLE_RIDGE * self.total[diagonal].mean() if is_single else 0.0
         self.total[diagonal] += self.ridge
 
     def factor(self, penalty: float, without: int | None = None, step: int = 1) -> Any:
@@ -145,9 +152,8 @@ class Solver:
 
     def rounding_error(self, factor: Any, model: Floats, fold: int) -> float:
         """The root mean square by which the ridge against rounding moves a fold's scores."""
-        shift = cho_solve(
-            factor, self.ridge * np.pad(model[:-1], ((0, 1), (0, 0))), check_finite=False
-        )
+        pull = self.ridge * np.pad(model[:-1], ((0, 1), (0, 0)))  # none on the intercept
+        shift = cho_solve(factor, pull, check_finite=False)
         squares = np.sum(shift * dsymm(1.0, self._unpacked(self.scatter[fold], 1), shift))
         return float(np.sqrt(max(squares, 0) / self.weights[fold] / model.shape[1]))
 

@@ -1,6 +1,7 @@
 """Kernel ridge regression in the span of some landmark rows, streamed over the rest."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from fastml._solvers.kernel_ridge.fold_sums import (
 from fastml._solvers.kernels import KernelChoice, fit_kernel
 from fastml._solvers.sampling import SAMPLE_ROWS, sample_rows
 
+# With rank="auto", more rows than this take the low-rank form, with so many landmarks.
 MAX_EXACT_ROWS = 10_000
 DEFAULT_RANK = 2000
 # Up to here, the exact form costs no more than the low-rank one.
@@ -117,7 +119,8 @@ class LowRankRidge:
             model = cho_solve(factor, self._measure(targets).sum(axis=0), check_finite=False)
             fitted = self._score(np.broadcast_to(model, (N_FOLDS, *model.shape)))
             dual = (targets - fitted) / penalty
-            return RidgeFit(*kernel_weights(self.features, model), dual, fitted)
+            weights, intercept = kernel_weights(self.features, model)
+            return RidgeFit(weights, intercept, dual, fitted)
 
         return fit
 
@@ -128,11 +131,13 @@ class LowRankRidge:
         penalty: float | None = None,
         start: float | None = None,
     ) -> HeldOut:
-        if is_first := not self.folds.any():
+        is_first = not self.folds.any()
+        if is_first:
             self.folds = self._split(holdout)
             self._held = holdout.fractions
             self._solver = None
-        self._moments = moments = self._measure(targets)
+        moments = self._measure(targets)
+        self._moments = moments
         solver = self._solver
         given = penalty
         assert solver is not None
@@ -157,19 +162,21 @@ class LowRankRidge:
         self.fold_models[:, -1] -= solver.other_means(moments)[:N_FOLDS]
         means = moments[:, -1].sum(axis=0) / solver.weights.sum()
         signals = self._score(self.fold_models)
-        return HeldOut(*kernel_weights(self.features, model), penalty, signals, means)
+        weights, intercept = kernel_weights(self.features, model)
+        return HeldOut(weights, intercept, penalty, signals, means)
 
     def gain(self, penalty: float, step: int = 1) -> float:
         """`Solver.gain` for the latest targets."""
         assert self._solver is not None
-        n_folds = -(-N_FOLDS * _VALIDATION_ROWS // len(self.folds))
+        n_folds = ceil(N_FOLDS * _VALIDATION_ROWS / len(self.folds))
         folds = np.flatnonzero(self._solver.weights[:N_FOLDS])[:n_folds]
         return self._solver.gain(self._moments, penalty, folds, step)
 
     def _measure(self, targets: Floats) -> Floats:
         """The targets' moments. The first pass also sums the features, which later ones share."""
-        sums = self._sum(targets, self._solver is None)
-        self._solver = self._solver or Solver(self.features, self._gram, sums.scatter)
+        sums = self._sum(targets, with_scatter=self._solver is None)
+        if self._solver is None:
+            self._solver = Solver(self.features, self._gram, sums.scatter)
         return sums.moments
 
     def _split(self, holdout: Holdout) -> NDArray[np.int8]:
@@ -179,12 +186,18 @@ class LowRankRidge:
         held = self.row_weights * self._held
         weights = None if np.all(held == 1) else held
         sums = sum_by_fold(self.features, self.X, self.folds, targets, weights, with_scatter)
-        if not len(rows := np.flatnonzero(self._held < 1)):
+        rows = np.flatnonzero(self._held < 1)
+        if len(rows) == 0:
             return sums
         # The rest of those rows' weight is in a last fold, which is never held out.
-        rest = np.zeros(len(rows), np.int8), targets[rows], (self.row_weights - held)[rows]
-        kept = sum_by_fold(self.features, self.X[rows], *rest, with_scatter, n_folds=1)
-        return Sums(*map(np.vstack, zip(sums, kept, strict=True)))
+        one_fold = np.zeros(len(rows), np.int8)
+        rest = (self.row_weights - held)[rows]
+        kept = sum_by_fold(
+            self.features, self.X[rows], one_fold, targets[rows], rest, with_scatter, n_folds=1
+        )
+        scatter = np.vstack([sums.scatter, kept.scatter])
+        moments = np.vstack([sums.moments, kept.moments])
+        return Sums(scatter, moments)
 
     def _score(self, models: Floats) -> Floats:
         return score_by_fold(self.features, self.X, self.folds, models)

@@ -9,8 +9,12 @@ from fastml._solvers.kernel_ridge.exact import PILOT_ROWS, ExactRidge, penalty_u
 from fastml._solvers.kernels import KernelChoice
 from fastml._solvers.sampling import sample_rows
 
+# Kernels are compared on so many labels: those whose frequencies are nearest to a half.
 _MAX_LABELS = 100
+# Features with no more than this share of non-zeros are treated as counts of words.
 MAX_TEXT_DENSITY = 0.25
+# The best kind of kernel is also tried at these multiples of its width.
+_WIDTH_FACTORS = (0.7, 2)
 
 # The first of each list is the default, unless another is significantly better.
 _GAUSSIANS = [KernelChoice("gaussian", "standard", 0.6), KernelChoice("gaussian", "none", 0.6)]
@@ -40,9 +44,9 @@ def choose_kernel(
     shares = column_means(labels, weights)
     if not holdout.groups.any():
         return best, unit
-    targets = labels[:, np.argsort(shares * (shares - 1), kind="stable")[:_MAX_LABELS]].astype(
-        float
-    )
+    variances = shares * (1 - shares)
+    most_varied = np.argsort(-variances, kind="stable")[:_MAX_LABELS]
+    targets = labels[:, most_varied].astype(float)
 
     residuals = holdout.centre(targets.copy(), targets, weights)
     penalties: dict[KernelChoice, float] = {}
@@ -55,19 +59,19 @@ def choose_kernel(
 
     errors = {best: errors_of(best)}
 
+    def mean_error(choice: KernelChoice) -> float:
+        return round(np.average(errors[choice], weights=weights), 10)
+
     def winner(holder: KernelChoice, rivals: list[KernelChoice]) -> KernelChoice:
-        errors.update({rival: errors_of(rival) for rival in track(rivals, "choosing the kernel")})
-        clear = [
-            rival for rival in rivals if _is_clearly_lower(errors[rival], errors[holder], weights)
-        ]
-        return min(
-            clear,
-            key=lambda rival: round(np.average(errors[rival], weights=weights), 10),
-            default=holder,
-        )
+        clearly_better = []
+        for rival in track(rivals, "choosing the kernel"):
+            errors[rival] = errors_of(rival)
+            if _is_clearly_lower(errors[rival], errors[holder], weights):
+                clearly_better.append(rival)
+        return min(clearly_better, key=mean_error, default=holder)
 
     best = winner(best, rivals)
-    best = winner(best, [best._replace(width=best.width * factor) for factor in (0.7, 2)])
+    best = winner(best, [best._replace(width=best.width * factor) for factor in _WIDTH_FACTORS])
     return best, penalties[best]
 
 

@@ -33,6 +33,7 @@ from fastml._solvers.many_labels.one_vs_rest import (
     without_unweighted,
 )
 
+# Rounds of balanced k-means at each split.
 _CLUSTERING_ROUNDS = 4
 # A label is described by the sum of at most this many of its rows.
 _MAX_ROWS_PER_LABEL = 64
@@ -40,6 +41,8 @@ _MAX_ROWS_PER_LABEL = 64
 _LISTED_PER_BEAM = 10
 # Log probabilities stop here, above what single precision would round to 0.
 _LEAST_PATH = -60
+# A search is split into jobs only so far that each has about this many rows.
+_ROWS_PER_SEARCH_JOB = 200
 
 
 class Shape(NamedTuple):
@@ -74,7 +77,8 @@ class Tree:
             best = np.argpartition(paths, -min(n_kept, paths.shape[1]))[:, -n_kept:]
             paths = np.take_along_axis(paths, best, 1)
             beam, child = divmod(best, scores.shape[1])
-            nodes = 1 + self.starts[np.take_along_axis(nodes, beam, 1)] + child * (paths > -np.inf)
+            child = np.where(paths > -np.inf, child, 0)  # padding points at the first child
+            nodes = 1 + self.starts[np.take_along_axis(nodes, beam, 1)] + child
             if is_last:
                 return self.labels[nodes - n_inner], paths
 
@@ -85,9 +89,8 @@ class Tree:
         while len(models) and models[0] >= 0:
             parents = np.searchsorted(self.starts, models, "right") - 1
             scores = self._child_scores(X, rows, parents)
-            total += _log_proba(
-                scores[np.arange(len(rows)), models - self.starts[parents]], self.loss
-            )
+            children = models - self.starts[parents]
+            total += _log_proba(scores[np.arange(len(rows)), children], self.loss)
             models = parents - 1
         return total
 
@@ -121,14 +124,17 @@ class Forest:
     ) -> tuple[Self, int]:
         """`targets` is labels x rows. Also return the most passes that any model took."""
         targets = without_unweighted(targets, weights)
-        if targets.shape[0] <= shape.leaf_size:
-            levels = [(np.arange(targets.shape[0]), [np.array([0, targets.shape[0]])])]
-            vectors = None
+        n_labels = targets.shape[0]
+        if n_labels <= shape.leaf_size:
+            root_only = [np.array([0, n_labels])]
+            clusterings = [(np.arange(n_labels), root_only)]
         else:
             vectors = _label_vectors(X, targets)
-            levels = [_cluster(vectors, shape.leaf_size, random) for _ in range(shape.n_trees)]
-        del vectors
-        fits = [_fit_tree(X, targets, weights, settings, *one) for one in levels]
+            clusterings = [_cluster(vectors, shape.leaf_size, random) for _ in range(shape.n_trees)]
+            del vectors
+        fits = [
+            _fit_tree(X, targets, weights, settings, order, levels) for order, levels in clusterings
+        ]
         return cls([tree for tree, _ in fits]), max(n_iter for _, n_iter in fits)
 
     def search(self, X: Matrix, beam_width: int) -> Matrix:
@@ -148,8 +154,9 @@ class Forest:
             # Saved models predict with this rounding, which a division has only under NumPy 2.
             return total.astype(np.float64) * np.float32(1 / len(self.trees))
 
-        blocks = row_blocks(X.shape[0], 8 * beam_width * int(np.diff(self.trees[0].starts).max()))
-        n_parts = min(max(len(blocks), threads.count()), 1 + X.shape[0] // 200)
+        most_children = int(np.diff(self.trees[0].starts).max())
+        blocks = row_blocks(X.shape[0], 8 * beam_width * most_children)
+        n_parts = min(max(len(blocks), threads.count()), 1 + X.shape[0] // _ROWS_PER_SEARCH_JOB)
         parts = [slice(p[0], p[-1] + 1) for p in np.array_split(np.arange(X.shape[0]), n_parts)]
         found = threads.map_jobs(search_block, parts, min(threads.count(), n_parts))
         return sparse.vstack(list(found), "csr")
@@ -161,14 +168,16 @@ class Forest:
             paths = [tree.paths(X, rows[part], labels[part]) for tree in self.trees]
             return np.exp(np.maximum(paths, _LEAST_PATH), dtype=float).mean(axis=0)
 
-        blocks = row_blocks(len(rows), int(np.diff(self.trees[0].starts).max()))
+        most_children = int(np.diff(self.trees[0].starts).max())
+        blocks = row_blocks(len(rows), most_children)
         return np.concatenate([[], *threads.map_jobs(score, blocks, threads.count())])
 
 
 def _label_vectors(X: Matrix, targets: Matrix) -> Matrix:
     counts = np.diff(targets.indptr)
     turns = np.arange(targets.nnz) - np.repeat(targets.indptr[:-1], counts)
-    is_kept = turns % np.repeat(-(-counts // _MAX_ROWS_PER_LABEL), counts) == 0
+    strides = np.ceil(counts / _MAX_ROWS_PER_LABEL).astype(counts.dtype)
+    is_kept = turns % np.repeat(strides, counts) == 0
     kept = sparse.csr_array(
         (targets.data * is_kept, targets.indices, targets.indptr),
         targets.shape,
@@ -178,13 +187,13 @@ def _label_vectors(X: Matrix, targets: Matrix) -> Matrix:
     kept.eliminate_zeros()
 
     def describe(job: tuple[int, int]) -> Matrix:
-        sums = kept[job[0] : job[1]] @ X
+        start, stop = job
+        sums = kept[start:stop] @ X
         return single_rows(scale_rows(sums, 1 / np.sqrt(squared_row_norms(sums) + 1e-30)))
 
     jobs = even_jobs((np.diff(kept.indptr) + 1.0) * entries_per_row(X))
-    return sparse.vstack(
-        list(threads.map_jobs(describe, jobs, min(threads.count(), len(jobs)))), "csr"
-    )
+    parts = threads.map_jobs(describe, jobs, min(threads.count(), len(jobs)))
+    return sparse.vstack(list(parts), "csr")
 
 
 def _cluster(
@@ -194,20 +203,26 @@ def _cluster(
     n_labels = vectors.shape[0]
     order = random.permutation(n_labels).astype(np.int32)
     levels = [np.array([0, n_labels])]
-    while (size := np.diff(starts := levels[-1]).max()) > leaf_size:
-        n_leaves = -(-size // leaf_size)
-        k = int(np.ceil(n_leaves ** (1 / np.ceil(np.log2(n_leaves) / np.log2(LANES))) - 1e-9))
+    while True:
+        starts = levels[-1]
+        largest = np.diff(starts).max()
+        if largest <= leaf_size:
+            break
+        # The fewest levels that reach the leaves, and the fewest children that do it in those.
+        n_leaves = np.ceil(largest / leaf_size)
+        depth = np.ceil(np.log2(n_leaves) / np.log2(LANES))
+        k = int(np.ceil(n_leaves ** (1 / depth) - 1e-9))
 
         def split(
             job: tuple[int, int], order: Any = order, starts: Any = starts, k: int = k
         ) -> Any:
-            groups = starts[job[0] : job[1] + 1]
+            first, stop = job
+            groups = starts[first : stop + 1]
             return _core.balanced_k_means(vectors, order, groups, k, _CLUSTERING_ROUNDS)
 
         jobs = even_jobs(np.diff(starts) * float(entries_per_row(vectors)))
-        clusters = np.concatenate(
-            list(threads.map_jobs(split, jobs, min(threads.count(), len(jobs))))
-        )
+        n_threads = min(threads.count(), len(jobs))
+        clusters = np.concatenate(list(threads.map_jobs(split, jobs, n_threads)))
         nodes = k * np.repeat(np.arange(len(starts) - 1), np.diff(starts)) + clusters
         order = order[np.argsort(nodes, kind="stable")]
         levels.append(np.append(0, np.cumsum(np.bincount(nodes))))
@@ -227,7 +242,8 @@ def _fit_tree(
     values = [targets[order]]
     edges = np.arange(len(order) + 1)
     for level in reversed(levels):
-        sizes.insert(0, np.diff(firsts := np.searchsorted(edges, level)))
+        firsts = np.searchsorted(edges, level)
+        sizes.insert(0, np.diff(firsts))
         children = sparse.csr_array(
             (np.ones(firsts[-1], np.float32), np.arange(firsts[-1]), firsts)
         )

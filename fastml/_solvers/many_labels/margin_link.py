@@ -14,6 +14,7 @@ from fastml._solvers.layout import Layout
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import MAX_LOGIT, Link, tag_probability
 
+# The histogram's range of scores, to which they are clipped, and its resolution.
 _LOWEST = -30
 _HIGHEST = 5
 _BINS_PER_UNIT = 100
@@ -24,8 +25,11 @@ _GROUPS_PER_NAT = 4
 # Log slope and its trend, offset and its trend, centre, log width: a weak prior, and bounds.
 _PRIOR = np.array([0.7, 0.0, -2.0, 0.0, -0.9, -1.2])
 _PRECISIONS = np.array([0.5, 20.0, 0.05, 2.0, 1.0, 0.5])
-_LOWER, _UPPER = np.transpose([(-5, 5), (-0.5, 0.5), (-30, 30), (-3, 3), (-10, 2), (-3.5, 2)])
+_LOWER = np.array([-5, -0.5, -30, -3, -10, -3.5])
+_UPPER = np.array([5, 0.5, 30, 3, 2, 2])
+# The fit ends after so many steps, or when a step promises less than this.
 _MAX_STEPS = 60
+_TOLERANCE_NATS = 1e-2
 
 
 class Histogram:
@@ -36,23 +40,24 @@ class Histogram:
         self.unit = weights.mean()
         self.n_rows = weights.sum()
         self.shares = counts / self.n_rows
-        keys = np.round(_GROUPS_PER_NAT * np.log(counts / self.unit + 0.5))
-        keys = keys if len(keys) > _MAX_GROUPS else np.arange(len(keys))
+        if len(counts) > _MAX_GROUPS:
+            keys = np.round(_GROUPS_PER_NAT * np.log(counts / self.unit + 0.5))
+        else:
+            keys = np.arange(len(counts))
         self.groups = np.unique(keys, return_inverse=True)[1]
-        self.totals, self.hits = np.zeros((2, _N_BINS * (self.groups.max() + 1)))
+        size = _N_BINS * (self.groups.max() + 1)
+        self.totals = np.zeros(size)
+        self.hits = np.zeros(size)
 
     def add(self, layout: Layout, scores: Floats, targets: Matrix, weights: Floats) -> None:
         """The cells must have been chosen without regard to `targets`, which is CSR."""
-        places = (
-            np.clip(scores, _LOWEST, _HIGHEST) - (_LOWEST - 0.5 / _BINS_PER_UNIT)
-        ) * _BINS_PER_UNIT
+        lowest_edge = _LOWEST - 0.5 / _BINS_PER_UNIT
+        places = (np.clip(scores, _LOWEST, _HIGHEST) - lowest_edge) * _BINS_PER_UNIT
         bins = places.astype(np.intp) + layout.of_labels(_N_BINS * self.groups)
-        each = (
-            None
-            if np.all(weights == 1)
-            else np.broadcast_to(layout.of_rows(weights), bins.shape).ravel()
-        )
-        self.totals += np.bincount(bins.ravel(), each, len(self.totals))
+        cell_weights = None
+        if np.any(weights != 1):
+            cell_weights = np.broadcast_to(layout.of_rows(weights), bins.shape).ravel()
+        self.totals += np.bincount(bins.ravel(), cell_weights, len(self.totals))
         cells = targets.tocoo()
         listed = layout.has(cells.row, cells.col)
         rows = cells.row[listed]
@@ -69,26 +74,28 @@ class Histogram:
         filled = np.flatnonzero(self.totals)
         groups = filled // _N_BINS
         scores = filled % _N_BINS / _BINS_PER_UNIT + _LOWEST
-        trend, rate = (
-            (np.bincount(self.groups, part) / np.bincount(self.groups))[groups]
-            for part in (trends, rates)
-        )
+        group_sizes = np.bincount(self.groups)
+        trend = (np.bincount(self.groups, trends) / group_sizes)[groups]
+        rate = (np.bincount(self.groups, rates) / group_sizes)[groups]
         hits = self.hits[filled] / self.unit
         totals = self.totals[filled] / self.unit
 
         def evaluate(point: Floats) -> tuple[float, Floats, Floats]:
             """The loss, its gradient, and Fisher's information."""
-            slopes = np.exp(point[0] + point[1] * trend)
-            x = (scores - point[4]) / np.exp(point[5])
+            log_slope, slope_trend, offset, offset_trend, centre, log_width = point
+            slopes = np.exp(log_slope + slope_trend * trend)
+            width = np.exp(log_width)
+            x = (scores - centre) / width
             bent = slopes * np.arcsinh(x)
             steepness = slopes / np.sqrt(1 + x * x)
-            p = expit(np.clip(bent + point[2] + point[3] * trend, -MAX_LOGIT, MAX_LOGIT))
+            p = expit(np.clip(bent + offset + offset_trend * trend, -MAX_LOGIT, MAX_LOGIT))
             on = tag_probability(p, rate)
             off = (1 - p) * (1 - rate)
             change = point - _PRIOR
             value = -np.sum(hits * np.log(on) + (totals - hits) * np.log(off))
-            shifts = -steepness / np.exp(point[5]), -steepness * x
-            jacobian = np.array([bent, bent * trend, np.ones(len(p)), trend, *shifts])
+            jacobian = np.array(
+                [bent, bent * trend, np.ones(len(p)), trend, -steepness / width, -steepness * x]
+            )
             gradient = np.einsum("kb,b->k", jacobian, p * (totals - hits / on))
             information = matmul(jacobian * (totals * off * p * p / on), jacobian.T)
             value += _PRECISIONS @ change**2 / 2
@@ -97,25 +104,28 @@ class Histogram:
         # Levenberg-Marquardt.
         point = _PRIOR.copy()
         damping = 1e-3
-        point[2:4] += np.log(self.shares.max() + 1e-9) / 2, 0.5
+        point[2] += np.log(self.shares.max() + 1e-9) / 2  # the offset
+        point[3] += 0.5  # its trend
         value, gradient, information = evaluate(point)
         for _ in range(_MAX_STEPS):
             is_free = np.where(gradient > 0, point > _LOWER, point < _UPPER)
             damped = information * np.outer(is_free, is_free)
             damped += np.diag(damping * np.diag(information))
             step = -np.linalg.solve(damped, gradient * is_free)
-            if -step @ gradient < 1e-2:
+            if -step @ gradient < _TOLERANCE_NATS:
                 break
             trial = np.clip(point + step / max(1, np.abs(step).max()), _LOWER, _UPPER)
-            if (outcome := evaluate(trial))[0] < value:
+            trial_value, trial_gradient, trial_information = evaluate(trial)
+            if trial_value < value:
                 point = trial
-                value, gradient, information = outcome
+                value = trial_value
+                gradient = trial_gradient
+                information = trial_information
                 damping = damping / 5
             else:
                 damping *= 10
-        a, a_trend, b, b_trend, centre, log_width = point
-        link = Link(np.exp(a + a_trend * trends), b + b_trend * trends)
-        calibration = Calibration(
-            np.full(len(trends), centre), None, link, 0.0, float(np.exp(log_width))
-        )
+        log_slope, slope_trend, offset, offset_trend, centre, log_width = point
+        link = Link(np.exp(log_slope + slope_trend * trends), offset + offset_trend * trends)
+        centres = np.full(len(trends), centre)
+        calibration = Calibration(centres, mixing=None, link=link, width=float(np.exp(log_width)))
         return calibration, float(value)

@@ -30,6 +30,7 @@ from fastml._progress import track
 from fastml._sharing import workers
 from fastml._solvers.scaling import Scaler, fit_scaler, scaler_field
 
+# Models that are fitted together, in one block.
 LANES = 16
 # Enough jobs to keep the threads even, and few enough that their buffers cost little.
 _JOBS_PER_THREAD = 12
@@ -60,7 +61,8 @@ class UnitRows:
         total = 0.0
         for rows in feature_blocks(X):
             total += float(weights[rows] @ squared_row_norms(scaler(X[rows])))
-        return cls(scaler, float(np.sqrt(weights.sum() / total)) if total > 1e-280 else 1.0)
+        factor = float(np.sqrt(weights.sum() / total)) if total > 1e-280 else 1.0
+        return cls(scaler, factor)
 
     def __call__(self, X: Matrix) -> Matrix:
         parts = []
@@ -95,9 +97,8 @@ class OneVsRest:
         examples = sparse.csr_array(weights[None])
         starts = np.array([0, targets.shape[0]])
         models = fit_families(X, without_unweighted(targets, weights), examples, starts, settings)
-        return cls(
-            models.weights.tocsc().astype(float), models.intercepts.astype(float)
-        ), models.n_iter
+        model = cls(models.weights.tocsc().astype(float), models.intercepts.astype(float))
+        return model, models.n_iter
 
     def __call__(self, X: Matrix) -> Floats:
         scores = _core.sparse_products(compress_if_sparse(X, 1.0), self.weights)
@@ -164,9 +165,8 @@ def fit_families(
         results = threads.map_jobs(partial(fit, poll=poll), jobs, n_threads, is_cancelled.set)
         parts = [part for _, part in zip(track(jobs, "linear models"), results, strict=True)]
     weights, intercepts, n_passes = zip(*parts, strict=True)
-    return Models(
-        sparse.vstack(weights, "csr"), np.concatenate(intercepts), max(map(np.max, n_passes))
-    )
+    most_passes = max(np.max(passes) for passes in n_passes)
+    return Models(sparse.vstack(weights, "csr"), np.concatenate(intercepts), most_passes)
 
 
 def _fit_blocks(
@@ -183,9 +183,8 @@ def _fit_blocks(
 
 def even_jobs(work: Floats, n_threads: int | None = None) -> list[tuple[int, int]]:
     """Consecutive ranges of items, with about equal `work`."""
-    n_jobs = int(
-        min(_JOBS_PER_THREAD * (n_threads or threads.count()), 1 + work.sum() // _MIN_JOB_WORK)
-    )
+    most_jobs = _JOBS_PER_THREAD * (n_threads or threads.count())
+    n_jobs = int(min(most_jobs, 1 + work.sum() // _MIN_JOB_WORK))
     cuts = np.searchsorted(np.cumsum(work), np.arange(1, n_jobs) * work.sum() / n_jobs, "right")
     return list(pairwise(np.unique([0, *cuts, len(work)]).tolist()))
 
@@ -204,8 +203,9 @@ def _offsets(targets: Matrix, examples: Matrix, families: Indices, loss: str) ->
 
 def _with_small_indices(values: NDArray[np.float32], like: Matrix) -> Matrix:
     index = np.int32 if max(like.nnz, *like.shape) < 2**31 else np.int64
-    arrays = values, like.indices.astype(index, copy=False), like.indptr.astype(index, copy=False)
-    return sparse.csr_array(arrays, like.shape)
+    indices = like.indices.astype(index, copy=False)
+    indptr = like.indptr.astype(index, copy=False)
+    return sparse.csr_array((values, indices, indptr), like.shape)
 
 
 def single_rows(X: Matrix) -> Matrix:

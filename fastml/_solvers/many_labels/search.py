@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from math import ceil
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +17,13 @@ from fastml._solvers.many_labels.margin_link import Histogram
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings, UnitRows, single_rows
 from fastml._solvers.scaling import fit_scaler
 
+# The search uses at most so many rows and labels.
 _MAX_ROWS = 40_000
 _MAX_LABELS = 256
+# C starts here. It is doubled or halved, at most so often, while the loss falls by this factor.
 _USUAL_C = 0.25
 _MAX_DOUBLINGS = 6
+_LOSS_FACTOR = 0.9995
 # The power of the inverse document frequency, or None for rows that keep their lengths. Features
 # that come as TF-IDF may do better with more of it or with less.
 _FOR_COUNTS = (0, 1, -1, None)
@@ -35,14 +39,16 @@ def split_sample(
     """At most `n_rows` rows, and which of them to hold out: about a quarter, in whole groups."""
     turns = random.permutation(holdout.groups.max() + 1)[holdout.groups]
     rows = np.sort(random.permutation(len(turns))[:n_rows])
-    return rows, np.unique(turns[rows], return_inverse=True)[1] % 4 == 1
+    _, renumbered = np.unique(turns[rows], return_inverse=True)
+    return rows, renumbered % 4 == 1
 
 
 def search_labels(labels: Matrix, weights: Floats) -> Indices:
     """The commonest labels, and an even spread of the rest."""
     order = np.argsort(-column_sums(labels, weights), kind="stable")
     half = _MAX_LABELS // 2
-    return np.sort(np.append(order[:half], order[half :: max(1, -(-(len(order) - half) // half))]))
+    stride = max(1, ceil((len(order) - half) / half))
+    return np.sort(np.append(order[:half], order[half::stride]))
 
 
 def choose_linear(
@@ -63,9 +69,8 @@ def choose_linear(
     @cache
     def loss(option: int | str | None, doublings: int) -> float:
         settings = hinge_settings(unit * 2.0**doublings)
-        model = OneVsRest.fit(
-            scaled(option), single_rows(targets.T.tocsr()), own * ~is_held, settings
-        )[0]
+        by_label = single_rows(targets.T.tocsr())
+        model, _ = OneVsRest.fit(scaled(option), by_label, own * ~is_held, settings)
         return held_out_loss(model(scaled(option)[is_held]), targets, own, is_held)
 
     best: int | str | None = options[0]
@@ -75,11 +80,17 @@ def choose_linear(
             track(options, "choosing the scaling"), key=lambda option: round(loss(option, 0), 3)
         )
         step = 1 if loss(best, 1) < loss(best, 0) else -1
-        while abs(doublings) < _MAX_DOUBLINGS and loss(best, doublings + step) < 0.9995 * loss(
-            best, doublings
-        ):
+        while abs(doublings) < _MAX_DOUBLINGS:
+            improves = loss(best, doublings + step) < _LOSS_FACTOR * loss(best, doublings)
+            if not improves:
+                break
             doublings += step
-    name = "none" if best is None else best if isinstance(best, str) else "tfidf"
+    if best is None:
+        name = "none"
+    elif isinstance(best, str):
+        name = best
+    else:
+        name = "tfidf"
     return _fit_scaling(X, weights, best), name, unit * 2.0**doublings
 
 

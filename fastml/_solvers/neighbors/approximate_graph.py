@@ -9,8 +9,10 @@ from fastml._memory import row_blocks
 from fastml._progress import track
 from fastml._solvers.neighbors.graph import find_neighbors
 
+# The rows are split in so many ways, each time into parts of at most so many rows.
 _N_TREES = 6
 _LEAF_ROWS = 8000
+# The direction of a split is found from this many rows.
 _SPLIT_SAMPLE = 256
 # Up to here, the exact search is about as cheap.
 MAX_EXACT_GRAPH_ROWS = 50_000
@@ -60,6 +62,7 @@ def _merge(distances: Floats, indices: Indices) -> tuple[Floats, Indices]:
     order = np.argsort(indices, axis=1)
     distances = np.take_along_axis(distances, order, 1)
     indices = np.take_along_axis(indices, order, 1)
-    distances[:, 1:][indices[:, 1:] == indices[:, :-1]] = np.inf
+    is_repeat = indices[:, 1:] == indices[:, :-1]
+    distances[:, 1:][is_repeat] = np.inf
     best = np.argsort(distances, axis=1, kind="stable")[:, : indices.shape[1] // 2]
     return np.take_along_axis(distances, best, 1), np.take_along_axis(indices, best, 1)

@@ -18,14 +18,16 @@ from fastml._memory import require_memory
 
 def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple[Floats, Indices]:
     """Distances and indices of the nearest rows of `X`; without `queries`, of its other rows."""
-    n_queries = (X if queries is None else queries).shape[0]
+    n_queries = X.shape[0] if queries is None else queries.shape[0]
     require_memory(
         32 * n_queries * n_neighbors,
         f"Finding {n_neighbors:,} neighbours for each of {n_queries:,} rows",
         "Lower n_neighbors.",
     )
     X = compress_if_sparse(X, MAX_PRODUCT_DENSITY)
-    return _core.nearest_neighbors(X, None if queries is None else like(queries, X), n_neighbors)
+    if queries is not None:
+        queries = like(queries, X)
+    return _core.nearest_neighbors(X, queries, n_neighbors)
 
 
 def other_rows(n_neighbors: int, n_rows: int) -> int:
@@ -68,7 +70,8 @@ def gaussian_laplacian(
         room = size - own[:, None] - (theirs.cumsum(axis=1) - theirs)
         edges = weights[:, None] * np.clip(room, 0, theirs)
         n_edges = edges.sum() + weights @ own
-    width = np.sum(edges * distances) / n_edges or 1.0
+    mean_distance = np.sum(edges * distances) / n_edges
+    width = mean_distance or 1.0
     affinity = neighbor_matrix(
         edges * np.exp(-((distances / width) ** 2) / 2), indices, len(indices)
     )

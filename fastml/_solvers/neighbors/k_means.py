@@ -11,6 +11,7 @@ from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row, to_den
 from fastml._memory import row_blocks
 from fastml._solvers.scaling import fit_scaler
 
+# The centres take so many rounds, on a sample of at most so many rows.
 _ROUNDS = 10
 _MAX_SAMPLE = 20_000
 

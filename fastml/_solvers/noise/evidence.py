@@ -26,9 +26,12 @@ TAG_WEIGHTS, ABSENCE_WEIGHTS, WEIGHT_SPREADS = np.array(list(CLUES.values())).T
 _MAX_PREDICTORS = 32
 # Pseudo-rows that shrink what is learnt from rare labels.
 _SHRINKAGE = 10.0
-# Beyond this, held-out log odds say no more. Among more labels than this, each is rarer.
+# Beyond this, held-out log odds say no more.
 _MAX_LOGIT = 10.0
+# Among more labels than this, each is rarer, and its log odds may be lower.
 _USUAL_LABELS = 250
+# Added to the spread of a label's residuals, before it divides their weights.
+_SPREAD_FLOOR = 0.02
 
 
 class Evidence:
@@ -56,12 +59,15 @@ class Evidence:
         residuals = tags - tag_probability(p, layout.of_labels(rates))
         witnessed = layout.columns(residuals, self.predictors) * weights[:, None]
         products = layout.moments(witnessed, residuals)
-        precision = np.linalg.inv(products[:, self.predictors] + _SHRINKAGE * np.eye(len(own[0])))
+        ridge = _SHRINKAGE * np.eye(len(self.predictors))
+        precision = np.linalg.inv(products[:, self.predictors] + ridge)
         self.explained = matmul(precision.astype(float), products)
         self.explained[:, self.predictors] = -precision / np.diag(precision)
         self.explained[own] = 0
-        self.explained /= np.sqrt(layout.label_sums(residuals**2, weights) / weights.sum()) + 0.02
-        self.implied, self.explained = map(np.asfortranarray, (self.implied, self.explained))
+        spreads = np.sqrt(layout.label_sums(residuals**2, weights) / weights.sum())
+        self.explained /= spreads + _SPREAD_FLOOR
+        self.implied = np.asfortranarray(self.implied)
+        self.explained = np.asfortranarray(self.explained)
 
     def __call__(self, layout: Layout, tags: Bools, logits: Floats) -> Floats:
         """The `CLUES` of each cell, which are the same whether or not it is tagged."""

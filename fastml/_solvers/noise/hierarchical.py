@@ -14,8 +14,11 @@ from fastml._core.arrays import Bools, Floats, Indices
 
 # The pseudo-count of the hyperprior on each family's variance, in effective parameters.
 _VARIANCE_PSEUDO_COUNT = 2.0
+# The fit ends after so many Newton steps, or when one gains less than this.
 _MAX_STEPS = 25
 _TOLERANCE_NATS = 0.02
+# The lengths that the line search tries, each half the last.
+_N_STEP_LENGTHS = 20
 
 
 class Examples(NamedTuple):
@@ -61,7 +64,8 @@ def log_likelihood(logits: Floats, outcomes: Bools, counts: Floats) -> float:
 @threads.limit_blas(1)  # its matrices are small
 def fit_hierarchical(examples: Examples, prior: Prior, n_labels: int) -> Fit:
     present, starts, slots = np.unique(examples.labels, return_index=True, return_inverse=True)
-    parts = list(map(slice, starts, [*starts[1:], len(slots)]))
+    stops = [*starts[1:], len(slots)]
+    parts = [slice(start, stop) for start, stop in zip(starts, stops, strict=True)]
     design = np.hstack([examples.shared, examples.own])
     a = np.zeros(examples.shared.shape[1])
     b = np.zeros((len(present), examples.own.shape[1]))
@@ -78,13 +82,16 @@ def fit_hierarchical(examples: Examples, prior: Prior, n_labels: int) -> Fit:
         precisions = 1 / variances[prior.families]
         logits, value = evaluate(a, b)
         newton = _newton(examples, design, parts, logits, (a, shared_precisions), (b, precisions))
-        for length in 0.5 ** np.arange(20):
-            trial = a + length * newton.shared_step, b + length * newton.own_steps
-            if (gain := evaluate(*trial)[1] - value) >= 0:
+        for length in 0.5 ** np.arange(_N_STEP_LENGTHS):
+            trial_a = a + length * newton.shared_step
+            trial_b = b + length * newton.own_steps
+            gain = evaluate(trial_a, trial_b)[1] - value
+            if gain >= 0:
                 break
         if (gain < _TOLERANCE_NATS and step > 1) or step == _MAX_STEPS - 1:
             break
-        a, b = trial
+        a = trial_a
+        b = trial_b
         variances = _updated_variances(newton, b, precisions, prior)
     log_volume = np.linalg.slogdet(newton.shared_covariance * shared_precisions)[1]
     log_volume += np.linalg.slogdet(newton.own_covariances * precisions)[1].sum()
@@ -102,18 +109,20 @@ def _newton(
     own: tuple[Floats, Floats],
 ) -> _Newton:
     """`shared` and `own` are the weights, and their prior precisions."""
+    shared_weights, shared_precisions = shared
+    own_weights, own_precisions = own
     p = expit(logits)
-    n = len(shared[0])
+    n = len(shared_weights)
     errors = examples.counts * (examples.outcomes - p)
     curvatures = examples.counts * p * (1 - p)
     hessians = np.array([design[part].T * curvatures[part] @ design[part] for part in parts])
     gradients = np.array([errors[part] @ design[part] for part in parts])
-    own_covariances = np.linalg.inv(hessians[:, n:, n:] + np.diag(own[1]))
+    own_covariances = np.linalg.inv(hessians[:, n:, n:] + np.diag(own_precisions))
     couplings = own_covariances @ hessians[:, n:, :n]
     schur = np.sum(hessians[:, :n, :n] - hessians[:, :n, n:] @ couplings, axis=0)
-    covariance = np.linalg.inv(schur + np.diag(shared[1]))
-    own_gradients = gradients[:, n:] - own[1] * own[0]
-    gradient = gradients[:, :n].sum(axis=0) - shared[1] * shared[0]
+    covariance = np.linalg.inv(schur + np.diag(shared_precisions))
+    own_gradients = gradients[:, n:] - own_precisions * own_weights
+    gradient = gradients[:, :n].sum(axis=0) - shared_precisions * shared_weights
     step = covariance @ (gradient - np.einsum("jos,jo->s", couplings, own_gradients))
     own_steps = np.einsum("jab,jb->ja", own_covariances, own_gradients) - couplings @ step
     return _Newton(covariance, own_covariances, couplings, step, own_steps)
@@ -123,13 +132,11 @@ def _updated_variances(newton: _Newton, b: Floats, precisions: Floats, prior: Pr
     uncertainty = np.einsum("jaa->ja", newton.own_covariances)
     through_shared = np.sum(newton.couplings @ newton.shared_covariance * newton.couplings, axis=2)
     determined = 1 - (uncertainty + through_shared) * precisions
-    squares, counts = (
-        np.bincount(prior.families, part.sum(axis=0), len(prior.family_spreads))
-        for part in (b**2, determined)
-    )
-    return (squares + _VARIANCE_PSEUDO_COUNT * prior.family_spreads**2) / (
-        counts + _VARIANCE_PSEUDO_COUNT
-    )
+    n_families = len(prior.family_spreads)
+    squares = np.bincount(prior.families, (b**2).sum(axis=0), n_families)
+    counts = np.bincount(prior.families, determined.sum(axis=0), n_families)
+    prior_squares = _VARIANCE_PSEUDO_COUNT * prior.family_spreads**2
+    return (squares + prior_squares) / (counts + _VARIANCE_PSEUDO_COUNT)
 
 
 def _held_out(examples: Examples, parts: list[slice], logits: Floats, newton: _Newton) -> Floats:

@@ -24,7 +24,10 @@ MAX_LOGIT = 30.0
 _OFFSET_PRECISION = 0.1
 _SLOPE_PRECISION = 0.01
 _USUAL_SLOPE = 4.0
+# The fit ends after so many steps, or when a step promises less than this.
 _MAX_NEWTON_STEPS = 50
+_TOLERANCE_NATS = 1e-3
+# The knots of each label's histogram.
 _N_KNOTS = 128
 
 
@@ -67,23 +70,23 @@ class BinnedSignals(NamedTuple):
         """Knots are even within a standard deviation of 0, and further apart in the tails."""
         n_labels = signals.shape[1]
         spreads = np.sqrt(np.einsum("i,ij,ij->j", weights, signals, signals) / weights.sum()) + 1e-9
-        low, high = np.arcsinh(
-            [signals.min(axis=0) / spreads, signals.max(axis=0) / spreads + 1e-6]
-        )
+        low = np.arcsinh(signals.min(axis=0) / spreads)
+        high = np.arcsinh(signals.max(axis=0) / spreads + 1e-6)
         knots = spreads * np.sinh(np.linspace(low, high, _N_KNOTS))
         flat = knots.ravel()
         gaps = np.diff(knots, axis=0).ravel()
-        sums = np.zeros((2, knots.size))
+        totals = np.zeros(knots.size)
+        hits = np.zeros(knots.size)
         for rows in row_blocks(len(signals), 64 * n_labels):
             places = (np.arcsinh(signals[rows] / spreads) - low) * ((_N_KNOTS - 1) / (high - low))
-            below = np.minimum(places.astype(np.intp), _N_KNOTS - 2) * n_labels + np.arange(
-                n_labels
-            )
+            below = np.minimum(places.astype(np.intp), _N_KNOTS - 2)
+            below = below * n_labels + np.arange(n_labels)  # as an index of `flat`
             upper = np.clip((signals[rows] - flat[below]) / gaps[below], 0, 1) * weights[rows, None]
-            for knot, part in (below, weights[rows, None] - upper), (below + n_labels, upper):
-                sums[0] += np.bincount(knot.ravel(), part.ravel(), knots.size)
-                sums[1] += np.bincount(knot.ravel(), (part * targets[rows]).ravel(), knots.size)
-        return cls(np.ascontiguousarray(knots, float), *sums.reshape(2, *knots.shape))
+            for knot, part in [(below, weights[rows, None] - upper), (below + n_labels, upper)]:
+                totals += np.bincount(knot.ravel(), part.ravel(), knots.size)
+                hits += np.bincount(knot.ravel(), (part * targets[rows]).ravel(), knots.size)
+        knots = np.ascontiguousarray(knots, float)
+        return cls(knots, totals.reshape(knots.shape), hits.reshape(knots.shape))
 
 
 def fit_link(binned: BinnedSignals, rates: Floats) -> LinkFit:
@@ -122,11 +125,12 @@ class _Likelihood:
         current = self._evaluate(point)
         length = 1.0
         for _ in range(_MAX_NEWTON_STEPS):
-            if length * current.expected_decrease < 1e-3:
+            if length * current.expected_decrease < _TOLERANCE_NATS:
                 break
             trial = point + length * current.step
             trial[0] = max(trial[0], 0)
-            if (outcome := self._evaluate(trial)).value < current.value:
+            outcome = self._evaluate(trial)
+            if outcome.value < current.value:
                 point = trial
                 current = outcome
                 length = 1.0
@@ -138,8 +142,7 @@ class _Likelihood:
         return Link(point[0] * self.scales, point[1:])
 
     def _evaluate(self, point: Floats) -> _Point:
-        priors = self.prior, self.precisions
         step, decrease, costs = _core.link_step(
-            self.binned, self.rates, self.scales, *priors, point, MAX_LOGIT
+            self.binned, self.rates, self.scales, self.prior, self.precisions, point, MAX_LOGIT
         )
         return _Point(costs.sum(), step, decrease, costs)

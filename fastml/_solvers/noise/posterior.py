@@ -35,24 +35,33 @@ from fastml._solvers.noise.selection import find_reach
 from fastml._solvers.sampling import sample_index
 
 # Without verdicts, false and missing tags are presumed to be at least these shares of the tags.
-_MIN_ERROR_SHARES = {True: 0.01, False: 0.001}
+_MIN_FALSE_SHARE = 0.01
+_MIN_MISSING_SHARE = 0.001
 # However firmly the features rule a label out, it is true at this fraction of its frequency. Such
 # exceptions look like light noise, so the allowance fades where the noise is far heavier.
 _EXCEPTIONS = 0.05
+# The allowance is halved where the rate of noise is this many times as large.
+_FADING_RATIO = 4
 # Uniform noise that explains this share of the tags is taken to be the only kind.
 _CONCLUSIVE_SHARE = 0.35
+# Added to uniform noise's odds that a tag is false, so that their logarithm is bounded.
+_ODDS_FLOOR = 1e-4
 # The sharpness of the soft clipping of log odds.
 _SHARPNESS = 3.0
-# Prior standard deviations: of the shared intercept, then of a label's intercept, its slope on its
-# score, and its weights on the row's other tags and on the row's features.
+# The prior standard deviation of the shared intercept.
 _INTERCEPT_SPREAD = 2.5
+# Those of a label's intercept, its slope on its score, and its weights on the row's other tags and
+# on the row's features.
 _FAMILY_SPREADS = np.array([1.0, 0.2, 0.5, 0.7])
-# Statistics come from a sample of this many cells, and a side learns from this many verdicts.
+# Statistics come from a sample of this many cells.
 _MAX_SAMPLE_CELLS = 500_000
+# A side learns from at most this many verdicts.
 _MAX_EXAMPLES = 100_000
 # One row's cells are not independent, so verdicts on fewer rows than this count only in part.
 _CONVINCING_ROWS = 20
+# A cell that is in doubt stays this far from 0 and 1.
 _LEAST_PROBABILITY = 1e-12
+# The furthest that `shift_to_total` moves log odds.
 _MAX_SHIFT = 50.0
 
 
@@ -98,7 +107,7 @@ class Table:
         """The odds that a tag is false, if uniform noise is the only kind."""
         p = expit(self.logits[index])
         exceptions = _EXCEPTIONS * frequencies
-        exceptions /= 1 + (self.rates / (4 * exceptions)) ** 2
+        exceptions /= 1 + (self.rates / (_FADING_RATIO * exceptions)) ** 2
         return layout.of_labels(self.rates) * (1 - p) / (p + layout.of_labels(exceptions))
 
     def frequencies(self) -> Floats:
@@ -125,15 +134,17 @@ class _Reader:
         self.table = table
         self.row_bytes = 256 * table.layout.width + 512
         sample = rows[sample_index(len(rows))]
-        self.sample = sample[:: 1 + len(sample) * table.layout.width // _MAX_SAMPLE_CELLS]
-        # A sample would miss most of a shortlist's labels.
-        rows = rows if table.shortlist else self.sample
+        step = 1 + len(sample) * table.layout.width // _MAX_SAMPLE_CELLS
+        self.sample = sample[::step]
+        if not table.shortlist:  # a sample would miss most of a shortlist's labels
+            rows = self.sample
         layout, index = table.layout.take(rows)
         self.evidence = Evidence(
             layout, table.tags[index], table.logits[index], table.weights[rows], table.rates
         )
         # So many labels get too few verdicts each to weigh features of their own.
-        self.own_tags = self.evidence.predictors[: 0 if table.shortlist else None]
+        predictors = self.evidence.predictors
+        self.own_tags = predictors[:0] if table.shortlist else predictors
 
     def on(self, table: Table) -> Self:
         """A reader of other rows, with the same statistics."""
@@ -180,21 +191,28 @@ class Side:
         counts = is_own * layout.of_rows(weights)
         n_cells = counts.sum() + 1e-9
         n_tags = np.sum(weights * layout.row_sums(sample.tags))
-        shown = self.is_tagged * np.sum(counts * (1 - 1 / (1 + sample.uniform_odds))) / n_cells
+        # The share of this side's cells that uniform noise shows to be wrong.
+        shown = 0.0
+        if self.is_tagged:
+            shown = np.sum(counts * (1 - 1 / (1 + sample.uniform_odds))) / n_cells
         self.uniformity = min(shown / _CONCLUSIVE_SHARE, 1) ** 2
         offsets = self._offsets(sample)
         flat_clues = sample.clues.reshape(len(sample.clues), -1)
         self.clue_means = np.einsum("kc,c->k", flat_clues, counts.ravel()) / n_cells
         self.suspicions = self._suspicion(offsets[counts > 0])
-        wrong = max(shown, _MIN_ERROR_SHARES[self.is_tagged] * min(n_tags / n_cells, 1))
-        true_cells = counts.sum() * (1 - wrong if self.is_tagged else wrong)
+        least_share = _MIN_FALSE_SHARE if self.is_tagged else _MIN_MISSING_SHARE
+        wrong = max(shown, least_share * min(n_tags / n_cells, 1))
+        true_share = 1 - wrong if self.is_tagged else wrong
+        true_cells = counts.sum() * true_share
         self.prior_centre = -shift_to_total(offsets[counts > 0], counts[counts > 0], true_cells)
         # Verdicts start from even odds for a tag, and for an absent one from fewer than the tags.
         start = 0.5 if self.is_tagged else np.log(n_tags / n_cells + 1e-9) - 2
         self.centre = np.sum(counts * offsets) / n_cells - start
         inputs = np.column_stack([np.ones(len(weights)), sample.features]) * weights[:, None]
-        sizes, *sums = layout.moments(inputs, is_own)
-        sums.insert(0, layout.label_sums(is_own * sample.clues[0], weights))
+        moments = layout.moments(inputs, is_own)
+        sizes = moments[0]
+        score_sums = layout.label_sums(is_own * sample.clues[0], weights)
+        sums = np.array([score_sums, *moments[1:]])
         self.own_means = np.transpose(sums / (sizes + 1e-9))
 
     def prior(self, block: _Block) -> Floats:
@@ -215,36 +233,38 @@ class Side:
         offsets = self._offsets(block)
         logits = offsets - self.centre + np.einsum("k,k...->...", a[1:], block.clues)
         logits += layout.of_labels(b[:, 1]) * block.clues[0]
-        logits += layout.products(block.features, b[:, 2:].T) if b.shape[1] > 2 else 0
+        if b.shape[1] > 2:
+            logits += layout.products(block.features, b[:, 2:].T)
         own = b[:, 0] - np.sum(b[:, 1:] * self.own_means, axis=1)
         logits += layout.of_labels(a[0] - a[1:] @ self.clue_means + own)
-        credence = self.credence * (self._suspicion(offsets) >= self.reach)
+        is_reached = self._suspicion(offsets) >= self.reach
+        credence = np.where(is_reached, self.credence, 0.0)
         return credence * expit(logits) + (1 - credence) * self.prior(block)
 
     def learn(self, reader: _Reader, cells: Cells, counts: Floats, max_credence: float) -> Floats:
         """Fit to verdicts that are sorted by label. Return each one's held-out probability."""
         rows, places = np.unique(cells.rows, return_inverse=True)
-        offsets, prior = np.empty((2, len(places)))
+        offsets = np.empty(len(places))
+        prior = np.empty(len(places))
         shared = np.ones((len(places), 1 + len(self.clue_means)))
         own = np.ones((len(places), 1 + self.own_means.shape[1]))
         for part, block in reader.blocks(rows):
             here = np.flatnonzero((places >= part.start) & (places < part.stop))
             i = places[here] - part.start
             found = block.layout.find(i, cells.labels[here])
-            offsets[here], prior[here] = self._offsets(block)[found], self.prior(block)[found]
+            offsets[here] = self._offsets(block)[found]
+            prior[here] = self.prior(block)[found]
             shared[here, 1:] = np.moveaxis(block.clues, 0, -1)[found] - self.clue_means
             own[here, 1:] = np.column_stack([block.clues[0][found], block.features[i]])
         own[:, 1:] -= self.own_means[cells.labels]
-        sizes = 1, 1, len(reader.own_tags), reader.table.embedding.shape[1]
-        self.fit = fit_hierarchical(
-            Examples(offsets - self.centre, shared, own, cells.labels, cells.is_true, counts),
-            Prior(
-                np.append(_INTERCEPT_SPREAD, WEIGHT_SPREADS),
-                np.repeat(np.arange(len(sizes)), sizes),
-                _FAMILY_SPREADS,
-            ),
-            len(reader.table.rates),
+        examples = Examples(offsets - self.centre, shared, own, cells.labels, cells.is_true, counts)
+        family_sizes = [1, 1, len(reader.own_tags), reader.table.embedding.shape[1]]
+        weight_prior = Prior(
+            shared_spreads=np.append(_INTERCEPT_SPREAD, WEIGHT_SPREADS),
+            families=np.repeat(np.arange(len(family_sizes)), family_sizes),
+            family_spreads=_FAMILY_SPREADS,
         )
+        self.fit = fit_hierarchical(examples, weight_prior, len(reader.table.rates))
         self.reach = find_reach(self._suspicion(offsets), self.suspicions)
         unlearnt = log_likelihood(logit(_open(prior)), cells.is_true, counts)
         self.credence = min(float(expit(self.fit.log_evidence - unlearnt)), max_credence)
@@ -255,19 +275,18 @@ class Side:
 
     def _offsets(self, block: _Block) -> Floats:
         """Log odds that each label is true, up to a constant, before any verdict."""
-        usual = np.einsum(
-            "k,k...->...", TAG_WEIGHTS if self.is_tagged else ABSENCE_WEIGHTS, block.clues
-        )
+        weights = TAG_WEIGHTS if self.is_tagged else ABSENCE_WEIGHTS
+        usual = np.einsum("k,k...->...", weights, block.clues)
         if self.uniformity == 0:
             return usual
-        return usual - self.uniformity * (usual + np.log(block.uniform_odds + 1e-4))
+        return usual - self.uniformity * (usual + np.log(block.uniform_odds + _ODDS_FLOOR))
 
 
 class Posterior:
     """Both sides' models, measured on one table. They also apply to other rows of its data."""
 
     def __init__(self, table: Table) -> None:
-        self.sides = [Side(True), Side(False)]
+        self.sides = [Side(is_tagged=True), Side(is_tagged=False)]
         self.reader = _Reader(table)
         sample = self.reader.block(self.reader.sample)
         for side in self.sides:
@@ -276,11 +295,14 @@ class Posterior:
     def __call__(self, table: Table) -> Floats:
         proba = np.empty(table.tags.shape)
         reader = self.reader.on(table)
+        tagged_side, absent_side = self.sides
 
         def fill(part: slice) -> None:
             block = reader.block(np.arange(part.start, part.stop))
-            tagged, absent = (side(block) for side in self.sides)
-            proba[table.layout.take(part)[1]] = _open(np.where(block.tags, tagged, absent))
+            tagged = tagged_side(block)
+            absent = absent_side(block)
+            _, index = table.layout.take(part)
+            proba[index] = _open(np.where(block.tags, tagged, absent))
 
         threads.map_beside_blas(fill, row_blocks(len(table.weights), reader.row_bytes))
         return proba
@@ -289,7 +311,8 @@ class Posterior:
         """A small copy, without the rows on which it was measured."""
         other = copy(self)
         none = np.empty((0, 0))
-        other.reader = self.reader.on(Table(none > 0, none, none, none, none))
+        empty = Table(tags=none.astype(bool), logits=none, weights=none, rates=none, embedding=none)
+        other.reader = self.reader.on(empty)
         other.sides = [copy(side) for side in self.sides]
         for side in other.sides:
             side.suspicions = none
@@ -312,20 +335,22 @@ def posterior(table: Table, verdicts: Cells | None = None) -> tuple[Floats, bool
             held_out.append((cells, side.learn(model.reader, cells, counts, max_credence)))
     proba = model(table)
     for cells, values in held_out:
-        proba[table.layout.find(*cells[:2])] = _open(values)
-    return proba, any(side.credence > 0.5 and side.reach == -np.inf for side in model.sides)
+        proba[table.layout.find(cells.rows, cells.labels)] = _open(values)
+    is_overturned = any(side.credence > 0.5 and side.reach == -np.inf for side in model.sides)
+    return proba, is_overturned
 
 
 def _examples_for(side: Side, table: Table, verdicts: Cells) -> tuple[Cells, Floats]:
     """Its verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
-    is_own = table.tags[table.layout.find(*verdicts[:2])] == side.is_tagged
+    is_own = table.tags[table.layout.find(verdicts.rows, verdicts.labels)] == side.is_tagged
     random = np.random.default_rng(0)
     counts = np.zeros(len(is_own))
     for outcome in True, False:
         cells = np.flatnonzero(is_own & (verdicts.is_true == outcome))
         kept = random.permutation(cells)[: _MAX_EXAMPLES // 2]
         counts[kept] = len(cells) / max(len(kept), 1)
-    order = np.flatnonzero(counts)[np.argsort(verdicts.labels[counts > 0], kind="stable")]
+    chosen = np.flatnonzero(counts)
+    order = chosen[np.argsort(verdicts.labels[chosen], kind="stable")]
     return verdicts.take(order), counts[order]
 
 

@@ -20,8 +20,12 @@ _MAX_EXEMPT_SHARE = 1 / 3
 # Signals beyond this many of a label's standard deviations are compressed, if that fits better.
 # They would flatten the link, whose lower tail would then stand in for the noise.
 _LINEAR_SPREADS = 0.5
+# The rate is estimated from a sample of at most so many rows and cells.
 _MAX_SEARCH_ROWS = 20_000
 _MAX_SEARCH_CELLS = 400_000
+# The search starts from so many rates, up to this share of the labels' median frequency.
+_N_GRID_RATES = 9
+_HIGHEST_SHARE = 0.995
 
 
 class RateEstimate(NamedTuple):
@@ -46,10 +50,12 @@ def estimate_rate(signals: Floats, tags: Bools, weights: Floats) -> RateEstimate
     shares = column_means(tags, weights)
     spreads = np.sqrt(shares * (1 - shares)) + 1e-3
     compressed = spreads * np.arcsinh(signals / (_LINEAR_SPREADS * spreads))
-    profiles = _Profile(compressed, tags, weights), _Profile(signals, tags, weights)
-    estimate = _search(profiles[0])
-    is_linear = estimate.rate > 0 and profiles[1](estimate.rate) < profiles[0](estimate.rate)
-    return _search(profiles[1]) if is_linear else estimate
+    compressed_cost = _Profile(compressed, tags, weights)
+    linear_cost = _Profile(signals, tags, weights)
+    estimate = _search(compressed_cost)
+    if estimate.rate > 0 and linear_cost(estimate.rate) < compressed_cost(estimate.rate):
+        return _search(linear_cost)
+    return estimate
 
 
 class _Profile:
@@ -73,8 +79,8 @@ class _Profile:
 
 def _search(cost: _Profile) -> RateEstimate:
     # The minimum can be narrow and just under the rarest labels' shares, so the grid crowds there.
-    highest = 0.995 * np.median(cost.shares)
-    grid = highest * np.sin(np.linspace(0, np.pi / 2, 9))
+    highest = _HIGHEST_SHARE * np.median(cost.shares)
+    grid = highest * np.sin(np.linspace(0, np.pi / 2, _N_GRID_RATES))
     nearest = int(np.argmin([cost(rate) for rate in track(grid, "estimating the noise")]))
     bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
     minimize_scalar(cost, bounds=bounds, method="bounded", options={"xatol": 0.01 * highest})
@@ -82,9 +88,9 @@ def _search(cost: _Profile) -> RateEstimate:
     fine = np.linspace(0, highest, 500)
     plausible = fine[np.interp(fine, rates, values) <= values.min() + _INTERVAL_NATS]
     best = float(rates[np.argmin(values + _RATE_PENALTY * rates)])
-    return RateEstimate(
-        best, (float(plausible.min(initial=best)), float(plausible.max(initial=best)))
-    )
+    low = float(plausible.min(initial=best))
+    high = float(plausible.max(initial=best))
+    return RateEstimate(best, (low, high))
 
 
 def is_exempt(rate: float, shares: Floats, n_rows: float) -> Bools:

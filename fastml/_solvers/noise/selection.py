@@ -9,8 +9,10 @@ from fastml._core.arrays import Bools, Floats, Indices
 _MAX_DEVIATION = 4.0
 # The verdicts' range ends at the fifth least suspect of them, which is robust to outliers.
 _MIN_WITNESSES = 5
-_SIGNIFICANCE = 1e-3
+# Verdicts crowd at the top if over this share of the cells lie below their range, and a random
+# sample would leave so many there with less than this probability.
 _MIN_UNREACHED = 0.3
+_SIGNIFICANCE = 1e-3
 
 
 def looks_random(statistics: list[Floats], sample: Indices) -> bool:
@@ -35,7 +37,8 @@ def without_one_sided(is_true: Bools, is_tagged: Bools, is_sampled: Bools) -> Bo
 
 def find_reach(checked: Floats, everyone: Floats) -> float:
     """The suspicion below which verdicts say nothing: -inf, unless they crowd at the top."""
-    predictors = np.sort(checked)[:_MIN_WITNESSES]
-    unreached = float(np.mean(everyone < predictors[-1])) if len(everyone) else 0.0
-    chance = bdtr(len(predictors) - 1, len(checked), unreached)
-    return predictors[-1] if unreached > _MIN_UNREACHED and chance < _SIGNIFICANCE else -np.inf
+    witnesses = np.sort(checked)[:_MIN_WITNESSES]
+    reach = witnesses[-1]
+    unreached = float(np.mean(everyone < reach)) if len(everyone) else 0.0
+    chance = bdtr(len(witnesses) - 1, len(checked), unreached)
+    return reach if unreached > _MIN_UNREACHED and chance < _SIGNIFICANCE else -np.inf

@@ -11,12 +11,16 @@ from fastml._core import threads
 from fastml._core.arrays import Floats, Indices
 from fastml._progress import track
 
+# In each round: the steps on the E_k, and the most steps on F.
 _GRADIENT_STEPS = 50
 _MAX_CONJUGATE_STEPS = 1000
 # With more labels than this, each E_k has only so many columns, and time is linear in the labels.
 # The least |F_k E_k| is reached at a low rank in any case.
 MAX_FULL_LABELS = 64
 _LOW_RANK = 16
+# A step on E_k is this share of 1 / largest eigenvalue. Under 1, no step can raise the objective or
+# empty a row.
+_STEP_SHARE = 0.99
 
 
 class Enhancement(NamedTuple):
@@ -49,10 +53,10 @@ def enhance_labels(
         laplacian = sparse.csr_array(inverse @ laplacian @ inverse)
     # Sorted by group, each F_k is a slice.
     order = np.argsort(groups, kind="stable")
-    members = [slice(*ends) for ends in pairwise([0, *np.cumsum(np.bincount(groups))])]
+    edges = [0, *np.cumsum(np.bincount(groups))]
+    members = [slice(start, stop) for start, stop in pairwise(edges)] if lambda1 else []
     L = logical[order]
     smoothing = lambda2 * laplacian[order][:, order]
-    members = members if lambda1 else []
     is_full = L.shape[1] <= MAX_FULL_LABELS
     F = L
     E = np.tile(_first_factor(L.shape[1], is_full), (len(members), 1, 1))
@@ -61,25 +65,25 @@ def enhance_labels(
     converged = False
     with threads.limit_blas(1):
         for round_ in track(range(max_iter), "label enhancement"):
-            if round_ and is_full:
-                E = update_factors(np.stack([F[rows].T @ F[rows] for rows in members]), E)
-            elif not is_full:
+            if not is_full:
                 for rows, factor in zip(members, E, strict=True):
                     _update_thin_factor(F[rows], factor)
+            elif round_ > 0:
+                E = update_factors(np.stack([F[rows].T @ F[rows] for rows in members]), E)
             system = _system(smoothing, members, np.sqrt(lambda1) * E)
             F, residual = _conjugate_gradient(system, diagonal, L, F, min(1e-2 * tol, 1e-4))
             # With system(F) = L - residual, the objective needs no further product.
             objectives.append(float(np.vdot(L, L - F) - np.vdot(F, residual)))
             settled = round_ > 0 and objectives[-2] - objectives[-1] <= tol * objectives[0]
-            if converged := settled or lambda1 == 0:
+            converged = settled or lambda1 == 0
+            if converged:
                 break
     return Enhancement(F[np.argsort(order)] / roots[:, None], E, objectives, converged)
 
 
 def update_factors(scatter: Floats, E: Floats) -> Floats:
     """Lower each tr(E_k' scatter_k E_k) by projected gradient (Eq. 9, 10)."""
-    # Under 1 / largest eigenvalue, no step can raise the objective or empty a row.
-    steps = 0.99 / np.linalg.eigvalsh(scatter)[:, -1]
+    steps = _STEP_SHARE / np.linalg.eigvalsh(scatter)[:, -1]
     update = np.eye(scatter.shape[1]) - steps[:, None, None] * scatter
     for _ in range(_GRADIENT_STEPS):
         E = update @ E
@@ -96,8 +100,9 @@ def _first_factor(n_labels: int, is_full: bool) -> Floats:
 
 def _update_thin_factor(F: Floats, E: Floats) -> None:
     """`update_factors` in place, without the labels x labels scatter."""
-    F = np.asarray(np.linalg.qr(F, mode="r")) if len(F) > F.shape[1] else F
-    step = 0.99 / np.linalg.eigvalsh(F @ F.T)[-1]
+    if len(F) > F.shape[1]:
+        F = np.asarray(np.linalg.qr(F, mode="r"))
+    step = _STEP_SHARE / np.linalg.eigvalsh(F @ F.T)[-1]
     for _ in range(_GRADIENT_STEPS):
         E -= F.T @ (step * (F @ E))
         E /= np.sqrt(np.einsum("ij,ij->i", E, E))[:, None]
@@ -138,6 +143,7 @@ def _conjugate_gradient(
         solution += step * direction
         residual -= step * image
         scaled = residual / diagonal
-        error, previous = np.vdot(residual, scaled), error
+        previous = error
+        error = np.vdot(residual, scaled)
         direction = scaled + error / previous * direction
     return solution, residual

@@ -18,7 +18,9 @@ class Canonical(NamedTuple):
 def fit_cca(X: Centred, Y: Floats, n_components: int, penalty: float) -> Canonical:
     """With H an orthonormal basis of the labels, diagonalise H'X (X'X + penalty I)^-1 X'H."""
     require_weights(X.shape[1], Y.shape[1], 4)
-    H = orth(X.weigh(Y - X.average(Y), 0.5), rcond=1e-9)[:, : 0 if X.is_constant else None]
+    H = orth(X.weigh(Y - X.average(Y), 0.5), rcond=1e-9)
+    if X.is_constant:
+        H = H[:, :0]
     H = X.weigh(H, -0.5)
     if H.shape[1] == 0:
         return Canonical(np.zeros((X.shape[1], 0)), H, np.zeros(0))

@@ -35,7 +35,8 @@ def fit_pls(
     """NIPALS needs X and Y only through X'Y, so that is iterated on and deflated."""
     require_weights(X.shape[1], Y.shape[1], 4)
     # Only the weights' ratios matter, and the rounding thresholds are for weights near 1.
-    centred = Centred(X, None, None if row_weights is None else row_weights / row_weights.mean())
+    relative_weights = None if row_weights is None else row_weights / row_weights.mean()
+    centred = Centred(X, None, relative_weights)
     residuals = Y - centred.average(Y)
     n_rows, n_features = X.shape
     n_labels = Y.shape[1]
@@ -43,7 +44,8 @@ def fit_pls(
     noise = rounding_noise(X, centred.mean)
     origin = np.zeros(n_labels)
     # By component: the weights, their equivalents on the undeflated X, and the unit scores.
-    W, R = np.zeros((2, n_components, n_features))
+    W = np.zeros((n_components, n_features))
+    R = np.zeros((n_components, n_features))
     T = np.zeros((n_components, n_rows))
     n_iter = []
     converged = []
@@ -51,7 +53,8 @@ def fit_pls(
     with threads.beside_openmp():
         cross = np.ascontiguousarray(centred.transposed_dot(residuals))
         # A step takes high powers of it, which a power of two keeps in range without rounding.
-        unit = 2.0 ** -np.clip(np.frexp(np.abs(cross).max())[1], -1000, 1000)
+        _, exponent = np.frexp(np.abs(cross).max())
+        unit = 2.0 ** -np.clip(exponent, -1000, 1000)
         cross *= unit
         floor = 1e-13 * norm(cross) + unit * noise * norm(residuals) / np.sqrt(n_rows)
         labels = _core.DeflatedRows(sparse.eye_array(n_labels, format="csr"), origin, 0.0)
@@ -70,9 +73,12 @@ def fit_pls(
                 overlap = T[:k] @ centred.weigh(t)
                 t = t - overlap @ T[:k]
                 r = r - overlap @ R[:k]
-            if (length := centred.norm(t)) <= noise * norm(r):
+            length = centred.norm(t)
+            if length <= noise * norm(r):
                 break
-            W[k], R[k], T[k] = w, r / length, t / length
+            W[k] = w
+            R[k] = r / length
+            T[k] = t / length
             cross = cross - np.outer(unit * centred.transposed_dot(T[k]), T[k] @ weighted)
             n_iter.append(steps)
             converged.append(has_converged)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ _MIN_HINT_TOL = 1e-6
 # Single precision halves the time of InductiveSWIM, if there is that much to do and few steps.
 _MIN_SINGLE_ROWS = 1000
 _MAX_SINGLE_COMPONENTS = 10
+# Empty columns are dropped only if less than this share of the columns is in use.
+_MAX_USED_SHARE = 0.9
 
 
 class InstanceMap(NamedTuple):
@@ -58,7 +61,8 @@ def map_instances(
     query_noise = rounding_noise(queries, mean)
     X, mean, queries = _without_empty_columns(X, mean, queries, [X, queries])
     _require_components(X, n_components, 4)
-    W, P = np.zeros((2, n_components, X.shape[0]))
+    W = np.zeros((n_components, X.shape[0]))
+    P = np.zeros((n_components, X.shape[0]))
     Q = np.zeros((n_components, queries.shape[0]))
     converged: list[bool] = []
     hints: list[Floats] = []
@@ -85,7 +89,10 @@ def map_instances(
             Q[k] = B.dot(s) / (s @ s) * ((t @ s) / (t @ t))
             A.deflate(t)
             B.deflate(s)
-        W, P, Q = (rows[: len(converged)] for rows in (W, P, Q))
+        n_found = len(converged)
+        W = W[:n_found]
+        P = P[:n_found]
+        Q = Q[:n_found]
         # R = W (P'W)^-1 applies to the original rows what W applies to the deflated ones.
         R = solve_triangular(W @ P.T, W, lower=True) if converged else W
     return InstanceMap(Q.T, R.T, converged)
@@ -106,13 +113,15 @@ def weigh_each(
     X, mean, queries, noise = _in_safe_range(X, mean, queries, noise)
     n_components = min(n_components, *X.shape)
     X, mean, queries = _without_empty_columns(X, mean, queries, [X])
-    if single := single and n_components <= _MAX_SINGLE_COMPONENTS:
+    single = single and n_components <= _MAX_SINGLE_COMPONENTS
+    if single:
         noise = rounding_noise(X, mean, np.float32)
     bundle = 16 * threads.count()
     _require_components(X, n_components + 2, bundle)
     # Blocks are small in memory, and short enough in time for Ctrl-C.
     cost = max(8 * (X.shape[1] + readout.shape[0]), X.size * n_components // 200)
-    for block in track(row_blocks(-(-queries.shape[0] // bundle), bundle * cost), "queries"):
+    n_bundles = ceil(queries.shape[0] / bundle)
+    for block in track(row_blocks(n_bundles, bundle * cost), "queries"):
         rows = to_dense(queries[block.start * bundle : block.stop * bundle]).astype(np.float64)
         yield _core.inductive_weights(X, mean, rows, readout, n_components, lambda_w, noise, single)
 
@@ -122,7 +131,8 @@ def suits_single_precision(X: Matrix, mean: Floats) -> bool:
     if X.shape[0] < _MIN_SINGLE_ROWS:
         return False
     low, usual, high = np.quantile(squared_row_norms(X), [0.25, 0.5, 1])
-    return bool(1e-8 < low and high < min(1e8, 1e4 * usual) and mean @ mean < 0.9 * usual)
+    is_in_range = low > 1e-8 and high < min(1e8, 1e4 * usual)
+    return bool(is_in_range and mean @ mean < 0.9 * usual)
 
 
 def rounding_noise(X: Matrix, mean: Floats, dtype: Any = None) -> float:
@@ -144,8 +154,10 @@ def _in_safe_range(
     """Rescale extreme features, since a step takes their sixth power. Weights have no unit."""
     if noise == 0 or 1e-40 < noise < 1e10:
         return X, mean, queries, noise
-    factor = 2.0 ** -np.clip(np.frexp(noise)[1] + 40, -1000, 1000)
-    X, queries = (part.astype(np.float64) * factor for part in (X, queries))
+    _, exponent = np.frexp(noise)
+    factor = 2.0 ** -np.clip(exponent + 40, -1000, 1000)
+    X = X.astype(np.float64) * factor
+    queries = queries.astype(np.float64) * factor
     return X, mean * factor, queries, noise * factor
 
 
@@ -158,7 +170,8 @@ def _without_empty_columns(
     is_used = np.zeros(len(mean), bool)
     for rows in users:
         is_used[rows.indices] = True
-    if not 0 < len(used := np.flatnonzero(is_used)) < 0.9 * len(mean):
+    used = np.flatnonzero(is_used)
+    if not 0 < len(used) < _MAX_USED_SHARE * len(mean):
         return X, mean, queries
     return X[:, used], mean[used], queries[:, used]
 
