@@ -23,6 +23,11 @@ from fastml._solvers.label_sets import best_cuts, with_pairs
 from fastml._solvers.linear import Centred, Linear, linear_field
 from fastml._training import TrainingData
 
+# The features are scaled so that the rows have this mean squared length.
+_MEAN_SQUARE = 4
+# The thresholds' fit takes a trace of ridge, because saturated outputs are nearly constant.
+_THRESHOLD_RIDGE = 1e-4
+
 
 class BPMLL(MultilabelClassifier, WeightedEstimator):
     """BP-MLL: one tanh hidden layer and tanh outputs, with a pairwise exponential loss.
@@ -112,7 +117,7 @@ class BPMLL(MultilabelClassifier, WeightedEstimator):
             "The network",
             "Lower n_hidden, or the weights.",
         )
-        centred = Centred(X, 4, data.sample_weight)
+        centred = Centred(X, _MEAN_SQUARE, data.sample_weight)
         rows = compress_if_sparse(centred.rows, 1.0)
         targets = with_pairs(Y)
         ranked = np.flatnonzero(targets.any(axis=1) & ~targets.all(axis=1))
@@ -126,10 +131,10 @@ class BPMLL(MultilabelClassifier, WeightedEstimator):
         self._hidden = centred.model(hidden[:-1], hidden[-1] + centred.offset @ hidden[:-1])
         self._output = Linear(output[:-1, :n_labels].copy(), output[-1, :n_labels])
         scores = self._outputs(X)
-        cuts = best_cuts(scores, Y.astype(float)) * (n_labels > 1)
-        # A trace of ridge, because saturated outputs are nearly constant.
+        cuts = best_cuts(scores, Y.astype(float)) if n_labels > 1 else np.zeros(len(Y))
         inputs = Centred(scores, None, data.sample_weight)
-        weights = inputs.ridge_solver(1e-4 * inputs.n_rows)(inputs.transposed_dot(cuts[:, None]))
+        solve = inputs.ridge_solver(_THRESHOLD_RIDGE * inputs.n_rows)
+        weights = solve(inputs.transposed_dot(cuts[:, None]))
         self._threshold = inputs.model(weights, inputs.average(cuts[:, None]))
 
     def _outputs(self, X: Matrix) -> Floats:

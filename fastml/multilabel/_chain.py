@@ -128,10 +128,12 @@ class ClassifierChain(ProbabilisticClassifier, WeightedEstimator):
         scores = np.empty((len(self.orders_), X.shape[0], self.n_labels_))
         for own, order in zip(scores, self.orders_, strict=True):
             for link, label in enumerate(order):
-                own[:, label] = binary_scores(next(links), _extended(X, own[:, order[:link]] > 0))
+                earlier_labels = own[:, order[:link]] > 0
+                own[:, label] = binary_scores(next(links), _extended(X, earlier_labels))
         if len(scores) == 1:
             return scores[0]
-        on, off = (expit(sign * scores).sum(axis=0) + 1e-300 for sign in (1, -1))
+        on = expit(scores).sum(axis=0) + 1e-300
+        off = expit(-scores).sum(axis=0) + 1e-300
         return np.log(on) - np.log(off)
 
 

@@ -31,6 +31,9 @@ from fastml._wrapping import (
     training_features,
 )
 
+# The most rounds of balanced k-means at a node.
+_MAX_ROUNDS = 10
+
 
 class HOMER(WrappingClassifier, WeightedEstimator):
     """A tree of label groups, made by balanced k-means, with a classifier for each node.
@@ -119,12 +122,13 @@ class HOMER(WrappingClassifier, WeightedEstimator):
                 nodes.append((labels[group], rows, has_any))
                 if len(group) > 1:
                     pending.append((labels[group], rows[has_any]))
-        self.nodes_ = [node[0] for node in nodes]
+        self.nodes_ = [labels for labels, _, _ in nodes]
         self._tie_breaks = tie_breakers(Y, data.sample_weight)
 
         def fit_node(node: tuple[Indices, Indices, Bools]) -> Any:
-            part = data.take(node[1])
-            return fit_binary(self.estimator, part.X, node[2], part.sample_weight)
+            _, rows, has_any = node
+            part = data.take(rows)
+            return fit_binary(self.estimator, part.X, has_any, part.sample_weight)
 
         self.estimators_ = in_parallel(fit_node, nodes, "nodes")
 
@@ -151,9 +155,11 @@ def balanced_k_means(
     centres = rows[random.choice(len(points), n_groups, replace=False)].toarray()
     seats = np.arange(len(points)) % n_groups
     groups = None
-    for _ in range(10):
+    for _ in range(_MAX_ROUNDS):
         costs = np.sum(weights * centres**2, axis=1) - 2 * (rows @ (weights * centres).T)
-        groups, previous = seats[linear_sum_assignment(costs[:, seats])[1]], groups
+        _, seat_of_point = linear_sum_assignment(costs[:, seats])
+        previous = groups
+        groups = seats[seat_of_point]
         if previous is not None and np.array_equal(groups, previous):
             break
         centres = np.array([points[groups == group].mean(axis=0) for group in range(n_groups)])

@@ -70,7 +70,9 @@ class InstanceWeighting(MultilabelClassifier):
         limit = min(check_integer(limit, "limit", low=1), len(self._Y))
         with self._running():
             parts = [_strongest(block, limit) for block in self._weight_blocks(X)]
-        return Explanation(*map(np.vstack, zip(*parts, strict=True)))
+        rows = np.vstack([part.rows for part in parts])
+        weights = np.vstack([part.weights for part in parts])
+        return Explanation(rows, weights)
 
     @abstractmethod
     def _weight_blocks(self, X: Matrix) -> Iterator[Floats]:

@@ -115,10 +115,12 @@ class MLkNN(_Neighbors, ProbabilisticClassifier):
         Y = data.Y
         super()._fit(data)
         self.n_neighbors_ = other_rows(self.n_neighbors, len(Y))
-        self._log_odds = count_log_odds(self._search(None)[1], Y, self.n_neighbors_, self.smoothing)
+        _, counts = self._search(None)
+        self._log_odds = count_log_odds(counts, Y, self.n_neighbors_, self.smoothing)
 
     def _decision_function(self, X: Matrix) -> Floats:
-        return np.take_along_axis(self._log_odds, self._search(X)[1], axis=0)
+        _, counts = self._search(X)
+        return np.take_along_axis(self._log_odds, counts, axis=0)
 
 
 class BRkNN(_Neighbors):
@@ -238,15 +240,15 @@ class LPkNN(_Neighbors):
     def _fit(self, data: TrainingData) -> None:
         Y = data.Y
         super()._fit(data)
-        self._set_numbers = np.unique(np.packbits(Y, axis=1), axis=0, return_inverse=True)[
-            1
-        ].ravel()
+        _, set_numbers = np.unique(np.packbits(Y, axis=1), axis=0, return_inverse=True)
+        self._set_numbers = set_numbers.ravel()
 
     def _decision_function(self, X: Matrix) -> Floats:
         neighbors, counts = self._search(X)
         winners = np.empty(len(neighbors), np.intp)
         for rows in row_blocks(len(neighbors), self.n_neighbors_**2):
             sets = self._set_numbers[neighbors[rows]]
-            winners[rows] = (sets[:, :, None] == sets[:, None]).sum(axis=2).argmax(axis=1)
+            votes = (sets[:, :, None] == sets[:, None]).sum(axis=2)
+            winners[rows] = votes.argmax(axis=1)
         chosen = self._Y[neighbors[np.arange(len(neighbors)), winners]]
         return scores_for_sets(chosen, counts / self.n_neighbors_, self._tie_breaks)

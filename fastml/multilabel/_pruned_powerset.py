@@ -116,12 +116,14 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
         Y = data.Y
         sets, set_of_row = np.unique(Y, axis=0, return_inverse=True)
         counts = np.bincount(set_of_row.ravel(), data.weights)
-        frequent = np.flatnonzero(
-            counts >= (self.min_examples if counts.max() >= self.min_examples else 0)
-        )
+        min_count = self.min_examples if counts.max() >= self.min_examples else 0
+        frequent = np.flatnonzero(counts >= min_count)
+        # The largest sets first, and among equals the commonest.
         frequent = frequent[np.lexsort((-counts[frequent], -sets[frequent].sum(axis=1)))]
-        lost = np.flatnonzero((counts @ sets >= self.min_examples) & ~sets[frequent].any(axis=0))
-        self.label_sets_ = np.vstack([sets[frequent], lost[:, None] == np.arange(Y.shape[1])])
+        is_frequent_label = counts @ sets >= self.min_examples
+        lost = np.flatnonzero(is_frequent_label & ~sets[frequent].any(axis=0))
+        singletons = lost[:, None] == np.arange(Y.shape[1])
+        self.label_sets_ = np.vstack([sets[frequent], singletons])
         self._tie_breaks = tie_breakers(Y, data.sample_weight)
         own_sets = np.arange(len(lost)) + len(frequent)
         classes_of_set = [
@@ -144,7 +146,8 @@ class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)
-        if (n_sets := sizes["sets"]) != 1 or self.estimator_ is not None:
+        n_sets = sizes["sets"]
+        if n_sets != 1 or self.estimator_ is not None:
             check_base_model(self.estimator_, sizes.get("features"), n_sets if n_sets > 2 else 1)
             n_classes = len(getattr(self.estimator_, "classes_", range(max(n_sets, 2))))
             f.require(n_classes == n_sets, "estimator_ has other classes than label_sets_")

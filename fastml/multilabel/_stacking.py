@@ -128,13 +128,12 @@ class MLStacking(WrappingClassifier, ProbabilisticClassifier, WeightedEstimator)
         self.estimators_ = fit_each_label(self.estimator, data)
         # Steps that read text or a table have no place on the second level.
         final = final_step(self.estimator) if self._passes_input else self.estimator
-        self.final_estimators_ = in_parallel(
-            lambda j: fit_binary(
-                final, confidences[:, self.inputs_[j]], Y[:, j], data.sample_weight
-            ),
-            range(Y.shape[1]),
-            "second level",
-        )
+
+        def fit_final(label: int) -> Any:
+            inputs = confidences[:, self.inputs_[label]]
+            return fit_binary(final, inputs, Y[:, label], data.sample_weight)
+
+        self.final_estimators_ = in_parallel(fit_final, range(Y.shape[1]), "second level")
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)

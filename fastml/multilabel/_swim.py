@@ -127,6 +127,9 @@ class SWIM(InstanceWeighting):
     def _map(self, X: Matrix) -> InstanceMap:
         # The parameters act here, and may have been set since fit.
         check_parameters(self)
+        tol = self.tol
+        if tol is None:
+            tol = 3e-3 if self.momentum else 1e-3
         instance_map = map_instances(
             self._X,
             self.mean_,
@@ -134,7 +137,7 @@ class SWIM(InstanceWeighting):
             n_components=int(self.n_components),
             lambda_w=self.lambda_w,
             lambda_c=self.lambda_c,
-            tol=(3e-3 if self.momentum else 1e-3) if self.tol is None else self.tol,
+            tol=tol,
             momentum=bool(self.momentum),
             max_iter=self.max_iter,
         )

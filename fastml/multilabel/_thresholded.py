@@ -122,9 +122,8 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
         if self.rule == "cardinality":
             self.thresholds_[:] = cardinality_cut(scores, Y, data.weights)
         else:
-            self.thresholds_[:] = [
-                best_f1_cut(*pair, data.weights) for pair in zip(scores.T, Y.T, strict=True)
-            ]
+            for label in range(Y.shape[1]):
+                self.thresholds_[label] = best_f1_cut(scores[:, label], Y[:, label], data.weights)
 
     def _decision_function(self, X: Matrix) -> Floats:
         return signed_scores(self.estimator_, X, self.n_labels_)
@@ -139,7 +138,8 @@ class Thresholded(WrappingClassifier, WeightedEstimator):
     def _apply_rule(self, scores: Floats) -> Bools:
         """A label that was constant in training stays so."""
         margins = scores - self.thresholds_
-        margins[:, self._never_on], margins[:, self._always_on] = -np.inf, np.inf
+        margins[:, self._never_on] = -np.inf
+        margins[:, self._always_on] = np.inf
         chosen = margins > 0
         if self.rule == "top_k" and self.n_labels_ > 1:
             chosen = top_labels(margins, self.k) | (margins == np.inf)
