@@ -90,7 +90,9 @@ class _ConfidenceRanker(PartialLabelClassifier, LinearClassifier):
         model = centred.model(result.weights[:, :n_labels], result.intercept[:n_labels])
         relative = P / np.maximum(P.max(axis=1, keepdims=True), 1e-9)
         cut = cut_under_noise(model, data)
-        self._adopt(model, best_cut(model(X), relative, data.weights) if cut is None else cut)
+        if cut is None:
+            cut = best_cut(model(X), relative, data.weights)
+        self._adopt(model, cut)
         self.label_confidence_ = data.restore(P)
 
 

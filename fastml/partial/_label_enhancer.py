@@ -21,6 +21,7 @@ from fastml._solvers.neighbors.k_means import k_means
 from fastml._solvers.pmlld.enhancement import MAX_FULL_LABELS, enhance_labels
 from fastml._training import TrainingData
 
+# The value of the extra label that divides a row's relevant labels from the rest.
 VIRTUAL_LABEL = 0.5
 
 ENHANCEMENT_FIELDS: dict[str, f.Check] = {
@@ -39,7 +40,8 @@ class LearnsCorrelations:
     def label_correlations_(self) -> Floats:
         """Made on first use, since it grows with the square of the labels."""
         correlations = -(self._factors @ self._factors.transpose(0, 2, 1))
-        np.einsum("kii->ki", correlations)[:] = 0
+        diagonal = np.arange(correlations.shape[1])
+        correlations[:, diagonal, diagonal] = 0
         return correlations
 
 
@@ -154,16 +156,17 @@ class LabelEnhancer(WeightedEstimator, LearnsCorrelations):
         )
         n_neighbors = other_rows(self.n_neighbors or n_labels + 1, n_rows)
         if n_rows <= MAX_EXACT_GRAPH_ROWS:
-            graph = find_neighbors(X, None, n_neighbors)
+            distances, neighbors = find_neighbors(X, None, n_neighbors)
         else:
-            graph = approximate_neighbors(X, n_neighbors, random)
-        groups = (
-            k_means(X, n_groups, random, data.weights) if n_groups else np.zeros(n_rows, np.intp)
-        )
+            distances, neighbors = approximate_neighbors(X, n_neighbors, random)
+        if n_groups:
+            groups = k_means(X, n_groups, random, data.weights)
+        else:
+            groups = np.zeros(n_rows, np.intp)
         kept = 1.0 if self.n_neighbors else MAX_FULL_LABELS / n_neighbors
         result = enhance_labels(
             np.column_stack([Y, np.full(n_rows, VIRTUAL_LABEL)]),
-            gaussian_laplacian(*graph, data.sample_weight, kept),
+            gaussian_laplacian(distances, neighbors, data.sample_weight, kept),
             groups,
             data.sample_weight,
             lambda1=self.lambda1,

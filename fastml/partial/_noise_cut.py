@@ -19,7 +19,8 @@ _MIN_RATE = 0.05
 
 def cut_under_noise(score: Callable[[Matrix], Floats], data: TrainingData) -> float | None:
     """Where the noise model expects the fewest errors on a sample; None if it sees little noise."""
-    data = data.take(np.arange(len(data.Y))[:: 1 + len(data.Y) // PILOT_ROWS])
+    step = 1 + len(data.Y) // PILOT_ROWS
+    data = data.take(np.arange(0, len(data.Y), step))
     holdout = plan_holdout(data.X, None, data.sample_weight)
     weights = data.weights
     if not holdout.groups.any():
@@ -36,4 +37,5 @@ def expected_truth(
     """The rate of uniform noise, and each label's probability, from scores less their `centre`."""
     signals = Signals(held_out.copy(), centre, data.Y, data.weights)
     rates, estimate = signals.estimate_rates(holdout.count_examples(data.Y) >= MIN_EXAMPLES)
-    return estimate.rate, expit(signals.calibrate(rates)[1])
+    _, logits = signals.calibrate(rates)
+    return estimate.rate, expit(logits)

@@ -21,6 +21,8 @@ from fastml._wrapping import binary_model, binary_scores, features_for, fit_bina
 
 # Pairs have few rows each, and at this scale the default model's penalty is firm enough for them.
 _MEAN_SQUARE = 10
+# The first label of a pair wins where the score exceeds this.
+_WINNING_SCORE = 1e-9
 
 
 class _Particle(PartialLabelClassifier):
@@ -91,13 +93,18 @@ class _Particle(PartialLabelClassifier):
         loses = np.hstack([~Y, always])
 
         def fit_pair(pair: Indices) -> tuple[Any, float]:
-            first, second = (wins[:, one] & loses[:, other] for one, other in (pair, pair[::-1]))
-            rows = np.flatnonzero(first | second)
-            model = fit_binary(self.estimator, X[rows], first[rows], None)
-            right = (binary_scores(model, X[rows]) > 1e-9) == first[rows] if len(rows) else [0]
-            return model, float(np.mean(right))
+            first, second = pair
+            first_wins = wins[:, first] & loses[:, second]
+            second_wins = wins[:, second] & loses[:, first]
+            rows = np.flatnonzero(first_wins | second_wins)
+            model = fit_binary(self.estimator, X[rows], first_wins[rows], None)
+            if len(rows) == 0:
+                return model, 0.0
+            predicted = binary_scores(model, X[rows]) > _WINNING_SCORE
+            return model, float(np.mean(predicted == first_wins[rows]))
 
-        self._pairs = np.array(list(combinations(range(n_labels + with_virtual), 2)))
+        n_compared = n_labels + 1 if with_virtual else n_labels
+        self._pairs = np.array(list(combinations(range(n_compared), 2)))
         fitted = in_parallel(fit_pair, self._pairs, "pairs of labels")
         self.estimators_ = [model for model, _ in fitted]
         self._accuracies = np.array([accuracy for _, accuracy in fitted])
@@ -106,11 +113,12 @@ class _Particle(PartialLabelClassifier):
         return features_for(self.estimator, X) * self._scale
 
     def _votes(self, X: Matrix, weights: Floats) -> Floats:
-        X, votes = self._features(X), np.zeros((X.shape[0], self.n_labels_ + 1))
+        X = self._features(X)
+        votes = np.zeros((X.shape[0], self.n_labels_ + 1))
         for (first, second), model, weight in zip(
             self._pairs, self.estimators_, weights, strict=True
         ):
-            first_wins = binary_scores(model, X) > 1e-9
+            first_wins = binary_scores(model, X) > _WINNING_SCORE
             votes[:, first] += weight * first_wins
             votes[:, second] += weight * ~first_wins
         return votes
@@ -214,7 +222,8 @@ class ParticleMAP(_Particle):
         self._elicit(X, Y)
         # A single label has no other to be compared with.
         self._fit_pairs(X, Y, with_virtual=Y.shape[1] == 1)
-        self._log_odds = count_log_odds(self._counts(X), self.credible_, max(1, Y.shape[1] - 1), 1)
+        most_votes = max(1, Y.shape[1] - 1)
+        self._log_odds = count_log_odds(self._counts(X), self.credible_, most_votes, smoothing=1)
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         super()._check_relations(sizes)

@@ -185,7 +185,7 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
     def _fit(self, data: TrainingData) -> None:
         n_rows, n_labels = data.labels.shape
         holds_out = "auto" in (self.alpha, self.threshold)
-        self.rank_ = plan_rank(self.rank, n_rows, n_labels, n_matrices=1 + holds_out)
+        self.rank_ = plan_rank(self.rank, n_rows, n_labels, n_matrices=2 if holds_out else 1)
         X = data.X
         Y = data.Y
         distributions = self._enhance(data)
@@ -193,7 +193,7 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
         sigma = None if self.sigma == "auto" else self.sigma
         random = check_random_state(self.random_state)
         ridge = make_ridge(
-            X, KernelChoice(), self.rank_, random, sigma, data.sample_weight, holds_out
+            X, KernelChoice(), self.rank_, random, sigma, data.sample_weight, single=holds_out
         )
         self._kernel = ridge.kernel
         self.sigma_ = ridge.kernel.sigma
@@ -236,9 +236,12 @@ class PMLLD(PartialLabelClassifier, WeightedEstimator, LearnsCorrelations):
         settings = {name: getattr(self, name) for name in LabelEnhancer._parameter_constraints}
         enhancer = LabelEnhancer(**settings)
         enhancer._fit(data)
-        self.__dict__.update({k: v for k, v in vars(enhancer).items() if k in ENHANCEMENT_FIELDS})
+        for name, value in vars(enhancer).items():
+            if name in ENHANCEMENT_FIELDS:
+                setattr(self, name, value)
         degrees = np.column_stack([enhancer.label_distributions_, enhancer.virtual_degrees_])
-        degrees = degrees if data.kept is None else degrees[data.kept]
+        if data.kept is not None:
+            degrees = degrees[data.kept]
         return degrees / degrees.sum(axis=1, keepdims=True)
 
     def _outputs(self, X: Matrix) -> Floats:

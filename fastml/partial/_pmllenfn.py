@@ -13,7 +13,9 @@ from fastml._solvers.baselines.near_far import Penalties, enhance_by_neighbors, 
 from fastml._solvers.linear import RangeScaled, require_weights
 from fastml._training import TrainingData
 
+# Above this, the network's steps diverge.
 _MAX_LAMBDA4 = 1000
+# The authors' limit often ends the fit, so only reaching a lower one warns.
 _AUTHORS_ROUNDS = 200
 
 
@@ -79,9 +81,15 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **PartialLabelClassifier._parameter_constraints,
-        **{name: [SHARE] for name in ("alpha", "beta", "mu", "threshold")},
-        **{name: [POSITIVE] for name in ("lambda1", "lambda3")},
-        **{name: [NON_NEGATIVE] for name in ("lambda2", "lambda4", "tol")},
+        "alpha": [SHARE],
+        "beta": [SHARE],
+        "mu": [SHARE],
+        "threshold": [SHARE],
+        "lambda1": [POSITIVE],
+        "lambda3": [POSITIVE],
+        "lambda2": [NON_NEGATIVE],
+        "lambda4": [NON_NEGATIVE],
+        "tol": [NON_NEGATIVE],
         "max_iter": [COUNT],
         "random_state": ["random_state"],
     }
@@ -140,7 +148,7 @@ class PMLLENFN(PartialLabelClassifier, LinearClassifier):
             tol=self.tol,
             max_iter=self.max_iter,
         )
-        if self.n_iter_ == self.max_iter < _AUTHORS_ROUNDS:
+        if self.n_iter_ == self.max_iter and self.max_iter < _AUTHORS_ROUNDS:
             self._warn_unconverged("the alternation")
         self.label_confidence_ = data.restore(enhanced)
         self._adopt(X.model(weights, intercept), 0)

@@ -93,9 +93,14 @@ class PMLNI(PartialLabelClassifier, LinearClassifier):
     def _fit(self, data: TrainingData) -> None:
         Y = data.Y.astype(float)
         X = RangeScaled(data.X, 2, data.sample_weight)
-        norms = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
         U, V, self.n_iter_, converged = split_weights(
-            X, Y, **norms, tol=self.tol, max_iter=self.max_iter
+            X,
+            Y,
+            alpha=self.alpha,
+            beta=self.beta,
+            gamma=self.gamma,
+            tol=self.tol,
+            max_iter=self.max_iter,
         )
         if not converged:
             self._warn_unconverged("ADMM")

@@ -95,8 +95,14 @@ class Schirn(PartialLabelClassifier, LinearClassifier):
     def _fit(self, data: TrainingData) -> None:
         Y = data.Y
         X = RangeScaled(data.X, 1, data.sample_weight)
-        norms = {"alpha": self.alpha, "beta": self.beta, "rank_weight": self.rank_weight}
-        weights, intercept, noise = fit_high_rank(X, Y, **norms, n_iter=self.max_iter)
+        weights, intercept, noise = fit_high_rank(
+            X,
+            Y,
+            alpha=self.alpha,
+            beta=self.beta,
+            rank_weight=self.rank_weight,
+            n_iter=self.max_iter,
+        )
         self.denoised_labels_ = data.restore((Y & ~noise).astype(float))
         self.n_iter_ = self.max_iter
         self._adopt(X.model(weights, intercept), self.threshold if Y.shape[1] > 1 else 0.5)
