@@ -78,9 +78,11 @@ def observed_labels(
 ) -> Any:
     """The labels to train on. They depend on nothing else, so every method gets the same."""
     assert data.Y is not None
+    if level is None:
+        return data.Y[train]
     options: dict[str, Any] = {protocol.noise_kind: level, "random_state": seed}
-    if level is None or protocol.noise_follows == "nothing":
-        return (data.Y if level is None else add_label_noise(data.Y, **options))[train]
+    if protocol.noise_follows == "nothing":
+        return add_label_noise(data.Y, **options)[train]
     # Noise that follows other rows' labels must not follow those of the test rows.
     X = take_rows(data.X, train) if protocol.noise_follows == "features" else None
     if X is not None and not sparse.issparse(X):
@@ -110,20 +112,23 @@ def _measure(cell: Cell, data: Dataset) -> Record:
     model = fit_multilabel(cell.estimator, X, candidates)
     fitted = time.perf_counter()
     scores = signed_scores(model, queries, truth.shape[1])
-    times = {"fit_time": fitted - start, "predict_time": time.perf_counter() - fitted}
+    fit_time = fitted - start
+    predict_time = time.perf_counter() - fitted
     has_sets = is_classifier(model) or (
         hasattr(model, "decision_function") and hasattr(model, "predict")
     )
     predicted = np.reshape(model.predict(queries) if has_sets else scores > 0, scores.shape)
     chosen = [search.best_params_ for search in searches_in(model)]
-    results = (truth[cell.test], scores, predicted)
-    return {
-        **metrics.evaluate(*results),
-        **{name: float(metric(*results)) for name, metric in protocol.metrics.items()},
-        **(recovery(model, X, candidates, truth[cell.train]) if protocol.recovery else {}),
-        **times,
-        "best_params": ", ".join(map(repr, chosen)) or None,
-    }
+    test_truth = truth[cell.test]
+    record: Record = dict(metrics.evaluate(test_truth, scores, predicted))
+    for name, metric in protocol.metrics.items():
+        record[name] = float(metric(test_truth, scores, predicted))
+    if protocol.recovery:
+        record |= recovery(model, X, candidates, truth[cell.train])
+    record["fit_time"] = fit_time
+    record["predict_time"] = predict_time
+    record["best_params"] = ", ".join(map(repr, chosen)) or None
+    return record
 
 
 def _versions() -> Record:

@@ -104,8 +104,9 @@ def compare(
     levels = noise_levels(noise, sets)
     grouped = for_each_set(groups, "groups", sets)
     own = check_own_metrics(metrics or {})
-    configs = (get_config(), sklearn.get_config())
-    protocol = Protocol(noise_kind, noise_follows, own, bool(recovery), *configs)
+    protocol = Protocol(
+        noise_kind, noise_follows, own, bool(recovery), get_config(), sklearn.get_config()
+    )
     plan: list[tuple[Record, Cell]] = []
     for name, one in sets.items():
         plan += plan_cells(named, name, one, levels[name], protocol, cv, grouped.get(name), seeds)
@@ -117,7 +118,8 @@ def compare(
     if store is not None:
         keys = {number: cell_key(cell, record) for number, (record, cell) in enumerate(plan)}
         for number, key in keys.items():
-            if (stored := store.read(key)) is not None:
+            stored = store.read(key)
+            if stored is not None:
                 records[number] = stored
                 del jobs[number]
 
@@ -133,7 +135,8 @@ def compare(
             if store is not None and result["error"] is None:
                 store.write(keys[number], records[number])
             advance()
-    if failed := [record for record in records if record["error"]]:
+    failed = [record for record in records if record["error"]]
+    if failed:
         warnings.warn(
             f"{len(failed)} of {len(records)} cells failed; see their 'error'. The first is "
             f"{failed[0]['method']} on {failed[0]['dataset']}: {failed[0]['error']}\n"

@@ -34,9 +34,24 @@ Fold = tuple[int, int]
 _SIGNS = METRIC_SIGNS | {"fit_time": -1, "predict_time": -1} | dict.fromkeys(RECOVERY_METRICS, 1)
 # The entries of a record that are not metrics.
 _DESCRIPTIONS = {
-    *("dataset", "noise", "method", "repeat", "fold", "seed", "noise_kind", "noise_follows"),
-    *("n_train", "n_test", "split_hash", "scored_against", "backend", "best_params", "error"),
-    *("traceback", "fastml_version", "sklearn_version"),
+    "dataset",
+    "noise",
+    "method",
+    "repeat",
+    "fold",
+    "seed",
+    "noise_kind",
+    "noise_follows",
+    "n_train",
+    "n_test",
+    "split_hash",
+    "scored_against",
+    "backend",
+    "best_params",
+    "error",
+    "traceback",
+    "fastml_version",
+    "sklearn_version",
 }
 _MARKS = {"win": " •", "loss": " ◦", "tie": ""}
 _PAPER_METRICS = ("ranking_loss", "hamming_loss", "one_error", "coverage", "average_precision")
@@ -129,26 +144,34 @@ class Comparison:
             Whether to give the standard deviations.
         """
         names = [metric] if isinstance(metric, str) else list(metric)
-        table = ResultTable([*["metric"] * (len(names) > 1), "data", *self.methods], [])
+        has_blocks = len(names) > 1
+        title_columns = ["metric", "data"] if has_blocks else ["data"]
+        table = ResultTable([*title_columns, *self.methods], [])
 
         def add_row(titles: list[str], cells: list[str], merits: Floats) -> None:
-            best = np.flatnonzero(merits >= np.nanmax(np.append(merits, -np.inf)) - 1e-12)
+            highest = np.nanmax(np.append(merits, -np.inf))
+            best = np.flatnonzero(merits >= highest - 1e-12)
             table.best |= {(len(table.rows), len(titles) + int(j)) for j in best}
             table.rows.append([*titles, *cells])
 
         for name in names:
-            table.rules |= {len(table.rows)} - {0}
-            tests = self.t_tests(against, name) if against else []
-            marks = {(t["dataset"], t["noise"], t["rival"]): _MARKS[t["outcome"]] for t in tests}
-            title = [name] * (len(names) > 1)
+            if table.rows:
+                table.rules.add(len(table.rows))
+            marks = {}
+            if against:
+                for test in self.t_tests(against, name):
+                    setting = (test["dataset"], test["noise"])
+                    marks[setting, test["rival"]] = _MARKS[test["outcome"]]
+            title = [name] if has_blocks else []
             merits = self._merits(name)
             for setting, own in zip(self.settings, merits, strict=True):
-                cells = (
-                    self._cell(name, setting, m, digits, spread) + marks.get((*setting, m), "")
-                    for m in self.methods
-                )
-                add_row([*title, name_of(setting)], list(cells), own)
-            if mean_ranks and len(complete := merits[~np.isnan(merits).any(axis=1)]):
+                cells = []
+                for method in self.methods:
+                    text = self._cell(name, setting, method, digits, spread)
+                    cells.append(text + marks.get((setting, method), ""))
+                add_row([*title, name_of(setting)], cells, own)
+            complete = merits[~np.isnan(merits).any(axis=1)]
+            if mean_ranks and len(complete):
                 ranks = rankdata(-complete.round(12), axis=1).mean(axis=0)
                 add_row([*title, "mean rank"], [f"{rank:.2f}" for rank in ranks], -ranks)
         return table
@@ -180,10 +203,9 @@ class Comparison:
                 theirs = self.values(metric, setting, rival)
                 if rival == method or own is None or theirs is None:
                     continue
-                overlap = np.mean(
-                    [r["n_test"] / r["n_train"] for r in self._cells[setting, method].values()]
-                )
-                p_value = paired_t_test(own - theirs, float(overlap) * corrected)
+                records = self._cells[setting, method].values()
+                overlap = float(np.mean([r["n_test"] / r["n_train"] for r in records]))
+                p_value = paired_t_test(own - theirs, overlap if corrected else 0.0)
                 difference = float(np.mean(own - theirs))
                 tests.append(
                     {
@@ -206,25 +228,24 @@ class Comparison:
         alpha: float = 0.05,
     ) -> ResultTable:
         """Count the outcomes of `t_tests` over the settings, by metric and rival."""
-        counts = {
-            metric: Counter(
-                (test["rival"], test["outcome"])
-                for test in self.t_tests(method, metric, corrected=corrected, alpha=alpha)
-            )
-            for metric in ([metrics] if isinstance(metrics, str) else metrics)
-        }
+        names = [metrics] if isinstance(metrics, str) else metrics
+        counts = {}
+        for metric in names:
+            tests = self.t_tests(method, metric, corrected=corrected, alpha=alpha)
+            counts[metric] = Counter((test["rival"], test["outcome"]) for test in tests)
         counts["total"] = sum(counts.values(), Counter())
         rivals = [m for m in self.methods if m != method]
-        outcomes = ("win", "tie", "loss")
         tested = {rival for rival, _ in counts["total"]}
-        rows = [
-            [name]
-            + [
-                "/".join(str(own[rival, one]) for one in outcomes) if rival in tested else "failed"
-                for rival in rivals
-            ]
-            for name, own in counts.items()
-        ]
+        rows = []
+        for name, count in counts.items():
+            row = [name]
+            for rival in rivals:
+                if rival in tested:
+                    numbers = [str(count[rival, result]) for result in ("win", "tie", "loss")]
+                    row.append("/".join(numbers))
+                else:
+                    row.append("failed")
+            rows.append(row)
         return ResultTable([f"{method} against", *rivals], rows)
 
     def friedman(self, metric: str = "average_precision", *, alpha: float = 0.05) -> FriedmanTest:
@@ -236,9 +257,9 @@ class Comparison:
         means = merits[~np.isnan(merits).any(axis=1)]
         if len(means) < 2 or len(self.methods) < 2:
             failed = sorted({record["method"] for record in self.records if record["error"]})
+            advice = f"Mend or leave out {', '.join(failed)}." if failed else "Add some."
             raise ValueError(
-                "Friedman's test needs two methods and two settings in which none failed. "
-                + (f"Mend or leave out {', '.join(failed)}." if failed else "Add some.")
+                f"Friedman's test needs two methods and two settings in which none failed. {advice}"
             )
         alpha = check_real(alpha, "alpha", low=1e-6, high=0.5)
         return friedman_test(-means, self.methods, alpha)
@@ -261,13 +282,20 @@ class Comparison:
             differences = merits[method] - merits[rival]
             differences = differences[~np.isnan(differences)]
             if rival != method and len(differences) > 1:
-                found = zip(
-                    ("r_plus", "r_minus", "p_value"), signed_rank_test(differences), strict=True
+                r_plus, r_minus, p_value = signed_rank_test(differences)
+                tests.append(
+                    {
+                        "rival": rival,
+                        "n_settings": len(differences),
+                        "r_plus": r_plus,
+                        "r_minus": r_minus,
+                        "p_value": p_value,
+                    }
                 )
-                tests.append({"rival": rival, "n_settings": len(differences), **dict(found)})
         if not tests:
             raise ValueError("Wilcoxon's test needs two methods and two settings. Add some.")
-        for test, p_value in zip(tests, holm(np.array([t["p_value"] for t in tests])), strict=True):
+        adjusted = holm(np.array([test["p_value"] for test in tests]))
+        for test, p_value in zip(tests, adjusted, strict=True):
             advantage = test["r_plus"] - test["r_minus"]
             test |= {"holm": p_value, "outcome": outcome(advantage, p_value, alpha)}
         return tests
@@ -281,22 +309,26 @@ class Comparison:
     def to_csv(self, path: PathLike) -> None:
         """Write the records to a ``.csv`` or ``.tsv`` file."""
         names = list(dict.fromkeys(name for record in self.records for name in record))
-        rows: list[Any] = [
-            names,
-            *([record.get(name) for name in names] for record in self.records),
-        ]
-        write_table(
-            path, ([escape("" if cell is None else str(cell)) for cell in row] for row in rows)
-        )
+        rows: list[Any] = [names]
+        for record in self.records:
+            rows.append([record.get(name) for name in names])
+
+        def text(cell: Any) -> str:
+            return escape("" if cell is None else str(cell))
+
+        write_table(path, ([text(cell) for cell in row] for row in rows))
 
     def _merits(self, metric: str) -> Floats:
         """Settings x methods: the means, signed so that higher is better, or NaN."""
-        rows = ([self.values(metric, s, method) for method in self.methods] for s in self.settings)
-        means = [[np.nan if values is None else values.mean() for values in row] for row in rows]
+        means = []
+        for setting in self.settings:
+            found = [self.values(metric, setting, method) for method in self.methods]
+            means.append([np.nan if values is None else values.mean() for values in found])
         return _sign(metric) * np.array(means)
 
     def _cell(self, metric: str, setting: Setting, method: str, digits: int, spread: bool) -> str:
-        if (values := self.values(metric, setting, method)) is None:
+        values = self.values(metric, setting, method)
+        if values is None:
             has_run = self.values("average_precision", setting, method) is not None
             return "n/a" if has_run else "failed"
         deviation = f" ± {values.std(ddof=1):.{digits}f}" if spread and len(values) > 1 else ""
@@ -312,7 +344,8 @@ def check_metric(metric: str, own: Collection[str] = ()) -> None:
 def check_own_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
         raise ValueError("metrics must be a dict of functions of (Y, scores, predicted), by name.")
-    if taken := set(metrics) & {*_SIGNS, *_DESCRIPTIONS}:
+    taken = set(metrics) & {*_SIGNS, *_DESCRIPTIONS}
+    if taken:
         raise ValueError(f"Records already have {min(taken)!r}. Give that metric another name.")
     return dict(metrics)
 
@@ -322,4 +355,5 @@ def _sign(metric: str) -> int:
 
 
 def name_of(setting: Setting) -> str:
-    return setting[0] if setting[1] is None else f"{setting[0]}/{setting[1]:g}"
+    dataset, noise = setting
+    return dataset if noise is None else f"{dataset}/{noise:g}"

@@ -17,12 +17,14 @@ def run_on_dask(
 ) -> Iterator[tuple[int, Record]]:
     """Yield results as they finish."""
     study = f"fastml-{uuid4().hex}"
-    with distributed.Client(client) if isinstance(client, str) else nullcontext(client) as cluster:
+    connection = distributed.Client(client) if isinstance(client, str) else nullcontext(client)
+    with connection as cluster:
         cluster.register_plugin(_Holder({name: data[name] for name, _ in jobs.values()}), study)
         futures: dict[Any, int] = {}
 
         def submit(number: int, turn: str) -> Any:
-            future = cluster.submit(_Task(study, *jobs[number]), key=f"{study}-{turn}-{number}")
+            dataset, cell = jobs[number]
+            future = cluster.submit(_Task(study, dataset, cell), key=f"{study}-{turn}-{number}")
             futures[future] = number
             return future
 

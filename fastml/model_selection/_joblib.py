@@ -23,7 +23,9 @@ def run_locally(
     n_suspects = 0
     while pending:
         # When a worker dies, the cells that were under way run singly, to find which killed it.
-        batch = list(pending.items())[: 1 if n_suspects else None]
+        batch = list(pending.items())
+        if n_suspects:
+            batch = batch[:1]
         tasks = (delayed(_numbered)(n, cell, data[name], n_threads) for n, (name, cell) in batch)
         try:
             for number, record in _as_finished(tasks, n_jobs):
@@ -33,13 +35,15 @@ def run_locally(
             if len(batch) > 1:
                 n_suspects = 2 * n_workers
                 continue
-            del pending[batch[0][0]]
-            yield batch[0][0], failure(error)
+            culprit, _ = batch[0]
+            del pending[culprit]
+            yield culprit, failure(error)
         n_suspects = max(0, n_suspects - 1)
 
 
 def _as_finished(tasks: Iterator[Any], n_jobs: int | None) -> Iterator[Any]:
-    if get_active_backend()[0].supports_return_generator:
+    backend, _ = get_active_backend()
+    if backend.supports_return_generator:
         yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(tasks)
         return
     with Parallel(n_jobs, batch_size=1) as parallel:  # in rounds, so that results are kept early

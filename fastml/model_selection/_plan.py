@@ -1,6 +1,6 @@
 """From the arguments of `compare` to its cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -39,7 +39,7 @@ def plan_cells(
         folds = {seed: _folds(cv, data, groups, seed) for seed in seeds}
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
-    if None in levels and len(set(map(joblib.hash, folds.values()))) == 1 < len(seeds):
+    if None in levels and len(seeds) > 1 and _are_all_equal(folds.values()):
         raise ValueError(
             f"Every repeat would have the same folds and labels of {name}, which would feign "
             "significance. Give cv as a number, or shuffle with random_state=None."
@@ -90,34 +90,37 @@ def check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
     sets = dict(data) if isinstance(data, Mapping) else {"data": data}
     if not sets or not all(isinstance(one, Dataset) and one.Y is not None for one in sets.values()):
         raise ValueError("data must be a labelled Dataset, or a dict of them. Use Dataset(X, Y).")
-    return {
-        str(name): Dataset(
-            _indexable(one.X),
-            check_labels(one.Y).astype(np.int32),
-            Y_true=None
-            if one.Y_true is None
-            else check_labels(one.Y_true, "Y_true").astype(np.int32),
-            feature_names=one.feature_names,
-            n_train=one.n_train,
+    checked = {}
+    for name, one in sets.items():
+        X = _indexable(one.X)
+        Y = check_labels(one.Y).astype(np.int32)
+        Y_true = None if one.Y_true is None else check_labels(one.Y_true, "Y_true").astype(np.int32)
+        checked[str(name)] = Dataset(
+            X, Y, Y_true=Y_true, feature_names=one.feature_names, n_train=one.n_train
         )
-        for name, one in sets.items()
-    }
+    return checked
 
 
 def noise_levels(noise: Any, sets: dict[str, Dataset]) -> dict[str, Levels]:
     by_name = for_each_set(noise, "noise", sets)
-    listed = {name: np.atleast_1d(np.array(by_name.get(name), dtype=object)) for name in sets}
-    return {
-        name: list(dict.fromkeys(np.asarray(level).item() for level in levels)) or [None]
-        for name, levels in listed.items()
-    }
+    levels: dict[str, Levels] = {}
+    for name in sets:
+        given = np.atleast_1d(np.array(by_name.get(name), dtype=object))
+        distinct = list(dict.fromkeys(np.asarray(level).item() for level in given))
+        levels[name] = distinct or [None]
+    return levels
 
 
 def for_each_set(given: Any, argument: str, sets: dict[str, Dataset]) -> Mapping[str, Any]:
     by_name = given if isinstance(given, Mapping) else dict.fromkeys(sets, given)
-    if unknown := set(by_name) - set(sets):
+    unknown = set(by_name) - set(sets)
+    if unknown:
         raise ValueError(f"{argument} names {min(unknown)!r}, which is not in data. Correct it.")
     return by_name
+
+
+def _are_all_equal(values: Iterable[Any]) -> bool:
+    return len({joblib.hash(value) for value in values}) == 1
 
 
 def _indexable(X: Any) -> Any:
@@ -132,7 +135,8 @@ def _folds(cv: Any, data: Dataset, groups: Any, seed: int) -> list[Any]:
             raise ValueError(
                 "cv='given' needs a training file and a test file. Load them together."
             )
-        return [tuple(np.split(np.arange(data.X.shape[0]), [data.n_train]))]
+        train, test = np.split(np.arange(data.X.shape[0]), [data.n_train])
+        return [(train, test)]
     if isinstance(cv, Integral):
         cv = MultilabelStratifiedKFold(int(cv))
     if isinstance(cv, str) or not hasattr(cv, "split"):
@@ -145,7 +149,9 @@ def _folds(cv: Any, data: Dataset, groups: Any, seed: int) -> list[Any]:
 def _prepare(estimator: Any, data: Dataset, seed: int) -> Any:
     """A seeded copy whose preprocessors know the names of this set's columns."""
     copy = with_seed(estimator, seed)
-    for part in () if hasattr(data.X, "columns") else copy.get_params().values():
+    if hasattr(data.X, "columns"):
+        return copy
+    for part in copy.get_params().values():
         if isinstance(part, TablePreprocessor) and (part.categorical or part.text):
             part.feature_names = part.feature_names or data.feature_names
     return copy

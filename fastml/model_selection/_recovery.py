@@ -23,8 +23,7 @@ def recovery(model: Any, X: Any, candidates: Any, truth: Any) -> dict[str, float
     own = [to_dense(getattr(last, name)) for name in _OWN_ESTIMATES if hasattr(last, name)]
     scores = np.asarray(own[0], float) if own else signed_scores(model, X, truth.shape[1])
     ranked = np.where(candidates > 0, scores, scores.min() - 1)
-    values = (
-        roc_auc_score(is_true, scores[candidates > 0]),
-        metrics.average_precision(truth, ranked),
-    )
-    return dict(zip(RECOVERY_METRICS, map(float, values), strict=True))
+    return {
+        "recovery_auc": float(roc_auc_score(is_true, scores[candidates > 0])),
+        "recovery_average_precision": float(metrics.average_precision(truth, ranked)),
+    }

@@ -20,14 +20,13 @@ class TestResults(list[dict[str, Any]]):
 
     def table(self) -> ResultTable:
         def text(value: Any) -> str:
-            return (
-                f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
-            )
+            if value is None:
+                return ""
+            return f"{value:.4g}" if isinstance(value, float) else str(value)
 
-        return ResultTable(
-            list(self[0]) if self else ["no tests"],
-            [list(map(text, test.values())) for test in self],
-        )
+        header = list(self[0]) if self else ["no tests"]
+        rows = [[text(value) for value in test.values()] for test in self]
+        return ResultTable(header, rows)
 
 
 class FTest(NamedTuple):
@@ -75,7 +74,8 @@ class FriedmanTest(NamedTuple):
 
     def bonferroni_dunn_difference(self, alpha: float = 0.05) -> float:
         """The least significant difference in mean rank from one control method."""
-        tail = check_real(alpha, "alpha", low=1e-6, high=0.5) / 2 / (len(self.mean_ranks) - 1)
+        alpha = check_real(alpha, "alpha", low=1e-6, high=0.5)
+        tail = alpha / 2 / (len(self.mean_ranks) - 1)
         return float(stats.norm.isf(tail)) * self._standard_error()
 
     def against(self, control: str, *, alpha: float = 0.05) -> TestResults:
@@ -87,19 +87,25 @@ class FriedmanTest(NamedTuple):
             `rival`, its `rank_difference`, `z`, the plain `p_value`, the adjusted `bonferroni_dunn`
             and `holm`, and the `outcome` for `control` by Holm's test at the level `alpha`.
         """
-        if control not in (ranks := self.mean_ranks):
+        ranks = self.mean_ranks
+        if control not in ranks:
             raise ValueError(f"There is no method {control!r}. Choose from {', '.join(ranks)}.")
         gaps = {name: rank - ranks[control] for name, rank in ranks.items() if name != control}
         z = np.array(list(gaps.values())) / self._standard_error()
         p = 2 * stats.norm.sf(np.abs(z))
-        adjusted = zip(
-            z.tolist(), p.tolist(), np.minimum(len(p) * p, 1).tolist(), holm(p), strict=True
-        )
+        bonferroni_dunn = np.minimum(len(p) * p, 1)
+        adjusted = holm(p)
         return TestResults(
-            {"rival": name, "rank_difference": gap}
-            | dict(zip(("z", "p_value", "bonferroni_dunn", "holm"), values, strict=True))
-            | {"outcome": outcome(gap, values[-1], alpha)}
-            for (name, gap), values in zip(gaps.items(), adjusted, strict=True)
+            {
+                "rival": name,
+                "rank_difference": gap,
+                "z": float(z[i]),
+                "p_value": float(p[i]),
+                "bonferroni_dunn": float(bonferroni_dunn[i]),
+                "holm": adjusted[i],
+                "outcome": outcome(gap, adjusted[i], alpha),
+            }
+            for i, (name, gap) in enumerate(gaps.items())
         )
 
     def _standard_error(self) -> float:
@@ -109,7 +115,9 @@ class FriedmanTest(NamedTuple):
 
 def outcome(advantage: float, p_value: float, alpha: float) -> str:
     is_significant = p_value < check_real(alpha, "alpha", low=0, high=1)
-    return "tie" if not is_significant else "win" if advantage > 0 else "loss"
+    if not is_significant:
+        return "tie"
+    return "win" if advantage > 0 else "loss"
 
 
 def holm(p_values: Floats) -> list[float]:
@@ -136,7 +144,7 @@ def paired_t_test(differences: Floats, overlap: float) -> float:
     differences = differences.round(12)
     spread = np.sqrt(differences.var(ddof=1) * (1 / len(differences) + overlap))
     if spread == 0:
-        return float(differences.mean() == 0)
+        return 1.0 if differences.mean() == 0 else 0.0
     return float(2 * stats.t.sf(abs(differences.mean()) / spread, len(differences) - 1))
 
 
@@ -152,15 +160,15 @@ def friedman_test(losses: Floats, names: list[str], alpha: float) -> FriedmanTes
     unit = np.sqrt(n_methods * (n_methods + 1) / (12 * n_settings))
     spread = stats.studentized_range(n_methods, np.inf)
     return FriedmanTest(
-        float(statistic),
-        float(stats.chi2.sf(statistic, n_methods - 1)),
-        {names[j]: float(means[j]) for j in np.argsort(means, kind="stable").tolist()},
-        float(spread.ppf(1 - alpha) * unit),
-        {
+        statistic=float(statistic),
+        p_value=float(stats.chi2.sf(statistic, n_methods - 1)),
+        mean_ranks={names[j]: float(means[j]) for j in np.argsort(means, kind="stable").tolist()},
+        critical_difference=float(spread.ppf(1 - alpha) * unit),
+        pairwise_p_values={
             (first, second): float(spread.sf(abs(means[i] - means[j]) / unit))
             for i, first in enumerate(names)
             for j, second in enumerate(names)
             if i != j
         },
-        n_settings,
+        n_settings=n_settings,
     )

@@ -59,7 +59,8 @@ class MultilabelStratifiedKFold(BaseCrossValidator):
         check_consistent_length(X, y, groups)
         labels = _label_matrix(y)
         n_rows = labels.shape[0]
-        sizes = n_rows // self.n_splits + (np.arange(self.n_splits) < n_rows % self.n_splits)
+        sizes = np.full(self.n_splits, n_rows // self.n_splits)
+        sizes[: n_rows % self.n_splits] += 1
         random = check_random_state(self.random_state) if self.shuffle else None
         folds = _assign(labels, groups, sizes.astype(float), random)
         for fold in range(self.n_splits):
@@ -95,15 +96,20 @@ def multilabel_train_test_split(
     """
     if stratify is None and len(arrays) < 2:
         raise ValueError("Pass the labels as the second array, or as stratify.")
-    *parts, y = indexable(*arrays, arrays[1] if stratify is None else stratify)
+    if stratify is None:
+        stratify = arrays[1]
+    *parts, y = indexable(*arrays, stratify)
     labels = _label_matrix(y)
     random = check_random_state(random_state)
     n_rows = labels.shape[0]
+    if test_size is None and train_size is None:
+        test_size = 0.25
     n_train = _count(train_size, "train_size", n_rows, floor)
-    n_test = _count(
-        0.25 if test_size is train_size is None else test_size, "test_size", n_rows, ceil
-    )
-    n_train, n_test = n_train or n_rows - n_test, n_test or n_rows - n_train
+    n_test = _count(test_size, "test_size", n_rows, ceil)
+    if train_size is None:
+        n_train = n_rows - n_test
+    elif test_size is None:
+        n_test = n_rows - n_train
     if min(n_train, n_test) < 1 or n_train + n_test > n_rows:
         raise ValueError(
             f"{n_rows} rows cannot give {n_train} training and {n_test} test rows. "
@@ -111,21 +117,26 @@ def multilabel_train_test_split(
         )
     sizes = np.trim_zeros(np.array([n_train, n_test, n_rows - n_train - n_test], float))
     folds = _assign(labels, groups, sizes, random)
-    train, test = (random.permutation(np.flatnonzero(folds == fold)) for fold in (0, 1))
+    train = random.permutation(np.flatnonzero(folds == 0))
+    test = random.permutation(np.flatnonzero(folds == 1))
     return [take_rows(part, rows) for part in parts for rows in (train, test)]
 
 
 def _count(size: Any, name: str, n_rows: int, rounding: Any) -> int:
     """The number of rows that `size` asks for, or 0 if it is None."""
-    if size is None or isinstance(size, Integral):
-        return 0 if size is None else check_integer(size, name, low=1)
-    return max(1, rounding(round(check_real(size, name, low=1e-12, high=1) * n_rows, 6)))
+    if size is None:
+        return 0
+    if isinstance(size, Integral):
+        return check_integer(size, name, low=1)
+    share = check_real(size, name, low=1e-12, high=1)
+    return max(1, rounding(round(share * n_rows, 6)))
 
 
 def _label_matrix(y: Any) -> Matrix:
     if y is None:
         raise ValueError("Stratifying needs the labels. Pass them as y.")
-    if (tags := read_tag_lists(y)) is not None:
+    tags = read_tag_lists(y)
+    if tags is not None:
         y = encode_tags(tags)[0]
     if not sparse.issparse(y) and np.ndim(y) == 1:
         classes = np.unique(y, return_inverse=True)[1]

@@ -44,7 +44,8 @@ def load_results(results_dir: PathLike) -> list[Record]:
     folder = Path(results_dir).expanduser()
     records = []
     for path in sorted(folder.glob("[0-9a-f]" * _KEY_DIGITS + ".json")):
-        if (record := _read_cell(path)) is None:
+        record = _read_cell(path)
+        if record is None:
             raise ValueError(f"{path} is damaged. Delete it, or run its study again.")
         records.append(record)
     if not records:
@@ -67,11 +68,9 @@ def _read_cell(path: Path) -> Record | None:
 
 
 def data_key(data: Dataset) -> str:
-    X = (
-        (data.X.data, data.X.indices, data.X.indptr, data.X.shape)
-        if sparse.issparse(data.X)
-        else data.X
-    )
+    X = data.X
+    if sparse.issparse(X):
+        X = (X.data, X.indices, X.indptr, X.shape)
     return joblib.hash((X, data.Y, data.Y_true), "sha1", coerce_mmap=True)
 
 

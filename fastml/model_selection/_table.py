@@ -17,22 +17,29 @@ _GREEK = (
 )
 _CAPITALS = "Gamma Delta Theta Xi Pi Sigma Upsilon Phi Psi Omega"
 _LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"${character}$" for character in "<>|"},
-    # At the start of a row, a bracket or a star would be read as part of the line break.
-    **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
-    **{sign: rf"$\{name}$" for sign, name in zip("±≤≥≠", ["pm", "le", "ge", "ne"], strict=True)},
-    **{lookup(f"greek small letter {name}"): rf"$\{name}$" for name in _GREEK.split()},
-    **{lookup(f"greek capital letter {name}"): rf"$\{name}$" for name in _CAPITALS.split()},
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    # At the start of a row, a bracket or a star would be read as part of the line break.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "≠": r"$\ne$",
     "•": r"$\bullet$",
     "◦": r"$\circ$",
     # Unicode spells it lamda.
     "λ": r"$\lambda$",
     "Λ": r"$\Lambda$",
 }
+_LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+_LATEX |= {lookup(f"greek small letter {name}"): rf"$\{name}$" for name in _GREEK.split()}
+_LATEX |= {lookup(f"greek capital letter {name}"): rf"$\{name}$" for name in _CAPITALS.split()}
 
 
 @dataclass
@@ -72,13 +79,18 @@ class ResultTable:
         def plain(text: str) -> str:
             return " ".join(text.split()).translate(str.maketrans(_LATEX))
 
-        header, *rows = (
-            " & ".join(cells) + r" \\"
-            for cells in [list(map(plain, self.header)), *self._cells(plain, r"\textbf{{{}}}")]
-        )
-        rows = ["\\hline\n" * (i in self.rules) + row for i, row in enumerate(rows)]
-        start = rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
-        return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
+        def line(cells: list[str]) -> str:
+            return " & ".join(cells) + r" \\"
+
+        alignment = "l" + "r" * (len(self.header) - 1)
+        header = line([plain(name) for name in self.header])
+        lines = [r"\begin{tabular}{" + alignment + "}", r"\hline", header, r"\hline"]
+        for i, cells in enumerate(self._cells(plain, r"\textbf{{{}}}")):
+            if i in self.rules:
+                lines.append(r"\hline")
+            lines.append(line(cells))
+        lines += [r"\hline", r"\end{tabular}"]
+        return "\n".join(lines)
 
     def to_csv(self, path: PathLike) -> None:
         """Write the cells to a ``.csv`` or ``.tsv`` file."""
@@ -91,10 +103,7 @@ class ResultTable:
         return pd.DataFrame(self.rows, columns=self.header)
 
     def _cells(self, plain: Callable[[str], str], stressed: str) -> list[list[str]]:
-        return [
-            [
-                (stressed if (i, j) in self.best else "{}").format(plain(cell))
-                for j, cell in enumerate(row)
-            ]
-            for i, row in enumerate(self.rows)
-        ]
+        def text(i: int, j: int, cell: str) -> str:
+            return stressed.format(plain(cell)) if (i, j) in self.best else plain(cell)
+
+        return [[text(i, j, cell) for j, cell in enumerate(row)] for i, row in enumerate(self.rows)]
