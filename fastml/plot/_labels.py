@@ -13,6 +13,7 @@ from fastml.metrics._inputs import check_scores
 from fastml.plot._style import axes, finish, literal
 from fastml.tags.matrices import check_label_matrix, check_labels
 
+# More names than this on an axis are set in smaller type.
 _MAX_FULL_SIZE_NAMES = 24
 
 
@@ -62,9 +63,8 @@ def label_cooccurrence(
     label_names = [names[j] for j in shown]
     shares = labels.T @ labels / np.maximum(labels.sum(axis=0), 1)[:, None]
     ax = axes(ax, 6.5, 5.5)
-    image = ax.imshow(
-        np.ma.array(shares, mask=np.eye(len(shares), dtype=bool)), vmin=0, cmap="Blues"
-    )
+    off_diagonal = np.ma.array(shares, mask=np.eye(len(shares), dtype=bool))
+    image = ax.imshow(off_diagonal, vmin=0, cmap="Blues")
     ax.figure.colorbar(image, ax=ax, label="share", shrink=0.8)
     _name_ticks(ax.xaxis, label_names, len(shares), rotation=45, ha="right")
     _name_ticks(ax.yaxis, label_names, len(shares))
@@ -100,10 +100,10 @@ def _check_names(names: Sequence[str] | None, count: int) -> None:
 def _name_ticks(axis: Any, names: Sequence[str] | None, count: int, **style: Any) -> None:
     _check_names(names, count)
     if count > _MAX_FULL_SIZE_NAMES:
-        style |= {"fontsize": 300 / max(count, 30)} | (
-            {"rotation": 90, "ha": "center"} if style else {}
-        )
-    if names is not None or count <= _MAX_FULL_SIZE_NAMES:
-        axis.set_ticks(
-            range(count), list(map(literal, range(count) if names is None else names)), **style
-        )
+        if names is None:
+            return
+        if "rotation" in style:
+            style |= {"rotation": 90, "ha": "center"}
+        style["fontsize"] = 300 / max(count, 30)
+    shown = range(count) if names is None else names
+    axis.set_ticks(range(count), [literal(name) for name in shown], **style)

@@ -44,9 +44,11 @@ def metric_by_noise(
     ax = axes(ax, n_series=len(comparison.methods))
     levels = [level for _, level in settings]
     for number, method in enumerate(comparison.methods):
-        _draw(ax, levels, [comparison.values(metric, s, method) for s in settings], method, number)
+        found = [comparison.values(metric, setting, method) for setting in settings]
+        _draw(ax, levels, found, method, number)
     ax.set(xticks=levels, title=literal(settings[0][0]))
-    return finish(ax, next(r["noise_kind"] for r in comparison.records if r["noise_kind"]), metric)
+    noise_kind = next(record["noise_kind"] for record in comparison.records if record["noise_kind"])
+    return finish(ax, noise_kind, metric)
 
 
 def sensitivity(
@@ -58,10 +60,11 @@ def sensitivity(
     if not methods:
         raise ValueError(f"No method is named {prefix}VALUE. Make them with model_selection.sweep.")
     values: list[Any] = [literal(method.removeprefix(prefix)) for method in methods]
-    with suppress(ValueError):
-        values, methods = map(
-            list, zip(*sorted(zip(map(float, values), methods, strict=True)), strict=True)
-        )
+    with suppress(ValueError):  # values that are not numbers keep their order
+        numbers = [float(value) for value in values]
+        in_order = sorted(zip(numbers, methods, strict=True))
+        values = [value for value, _ in in_order]
+        methods = [method for _, method in in_order]
     ax = axes(ax, n_series=len(comparison.settings))
     for number, setting in enumerate(comparison.settings):
         found = [comparison.values(metric, setting, method) for method in methods]
@@ -92,9 +95,11 @@ def critical_difference(
         difference = test.critical_difference
         name_of_test = "Nemenyi"
         reach = np.searchsorted(ranks, ranks + difference) - 1
-        bars = [
-            ranks[[i, end]] for i, end in enumerate(reach) if end > max(i, reach[:i].max(initial=0))
-        ]
+        bars = []
+        for i, end in enumerate(reach):
+            is_covered = end <= reach[:i].max(initial=0)  # by an earlier bar
+            if end > i and not is_covered:
+                bars.append(ranks[[i, end]])
     else:
         test.against(control)  # it checks the name
         difference = test.bonferroni_dunn_difference(alpha)
@@ -108,18 +113,16 @@ def critical_difference(
     for level, ends in enumerate(bars, 1):
         ax.plot(ends, [0.4 * level] * 2, color="C3", linewidth=4, zorder=3)
     for place, (name, rank) in enumerate(test.mean_ranks.items()):
-        is_left = place < half
-        edge, depth = (
-            (1 - margin, top + place) if is_left else (count + margin, top + count - 1 - place)
-        )
+        if place < half:
+            edge = 1 - margin
+            depth = top + place
+            alignment = "right"
+        else:
+            edge = count + margin
+            depth = top + count - 1 - place
+            alignment = "left"
         ax.plot([rank, rank, edge], [0, depth, depth], color="0.3", linewidth=1)
-        ax.text(
-            edge,
-            depth,
-            f" {literal(name)} ({rank:.2f}) ",
-            ha="right" if is_left else "left",
-            va="center",
-        )
+        ax.text(edge, depth, f" {literal(name)} ({rank:.2f}) ", ha=alignment, va="center")
     ax.set(
         xlim=(1 - margin, count + margin),
         ylim=(top + half - 0.5, 0),
@@ -139,7 +142,8 @@ def _draw(
     """A failed cell leaves a gap."""
     means = [np.nan if values is None else values.mean() for values in found]
     spreads = [0 if values is None or len(values) < 2 else values.std(ddof=1) for values in found]
-    name += " (failed)" * all(values is None for values in found)
+    if all(values is None for values in found):
+        name += " (failed)"
     ax.errorbar(
         x, means, spreads, label=literal(name), elinewidth=0.7, **series_style(number), **style
     )

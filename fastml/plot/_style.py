@@ -11,9 +11,8 @@ def axes(ax: Any, width: float = 7, height: float = 4, n_series: int = 0) -> Any
     """`ax`, or new Axes that are tall enough for a legend of `n_series`."""
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plot", "Plotting")
-        ax = pyplot.subplots(
-            figsize=(width, max(height, 0.2 * n_series + 0.5)), layout="constrained"
-        )[1]
+        height = max(height, 0.2 * n_series + 0.5)
+        _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     return ax
 
 
