@@ -33,7 +33,8 @@ def knn_graph(X: Any, n_neighbors: int = 10, *, n_jobs: int | None = None) -> sp
     X = check_features(X)
     n_neighbors = _check_count(n_neighbors, X.shape[0] - 1, "other rows")
     with threads.limit(check_n_jobs(n_jobs)):
-        return neighbor_matrix(*find_neighbors(X, None, n_neighbors), X.shape[0])
+        distances, indices = find_neighbors(X, None, n_neighbors)
+        return neighbor_matrix(distances, indices, X.shape[0])
 
 
 def knn_query(
