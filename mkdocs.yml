@@ -38,6 +38,7 @@ nav:
       - large-data.md
       - experiments.md
       - own-method.md
+      - own-parts.md
       - metrics.md
       - files.md
       - model-files.md
@@ -49,6 +50,7 @@ nav:
       - api/partial.md
       - api/multilabel.md
       - api/auditing.md
+      - api/audit.md
       - api/data.md
       - api/metrics.md
       - api/experiments.md

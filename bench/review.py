@@ -22,7 +22,7 @@ from bench import data
 from bench.real_noise import OVER_TAGGED
 from bench.report import Report, run
 from fastml import auditing, datasets
-from fastml.auditing._server import listen
+from fastml.auditing.server import listen
 
 COUNTS = (100, 300, 1000)
 N_DRAWS = 3
@@ -40,7 +40,9 @@ def truth_of(table: Any, row: int) -> list[str]:
 
 
 def wrong_cells(audit: auditing.Report) -> int:
-    return int(np.sum(audit.cleaned(add_missing=True).Y != audit.data.Y_true))
+    """At a fixed cut, since default cleaning would do nothing for an order with no random rows."""
+    cleaned = audit.cleaned(max_confidence=0.5, add_missing=True)
+    return int(np.sum(cleaned.Y != audit.data.Y_true))
 
 
 def by_our_order(audit: auditing.Report) -> list[tuple[int, float]]:

@@ -11,7 +11,7 @@ from . import (
     scoring,
     tags,
 )
-from ._config import config_context, get_config
+from ._runtime.config import config_context, get_config
 from .multilabel import (
     BPMLL,
     CCA,

@@ -21,7 +21,7 @@ from fastml import (
     load_model,
     save_model,
 )
-from fastml._cluster import Partitions
+from fastml._estimator.cluster import Partitions
 from fastml.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastml.UncertainRateWarning")

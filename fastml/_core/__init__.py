@@ -1,14 +1,14 @@
 """The kernels: arrays in, arrays out. This is the only place where the backend is chosen.
 
 Call a kernel as ``_core.name(...)``, so that it is looked up under the backend then in force.
-Kernels trust their input: it has been through `fastml._validation`.
+Kernels trust their input: it has been through `fastml._checks.validation`.
 """
 
 from importlib import import_module
 from os.path import dirname
 from typing import TYPE_CHECKING, Any
 
-from fastml._config import get_config
+from fastml._runtime.config import get_config
 
 if TYPE_CHECKING:
     from fastml._core.reference._boosting import *  # noqa: F403

@@ -9,8 +9,8 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-from fastml._config import get_config
 from fastml._core import load_compiled
+from fastml._runtime.config import get_config
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import Bools, Floats, column_means, column_sums
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.layout import Grid, Layout
 from fastml._solvers.linalg import matmul
 from fastml._solvers.noise.link import LINK_FIELD, BinnedSignals, Link, fit_link

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from fastml._core.arrays import Floats, Indices, Matrix, column_sums, entries_per_row
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 
 # A label on fewer examples than this cannot be told from noise.
 MIN_EXAMPLES = 10

@@ -10,7 +10,7 @@ from scipy.linalg import eigh
 from scipy.linalg.blas import get_blas_funcs
 
 from fastml import _core
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import (
     LARGEST_FEATURE,
     MAX_PRODUCT_DENSITY,
@@ -22,8 +22,8 @@ from fastml._core.arrays import (
     squared_row_norms,
     to_dense,
 )
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.linalg import matmul
 from fastml._solvers.scaling import Scaler, Scaling, fit_scaler, scaler_field
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastml._core.arrays import Floats, Indices, Matrix, column_means, column_sums, pick, to_dense
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.linalg import matmul
 
 Values: TypeAlias = NDArray[Any]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, eigh
 
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import (
     MAX_SPARSE_DENSITY,
     Floats,
@@ -18,8 +18,8 @@ from fastml._core.arrays import (
     squared_row_norms,
     to_dense,
 )
-from fastml._memory import require_memory, row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import require_memory, row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.scaling import Scaler, fit_scaler
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import (
     Floats,
     Matrix,

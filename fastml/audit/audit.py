@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml._checks.validation import check_real
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._validation import check_real
 from fastml.audit import queue
 from fastml.audit.blocks import Ranked, absences_above, in_blocks, tags_below
 from fastml.audit.cleaning import Cleaning, Request, clean, cleaned_labels

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastml._cluster import Partitions, as_array, blocks_of, compute, shared, task
+from fastml._checks.validation import check_integer
 from fastml._core.arrays import Floats, Indices, Matrix, like, map_values, pick
-from fastml._sharing import is_dask
-from fastml._validation import check_integer
+from fastml._estimator.cluster import Partitions, as_array, blocks_of, compute, shared, task
+from fastml._runtime.sharing import is_dask
 
 # Takes a block's tags, and the probabilities that its labels are true.
 BlockFunction = Callable[[Matrix, Matrix], Any]

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fastml._checks.validation import check_real
 from fastml._core.arrays import Matrix, like
-from fastml._solvers.noise.populations import Population
-from fastml._text_table import counted
-from fastml._validation import check_real
+from fastml._runtime.text_table import counted
 from fastml.audit.blocks import Blocks, absences_above, tags_below
 from fastml.noise import NoiseModel
+from fastml.noise.populations import Population
 
 
 class Request(NamedTuple):

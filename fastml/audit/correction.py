@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.arrays import Bools, Floats, column_means
-from fastml._solvers.noise.posterior import Table
 from fastml.audit.results import Results, results_for
 from fastml.noise import NoiseModel
-from fastml.scoring import Predictor, Scorer
+from fastml.scoring import Predictor, ScoredTags, Scorer
 
 # Uniform noise that explains less of the tags than this does not repay a second fit.
 _MIN_REFITTED_SHARE = 0.05
@@ -40,7 +39,7 @@ def correct(
     if table.weights[~is_unknown].any():  # tags that only a verdict gave show no noise
         table.weights = np.where(is_unknown, 0.0, table.weights)
 
-    def audit(table: Table) -> NoiseModel:
+    def audit(table: ScoredTags) -> NoiseModel:
         return noise_class.from_table(table, annotations, trusted, true_labels_per_row)
 
     def refit(noise: NoiseModel) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 import numpy as np
 
 from fastml._core.arrays import Bools, Indices, Matrix, map_values
-from fastml._solvers.noise.cleaning import FIRST_SAMPLE
 from fastml.noise import NoiseModel, Population
+from fastml.noise.cuts import FIRST_SAMPLE
 
 # The worst suspects teach the least, so a random sample comes first, and then one row in four.
 _RANDOM_EVERY = 4

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from fastml._cluster import as_array, task, total
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -21,13 +20,14 @@ from fastml._core.arrays import (
     pick,
     to_dense,
 )
+from fastml._estimator.cluster import as_array, task, total
+from fastml._estimator.training import TrainingData
 from fastml._solvers.calibration import Calibration
 from fastml._solvers.kernel_ridge.fold_sums import Features, Sums, score_by_fold, sum_by_fold
-from fastml._solvers.noise.posterior import Posterior, Table
-from fastml._solvers.noise.shares import share
-from fastml._training import TrainingData
 from fastml.noise import NoiseModel
-from fastml.scoring import Scorer
+from fastml.noise.posterior import Posterior
+from fastml.noise.shares import share
+from fastml.scoring import ScoredTags, Scorer
 from fastml.scoring.cluster import ClusterScorer, Folds
 
 # The audit of sparse labels is given as dense matrices up to this many cells.
@@ -135,13 +135,15 @@ class _Auditor:
     frequencies: Floats
     trusted: Bools
 
-    def table(self, X: Matrix, tags: Matrix, folds: Folds) -> Table:
+    def table(self, X: Matrix, tags: Matrix, folds: Folds) -> ScoredTags:
         signals = score_by_fold(self.features, X, folds, self.fold_models)
         logits = self.calibration(signals + self.calibration.centre)
         n_rows = len(folds)
-        return Table(to_dense(tags), logits, np.ones(n_rows), self.rates, np.empty((n_rows, 0)))
+        return ScoredTags(
+            to_dense(tags), logits, np.ones(n_rows), self.rates, np.empty((n_rows, 0))
+        )
 
-    def proba(self, table: Table) -> Floats:
+    def proba(self, table: ScoredTags) -> Floats:
         return np.where(table.tags & self.trusted, 1, self.posterior(table))
 
     def results(self, X: Matrix, tags: Matrix, folds: Folds) -> tuple[Floats, Floats]:

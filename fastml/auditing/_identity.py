@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Indices
-from fastml.auditing._rows import MAX_COLUMNS_SHOWN, Rows, tag_key
 from fastml.auditing._verdict_file import Verdict
-from fastml.preprocessing._columns import as_text
+from fastml.auditing.rows import MAX_COLUMNS_SHOWN, Rows, tag_key
+from fastml.preprocessing.columns import as_text
 
 NAME_LENGTH = 4
 VALUE_LENGTH = 8

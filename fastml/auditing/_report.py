@@ -11,20 +11,20 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fastml._atomic import PathLike, atomic_write
+from fastml._checks.validation import check_integer
 from fastml._core.arrays import Bools, like, to_dense
-from fastml._validation import check_integer
+from fastml._io.align import without_columns
+from fastml._runtime.atomic import PathLike, atomic_write
 from fastml.audit import Audit
 from fastml.audit.blocks import Ranked
 from fastml.audit.cleaning import Request
 from fastml.auditing import _patterns
-from fastml.auditing._fitting import fit_table, table_pipeline
 from fastml.auditing._html import render
-from fastml.auditing._matching import Matched, Matcher
-from fastml.auditing._rows import Rows
 from fastml.auditing._verdict_file import COLUMNS, Census, Verdict, write_verdicts
+from fastml.auditing.fitting import fit_table, table_pipeline
+from fastml.auditing.matching import Matched, Matcher
+from fastml.auditing.rows import Rows
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
-from fastml.datasets._align import without_columns
 from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier
 
 _N_SIMILAR = 2

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from fastml._core.arrays import Bools, Indices
 from fastml.auditing._identity import NAME_LENGTH, Identities, pieces, short_hash
-from fastml.auditing._rows import tag_key
 from fastml.auditing._verdict_file import MEMBER_LENGTH, Census, Verdict
+from fastml.auditing.rows import tag_key
 
 # What a census may know its members by, besides some of their columns.
 _BY_ID = "id"

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from fastml._atomic import PathLike, atomic_write
-from fastml._extras import require
-from fastml.datasets._errors import file_error, quote
-from fastml.datasets._load import detect_format
-from fastml.datasets._options import ReadOptions
-from fastml.datasets._table.escaping import escape
-from fastml.datasets._table.save import write_table
+from fastml._io.errors import file_error, quote
+from fastml._io.loading import detect_format
+from fastml._io.options import ReadOptions
+from fastml._io.table.escaping import escape
+from fastml._io.table.save import write_table
+from fastml._runtime.atomic import PathLike, atomic_write
+from fastml._runtime.extras import require
 
 FORMAT = "fastml-verdicts-2"
 _READABLE_FORMATS = ("", "fastml-verdicts-1", FORMAT)
@@ -81,8 +81,8 @@ class Verdict:
 
 def read_verdicts(path: PathLike) -> list[Verdict]:
     """Read a verdicts file or a filled-in batch, as CSV or as a workbook."""
-    from fastml.datasets._table.reader import read_table  # it imports pandas
-    from fastml.datasets._table.table import as_texts
+    from fastml._io.table.reader import read_table  # it imports pandas
+    from fastml._io.table.table import as_texts
 
     path = Path(path).expanduser()
     options = ReadOptions(id_column="id", text_columns=list(COLUMNS), feature_names=list(COLUMNS))

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastml import datasets
-from fastml._text_table import counted, format_table, printable
-from fastml._validation import check_real
+from fastml._checks.validation import check_real
+from fastml._io.corrections.copy import check_corrected_path
+from fastml._runtime.text_table import counted, format_table, printable
 from fastml.auditing import Finding, Report
-from fastml.auditing._fitting import some_of
+from fastml.auditing.fitting import some_of
 from fastml.cli._data import check_output, input_files, load_for_fitting, read_options
 from fastml.cli._folder import audit_files
 from fastml.cli._models import audit_table
 from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
-from fastml.datasets._corrections.copy import check_corrected_path
 from fastml.partial import Cleaning
 
 _ROWS_FOR_PEOPLE = 12

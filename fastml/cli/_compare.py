@@ -10,14 +10,14 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fastml import model_selection
-from fastml._text_table import printable
+from fastml._io.table.save import check_table_path
+from fastml._runtime.text_table import printable
 from fastml.cli._data import check_output, input_files, load_for_fitting
 from fastml.cli._models import build_pipeline, find_method
 from fastml.cli._output import note, show, show_json, shows_progress
-from fastml.datasets._table.save import check_table_path
 from fastml.model_selection import Comparison, ResultTable
-from fastml.model_selection._comparison import check_metric
-from fastml.model_selection._recovery import RECOVERY_METRICS
+from fastml.model_selection.comparison import check_metric
+from fastml.model_selection.recovery import RECOVERY_METRICS
 
 
 def run(arguments: Namespace) -> None:

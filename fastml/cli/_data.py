@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from fastml import datasets
-from fastml._atomic import check_writable
+from fastml._io.align import without_columns
+from fastml._io.corrections.copy import is_same_file
+from fastml._io.errors import FileError
+from fastml._io.formats.mulan_xml import find_xml_beside, is_xml_path
+from fastml._io.loading import BENCHMARK_FORMATS, detect_format, load_labelled, parquet_files
+from fastml._io.options import ReadOptions
+from fastml._io.text import unpacked_name
+from fastml._runtime.atomic import check_writable
 from fastml.cli._output import note
 from fastml.cli._parser import READ_OPTIONS
-from fastml.datasets._align import without_columns
-from fastml.datasets._corrections.copy import is_same_file
-from fastml.datasets._errors import FileError
-from fastml.datasets._formats.mulan_xml import find_xml_beside, is_xml_path
-from fastml.datasets._load import BENCHMARK_FORMATS, detect_format, load_labelled, parquet_files
-from fastml.datasets._options import ReadOptions
-from fastml.datasets._text import unpacked_name
 
 # What every verdicts file and batch has.
 _VERDICT_COLUMNS = {"id", "true_tags", "checked"}
@@ -84,7 +84,7 @@ def _holds_verdicts(path: Path) -> bool:
 
 
 def _possible_headers(path: Path) -> list[list[str]]:
-    from fastml.datasets._table import reader, workbook  # they import pandas
+    from fastml._io.table import reader, workbook  # they import pandas
 
     options = ReadOptions()
     kind, text = detect_format(path, options)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastml import auditing, datasets, metrics
-from fastml._extras import require
-from fastml._text_table import format_table
+from fastml._runtime.extras import require
+from fastml._runtime.text_table import format_table
 from fastml.cli._review import serve
 from fastml.multilabel import SWIM
 from fastml.partial import PMLLD, NoiseAwareClassifier

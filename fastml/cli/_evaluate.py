@@ -7,14 +7,14 @@ import numpy as np
 
 from fastml import metrics
 from fastml._core.arrays import Indices, Matrix
-from fastml._solvers.noise.cleaning import MIN_SAMPLE
-from fastml._text_table import format_table
-from fastml.auditing._matching import Matcher
-from fastml.auditing._rows import Rows
+from fastml._runtime.text_table import format_table
+from fastml.auditing.matching import Matcher
+from fastml.auditing.rows import Rows
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import format_values, note, show, show_json
 from fastml.datasets import Dataset
-from fastml.metrics._scorers import label_scores
+from fastml.metrics.scorers import label_scores
+from fastml.noise.cuts import MIN_SAMPLE
 
 # With more cells than this, only each row's best labels are ranked.
 _MAX_CELLS = 2**27

@@ -16,20 +16,20 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from fastml import datasets
-from fastml._atomic import atomic_write
-from fastml._cluster import Partitions, compute, shared, task
+from fastml._checks.validation import check_features
 from fastml._core.arrays import Matrix
-from fastml._extras import require
-from fastml._training import Target
-from fastml._validation import check_features
+from fastml._estimator.cluster import Partitions, compute, shared, task
+from fastml._estimator.training import Target
+from fastml._io.align import union
+from fastml._io.digest import require_digest
+from fastml._io.loading import load_labelled, parquet_files
+from fastml._runtime.atomic import atomic_write
+from fastml._runtime.extras import require
 from fastml.audit.blocks import Blocks, tags_below
-from fastml.auditing._fitting import describe_untagged, fit_preprocessor
+from fastml.auditing.fitting import describe_untagged, fit_preprocessor
 from fastml.cli._data import read_options
 from fastml.cli._models import unfitted_pipeline
 from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
-from fastml.datasets._align import union
-from fastml.datasets._digest import require_digest
-from fastml.datasets._load import load_labelled, parquet_files
 from fastml.partial import NoiseAwareClassifier
 from fastml.tags.matrices import check_label_matrix
 

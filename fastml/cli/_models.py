@@ -12,18 +12,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import all_estimators
 
 import fastml
-from fastml._wrapping import final_step, with_seed
+from fastml._estimator.wrapping import final_step, with_seed
+from fastml._io.align import without_columns
+from fastml._io.loading import load_labelled
 from fastml.auditing import Report, audit
-from fastml.auditing._fitting import fit_table, table_pipeline
-from fastml.auditing._matching import Matcher
-from fastml.auditing._rows import Rows
+from fastml.auditing.fitting import fit_table, table_pipeline
+from fastml.auditing.matching import Matcher
+from fastml.auditing.rows import Rows
 from fastml.cli._data import note_missing, read_options
 from fastml.cli._output import note, shows_progress
 from fastml.datasets import Dataset, Schema, load
-from fastml.datasets._align import without_columns
-from fastml.datasets._load import load_labelled
-from fastml.persistence._parts import first_step
-from fastml.persistence._schemas import stored_schema
+from fastml.persistence.parts import first_step
+from fastml.persistence.schemas import stored_schema
 from fastml.preprocessing import TablePreprocessor
 
 _PREPROCESSOR_PARAMETERS = ("categorical", "text", "standardize", "encoder", "words")

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastml._text_table import format_table, printable
+from fastml._runtime.text_table import format_table, printable
 
 
 def note(arguments: Namespace, text: str) -> None:

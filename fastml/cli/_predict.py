@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from fastml import datasets
-from fastml._classifier import MultilabelClassifier
-from fastml._text_table import format_table
+from fastml._estimator.classifier import MultilabelClassifier
+from fastml._io.table.escaping import escape
+from fastml._io.table.save import check_table_path, table_rows, write_table
+from fastml._runtime.text_table import format_table
 from fastml.cli._data import check_output, input_files, row_names
 from fastml.cli._folder import predict_files
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import note, show, show_json
-from fastml.datasets._table.escaping import escape
-from fastml.datasets._table.save import check_table_path, table_rows, write_table
-from fastml.metrics._scorers import label_scores
+from fastml.metrics.scorers import label_scores
 
 
 def run(arguments: Namespace) -> None:

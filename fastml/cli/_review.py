@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from fastml import datasets
-from fastml._extras import require
+from fastml._io.text import unpacked_name
+from fastml._runtime.extras import require
 from fastml.auditing import Review, make_app
-from fastml.auditing._review import check_review_path
-from fastml.auditing._server import image_under, listen
+from fastml.auditing.review import check_review_path
+from fastml.auditing.server import image_under, listen
 from fastml.cli._data import check_not_input, input_files, load_for_fitting, read_options
 from fastml.cli._models import audit_table
 from fastml.cli._output import note
-from fastml.datasets._text import unpacked_name
 
 
 def run(arguments: Namespace) -> None:

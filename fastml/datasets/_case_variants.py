@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from fastml.datasets._dataset import Dataset, Labels
+from fastml._io.dataset import Dataset, Labels
 
 
 def find_case_variants(data: Dataset) -> list[list[str]]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml.datasets._dataset import Dataset
+from fastml._io.dataset import Dataset
 from fastml.tags.matrices import check_label_matrix, sparse_labels
 
 

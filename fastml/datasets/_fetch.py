@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from fastml._atomic import PathLike
-from fastml._extras import require
-from fastml.datasets._dataset import Dataset
-from fastml.datasets._load import load
+from fastml._io.dataset import Dataset
+from fastml._io.loading import load
+from fastml._runtime.atomic import PathLike
+from fastml._runtime.extras import require
 
 _COMMIT = "43f6389095ad71984264db4387a8074b22bc7d4a"
 _SOURCE = f"https://raw.githubusercontent.com/tsoumakas/mulan/{_COMMIT}/data/multi-label"

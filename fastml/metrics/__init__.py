@@ -7,7 +7,6 @@ booleans. `sample_weight` gives each row a non-negative weight. Sparse labels st
 
 from fastml.metrics._by_label import label_report
 from fastml.metrics._evaluate import evaluate
-from fastml.metrics._inputs import TopK
 from fastml.metrics._ranking import (
     average_precision,
     candidate_score,
@@ -16,7 +15,6 @@ from fastml.metrics._ranking import (
     precision_at_k,
     ranking_loss,
 )
-from fastml.metrics._scorers import get_scorer, get_scorer_names
 from fastml.metrics._sets import example_f1, hamming_loss, macro_f1, micro_f1, subset_accuracy
 from fastml.metrics._top_k import (
     label_propensities,
@@ -24,6 +22,8 @@ from fastml.metrics._top_k import (
     propensity_scored_precision,
     recall_at_k,
 )
+from fastml.metrics.inputs import TopK
+from fastml.metrics.scorers import get_scorer, get_scorer_names
 
 __all__ = [
     "TopK",

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastml._checks.validation import check_weights
 from fastml._core.arrays import Bools, Floats, Indices, column_sums, pick
-from fastml._validation import check_weights
-from fastml.metrics._inputs import TopK, check_same_shape, score_blocks
+from fastml.metrics.inputs import TopK, check_same_shape, score_blocks
 from fastml.tags.matrices import LabelMatrix, check_label_matrix, sparse_labels
 
 # A label's scores, whether it is true of their rows, and those rows.

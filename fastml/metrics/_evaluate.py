@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastml.metrics._inputs import relative_weights
 from fastml.metrics._ranking import Convention, Ranking
 from fastml.metrics._sets import Agreement
+from fastml.metrics.inputs import relative_weights
 from fastml.tags.matrices import check_label_matrix
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastml import _core
+from fastml._checks.validation import check_integer
 from fastml._core.arrays import Floats
-from fastml._core.reference._ranking import DEPTH, FIRST, HITS, MISORDERED, N_TRUE, PRECISIONS
-from fastml._validation import check_integer
-from fastml.metrics._inputs import TopK, listed_truth, relative_weights, score_blocks
+from fastml._core.reference import DEPTH, FIRST, HITS, MISORDERED, N_TRUE, PRECISIONS
+from fastml.metrics.inputs import TopK, listed_truth, relative_weights, score_blocks
 from fastml.tags.matrices import LabelMatrix, check_label_matrix
 
 Convention = Literal["standard", "sklearn"]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastml import _core
 from fastml._core.arrays import Floats, column_sums
-from fastml.metrics._inputs import check_same_shape, relative_weights
+from fastml.metrics.inputs import check_same_shape, relative_weights
 from fastml.tags.matrices import LabelMatrix, check_label_matrix, sparse_labels
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastml._checks.validation import as_numbers, check_integer, check_real
 from fastml._core.arrays import Floats, nonzeros_by_column
-from fastml._validation import as_numbers, check_integer, check_real
-from fastml.metrics._inputs import TopK, listed_truth, relative_weights, score_blocks
+from fastml.metrics.inputs import TopK, listed_truth, relative_weights, score_blocks
 from fastml.tags.matrices import LabelMatrix, check_label_matrix, sparse_labels
 
 

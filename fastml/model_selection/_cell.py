@@ -15,14 +15,14 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from fastml import __version__, metrics
-from fastml._classifier import MultilabelClassifier
-from fastml._config import config_context
+from fastml._checks.validation import take_rows
 from fastml._core import threads
 from fastml._core.arrays import Indices
-from fastml._validation import take_rows
-from fastml._wrapping import fit_multilabel, searches_in, signed_scores, with_seed
+from fastml._estimator.classifier import MultilabelClassifier
+from fastml._estimator.wrapping import fit_multilabel, searches_in, signed_scores, with_seed
+from fastml._runtime.config import config_context
 from fastml.datasets import Dataset, add_label_noise
-from fastml.model_selection._recovery import recovery
+from fastml.model_selection.recovery import recovery
 from fastml.preprocessing import TablePreprocessor
 
 Record = dict[str, Any]

@@ -7,14 +7,13 @@ from typing import Any, Literal
 import sklearn
 from sklearn.base import clone
 
-from fastml._atomic import PathLike
-from fastml._config import get_config
-from fastml._progress import progress_bar
-from fastml._validation import check_integer, check_n_jobs
+from fastml._checks.validation import check_integer, check_n_jobs
+from fastml._runtime.atomic import PathLike
+from fastml._runtime.config import get_config
+from fastml._runtime.progress import progress_bar
 from fastml.datasets import Dataset
-from fastml.datasets._generators.noise import Follows
+from fastml.datasets.generators.noise import Follows
 from fastml.model_selection._cell import Cell, Protocol, Record
-from fastml.model_selection._comparison import Comparison, check_own_metrics
 from fastml.model_selection._joblib import run_locally
 from fastml.model_selection._plan import (
     Levels,
@@ -25,6 +24,7 @@ from fastml.model_selection._plan import (
     plan_cells,
 )
 from fastml.model_selection._store import ResultStore, cell_key
+from fastml.model_selection.comparison import Comparison, check_own_metrics
 
 _NOISE_KINDS = ("mean_candidates", "n_candidates", "false_candidate_rate", "drop_rate")
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 from uuid import uuid4
 
-from fastml._extras import require
+from fastml._runtime.extras import require
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Jobs, Record, failure, run_cell
 

@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 from scipy import sparse
 
-from fastml._wrapping import final_step, with_seed
+from fastml._estimator.wrapping import final_step, with_seed
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Protocol, Record, observed_labels
 from fastml.model_selection._split import MultilabelStratifiedKFold

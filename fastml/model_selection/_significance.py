@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from fastml._checks.validation import check_real
 from fastml._core.arrays import Floats
-from fastml._validation import check_real
 from fastml.model_selection._table import ResultTable
 
 

@@ -11,8 +11,8 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state, indexable
 
 from fastml import _core
+from fastml._checks.validation import check_groups, check_integer, check_real, take_rows
 from fastml._core.arrays import Floats, Indices, Matrix
-from fastml._validation import check_groups, check_integer, check_real, take_rows
 from fastml.tags.matrices import (
     check_label_matrix,
     encode_tags,

@@ -9,7 +9,7 @@ import joblib
 from scipy import sparse
 
 from fastml import __version__
-from fastml._atomic import PathLike, atomic_write, check_writable
+from fastml._runtime.atomic import PathLike, atomic_write, check_writable
 from fastml.datasets import Dataset
 from fastml.model_selection._cell import Cell, Record
 

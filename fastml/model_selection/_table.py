@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import lookup
 
-from fastml._atomic import PathLike
-from fastml._text_table import format_table
-from fastml.datasets._table.escaping import escape
-from fastml.datasets._table.save import write_table
+from fastml._io.table.escaping import escape
+from fastml._io.table.save import write_table
+from fastml._runtime.atomic import PathLike
+from fastml._runtime.text_table import format_table
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon "

@@ -2,19 +2,19 @@
 
 from typing import Any, ClassVar
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    MultilabelClassifier,
-)
-from fastml._core.arrays import Floats, Matrix
-from fastml._memory import require_memory
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     whole,
 )
+from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory
 from fastml._solvers.baselines.boosting import Stumps, boost, vote
-from fastml._training import TrainingData
 
 
 class AdaBoostMH(MultilabelClassifier, WeightedEstimator):

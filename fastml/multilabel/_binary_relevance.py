@@ -5,17 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    ProbabilisticClassifier,
-)
-from fastml._core.arrays import Floats, Matrix
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     ESTIMATOR,
 )
-from fastml._training import TrainingData
-from fastml._wrapping import (
+from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    ProbabilisticClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
     WrappingClassifier,
     binary_model,
     binary_scores,

@@ -6,22 +6,22 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastml import _core
-from fastml import _fields as f
-from fastml._base import WeightedEstimator, unequal_to_repeats
-from fastml._classifier import (
-    MultilabelClassifier,
-)
-from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse
-from fastml._memory import require_memory
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
 )
-from fastml._progress import track
+from fastml._core.arrays import Floats, Indices, Matrix, compress_if_sparse
+from fastml._estimator.base import WeightedEstimator, unequal_to_repeats
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory
+from fastml._runtime.progress import track
 from fastml._solvers.label_sets import best_cuts, with_pairs
 from fastml._solvers.linear import Centred, Linear, linear_field
-from fastml._training import TrainingData
 
 # The features are scaled so that the rows have this mean squared length.
 _MEAN_SQUARE = 4

@@ -5,19 +5,19 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from fastml import _fields as f
-from fastml._classifier import (
-    LinearClassifier,
-)
-from fastml._core.arrays import Floats
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     POSITIVE,
 )
-from fastml._progress import track
+from fastml._core.arrays import Floats
+from fastml._estimator.classifier import (
+    LinearClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._runtime.progress import track
 from fastml._solvers.linear import Centred
 from fastml._solvers.projections.cca import Canonical, fit_cca, regress_on_projections
-from fastml._training import TrainingData
 
 
 class CCA(LinearClassifier):

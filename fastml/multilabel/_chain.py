@@ -8,13 +8,13 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import ProbabilisticClassifier
+from fastml._checks import fields as f
+from fastml._checks.parameters import COUNT, ESTIMATOR, words
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._parameters import COUNT, ESTIMATOR, words
-from fastml._training import TrainingData
-from fastml._wrapping import (
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import ProbabilisticClassifier
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
     binary_model,
     binary_scores,
     features_for,

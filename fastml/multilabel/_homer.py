@@ -9,20 +9,19 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    MultilabelClassifier,
-)
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     ESTIMATOR,
     whole,
 )
-from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._training import TrainingData
-from fastml._validation import count_rows
-from fastml._wrapping import (
+from fastml._checks.validation import count_rows
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
     WrappingClassifier,
     binary_model,
     binary_scores,
@@ -30,6 +29,7 @@ from fastml._wrapping import (
     in_parallel,
     training_features,
 )
+from fastml._solvers.label_sets import scores_for_sets, tie_breakers
 
 # The most rounds of balanced k-means at a node.
 _MAX_ROUNDS = 10

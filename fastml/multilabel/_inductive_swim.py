@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from fastml import _fields as f
-from fastml._core import threads
-from fastml._core.arrays import Floats, Matrix
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
     check_parameters,
 )
+from fastml._core import threads
+from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.training import TrainingData
 from fastml._solvers.projections.swim import rounding_noise, suits_single_precision, weigh_each
-from fastml._training import TrainingData
 from fastml.multilabel._instance_weighting import InstanceWeighting
 
 

@@ -6,10 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._classifier import (
-    MultilabelClassifier,
-)
+from fastml._checks import fields as f
+from fastml._checks.validation import check_integer
 from fastml._core.arrays import (
     LARGEST_FEATURE,
     MAX_SPARSE_DENSITY,
@@ -19,9 +17,11 @@ from fastml._core.arrays import (
     column_means,
     compress_if_sparse,
 )
-from fastml._memory import require_memory
-from fastml._training import TrainingData
-from fastml._validation import check_integer
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory
 
 
 class Explanation(NamedTuple):

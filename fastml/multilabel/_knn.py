@@ -4,18 +4,19 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._classifier import (
-    MultilabelClassifier,
-    ProbabilisticClassifier,
-)
-from fastml._core.arrays import Floats, Indices, Matrix
-from fastml._memory import row_blocks
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     POSITIVE,
     words,
 )
+from fastml._core.arrays import Floats, Indices, Matrix
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+    ProbabilisticClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.label_sets import (
     count_log_odds,
     scores_for_sets,
@@ -24,7 +25,6 @@ from fastml._solvers.label_sets import (
     top_labels,
 )
 from fastml._solvers.neighbors.graph import count_neighbor_labels, find_neighbors, other_rows
-from fastml._training import TrainingData
 
 
 class _Neighbors(MultilabelClassifier):

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import logit
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator, unequal_to_repeats
-from fastml._classifier import ProbabilisticClassifier
+from fastml._checks import fields as f
+from fastml._checks.parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, whole, words
 from fastml._core.arrays import Floats, Matrix
-from fastml._memory import require_memory
-from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, whole, words
+from fastml._estimator.base import WeightedEstimator, unequal_to_repeats
+from fastml._estimator.classifier import ProbabilisticClassifier
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory
 from fastml._solvers.many_labels.label_tree import Forest, Shape, forest_field
 from fastml._solvers.many_labels.one_vs_rest import (
     UNIT_ROWS_FIELD,
@@ -22,7 +23,6 @@ from fastml._solvers.many_labels.one_vs_rest import (
     check_costs,
 )
 from fastml._solvers.noise import MAX_LOGIT
-from fastml._training import TrainingData
 
 Loss = Literal["squared_hinge", "logistic"]
 # What a model takes before it has any weight.

@@ -2,16 +2,16 @@
 
 from typing import Any, ClassVar
 
-from fastml import _fields as f
-from fastml._classifier import (
-    LinearClassifier,
-)
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
 )
+from fastml._estimator.classifier import (
+    LinearClassifier,
+)
+from fastml._estimator.training import TrainingData
 from fastml._solvers.projections.pls import fit_pls
-from fastml._training import TrainingData
 
 
 class PLS(LinearClassifier):

@@ -5,30 +5,30 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    MultilabelClassifier,
-)
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._memory import require_memory
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     ESTIMATOR,
     SHARE,
     whole,
 )
-from fastml._progress import track
-from fastml._solvers.label_sets import scores_for_sets, tie_breakers
-from fastml._training import TrainingData
-from fastml._validation import count_rows
-from fastml._wrapping import (
+from fastml._checks.validation import count_rows
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
     WrappingClassifier,
     check_base_model,
     class_probabilities,
     fit_classes,
     training_features,
 )
+from fastml._runtime.memory import require_memory
+from fastml._runtime.progress import track
+from fastml._solvers.label_sets import scores_for_sets, tie_breakers
 
 
 class PrunedProblemTransformation(WrappingClassifier, WeightedEstimator):

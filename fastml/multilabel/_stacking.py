@@ -7,21 +7,21 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    ProbabilisticClassifier,
-)
-from fastml._core.arrays import Floats, Indices, Matrix, column_means
-from fastml._folds import make_folds, out_of_fold
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     ESTIMATOR,
     FOLDS,
     NON_NEGATIVE,
 )
-from fastml._training import TrainingData
-from fastml._validation import take_rows
-from fastml._wrapping import (
+from fastml._checks.validation import take_rows
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    ProbabilisticClassifier,
+)
+from fastml._estimator.folds import make_folds, out_of_fold
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
     WrappingClassifier,
     binary_model,
     binary_scores,

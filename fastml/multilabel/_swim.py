@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml._core import threads
-from fastml._core.arrays import Floats, Matrix
-from fastml._memory import row_blocks
-from fastml._parameters import (
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
     check_parameters,
 )
+from fastml._core import threads
+from fastml._core.arrays import Floats, Matrix
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.projections.swim import InstanceMap, map_instances
 from fastml.multilabel._instance_weighting import InstanceWeighting
 

@@ -5,32 +5,32 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator
-from fastml._classifier import (
-    MultilabelClassifier,
-)
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._folds import make_folds, multilabel_out_of_fold
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     ESTIMATOR,
     FOLDS,
     words,
+)
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._estimator.base import WeightedEstimator
+from fastml._estimator.classifier import (
+    MultilabelClassifier,
+)
+from fastml._estimator.folds import make_folds, multilabel_out_of_fold
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
+    WrappingClassifier,
+    fit_multilabel,
+    holdout_for,
+    multilabel_model,
+    signed_scores,
 )
 from fastml._solvers.label_sets import (
     best_f1_cut,
     cardinality_cut,
     shift_to_sets,
     top_labels,
-)
-from fastml._training import TrainingData
-from fastml._wrapping import (
-    WrappingClassifier,
-    fit_multilabel,
-    holdout_for,
-    multilabel_model,
-    signed_scores,
 )
 from fastml.multilabel._binary_relevance import BinaryRelevance
 

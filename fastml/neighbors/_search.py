@@ -4,10 +4,10 @@ from typing import Any
 
 from scipy import sparse
 
+from fastml._checks.validation import check_features, check_integer, check_n_jobs
 from fastml._core import threads
 from fastml._core.arrays import Floats, Indices
 from fastml._solvers.neighbors.graph import find_neighbors, neighbor_matrix
-from fastml._validation import check_features, check_integer, check_n_jobs
 
 
 def knn_graph(X: Any, n_neighbors: int = 10, *, n_jobs: int | None = None) -> sparse.csr_array:

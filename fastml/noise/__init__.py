@@ -1,10 +1,12 @@
 """Noise models, which say how likely each label is to be true, given tags, scores and verdicts.
 
-To add one, subclass `NoiseModel`, and give the class to `NoiseAwareClassifier`.
+`evidence` and `hierarchical` learn from verdicts, as far as `selection` allows, and `posterior`
+joins that with uniform noise. `shares` says how many tags are wrong, and `cuts` which may change.
+To add a model, subclass `NoiseModel`, and give the class to `NoiseAwareClassifier`.
 """
 
-from fastml._solvers.noise.populations import Population
-from fastml._solvers.noise.posterior import Cells, Table
 from fastml.noise.model import NoiseModel
+from fastml.noise.populations import Population
+from fastml.noise.posterior import Cells
 
-__all__ = ["Cells", "NoiseModel", "Population", "Table"]
+__all__ = ["Cells", "NoiseModel", "Population"]

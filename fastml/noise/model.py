@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from fastml import _fields as f
+from fastml._checks import fields as f
+from fastml._checks.validation import in_label_order
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout, Shortlist
-from fastml._solvers.noise.populations import (
+from fastml.metrics.inputs import check_scores
+from fastml.noise.populations import (
     INTERVAL_FIELD,
     POPULATION_FIELD,
     Population,
@@ -23,11 +25,10 @@ from fastml._solvers.noise.populations import (
     doubtful_tags,
     supported_cut,
 )
-from fastml._solvers.noise.posterior import Cells, Table, posterior, shift_to_total
-from fastml._solvers.noise.selection import looks_random, without_one_sided
-from fastml._solvers.noise.shares import Total, estimate_share, share
-from fastml._validation import in_label_order
-from fastml.metrics._inputs import check_scores
+from fastml.noise.posterior import Cells, posterior, shift_to_total
+from fastml.noise.selection import looks_random, without_one_sided
+from fastml.noise.shares import Total, estimate_share, share
+from fastml.scoring import ScoredTags
 from fastml.tags import Annotations, LabelSpace
 from fastml.tags.annotations import EARLIER, OTHER_LABELS, Verdicts
 from fastml.tags.matrices import check_labels
@@ -67,7 +68,7 @@ class NoiseModel:
     """
 
     # None if the rows are on a cluster.
-    _table: Table | None
+    _table: ScoredTags | None
     # Labels whose tags stay as they are, unless a person says otherwise.
     _trusted: Bools
     _true_labels_per_row: float | None
@@ -103,7 +104,9 @@ class NoiseModel:
         judged = tags.sum(axis=0) >= MIN_EXAMPLES
         signals = Signals(scores - centre, centre, tags, weights)
         rates = signals.estimate_rates(judged)[0]
-        table = Table(tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0)))
+        table = ScoredTags(
+            tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0))
+        )
         return cls.from_table(table, Annotations(LabelSpace(tags.shape[1]), tags), ~judged)
 
     def update(self, verified: Any, *, random_rows: Any = None, populations: Any = None) -> Self:
@@ -116,12 +119,12 @@ class NoiseModel:
         annotations = add_verified(given, verified, random_rows, populations)
         return self.from_table(table, annotations, self._trusted, self._true_labels_per_row)
 
-    def posterior(self, table: Table, verdicts: Cells) -> tuple[Floats, bool]:
+    def posterior(self, table: ScoredTags, verdicts: Cells) -> tuple[Floats, bool]:
         """Each label's probability of being true, and whether the verdicts changed the model.
 
         Parameters
         ----------
-        table : Table
+        table : ScoredTags
             The `tags`, their held-out `logits`, the rows' `weights` and the uniform `rates`.
         verdicts : Cells
             Those to learn from. Such a cell must get what the other verdicts predict for it.
@@ -135,7 +138,7 @@ class NoiseModel:
         return posterior(table, verdicts)
 
     @property
-    def table(self) -> Table:
+    def table(self) -> ScoredTags:
         """The tags and their held-out scores."""
         if self._table is None:
             raise ValueError(
@@ -213,7 +216,11 @@ class NoiseModel:
 
     @classmethod
     def from_table(
-        cls, table: Table, annotations: Annotations, trusted: Bools, per_row: float | None = None
+        cls,
+        table: ScoredTags,
+        annotations: Annotations,
+        trusted: Bools,
+        per_row: float | None = None,
     ) -> Self:
         """A model of a scorer's `table`. `per_row` is the number of true labels, if it is known."""
         self = cls()
@@ -352,7 +359,7 @@ def _stated_interval(interval: tuple[float, float]) -> str:
     return f"{interval[0]:.1%} to {interval[1]:.1%}"
 
 
-def _as_drawn(table: Table, annotations: Annotations) -> Table:
+def _as_drawn(table: ScoredTags, annotations: Annotations) -> ScoredTags:
     """The table with the tags that its checked rows had when they were checked."""
     entries = annotations.of(EARLIER)
     if not len(entries):
@@ -380,7 +387,7 @@ def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
     return Cells(places // n_labels, places % n_labels, is_true), unlisted
 
 
-def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
+def _random_sample(table: ScoredTags, verdicts: Verdicts) -> Indices:
     """The rows that are said to be random; or else those checked whole, unless they look chosen."""
     counted = table.weights > 0
     layout = table.layout
@@ -398,7 +405,7 @@ def _random_sample(table: Table, verdicts: Verdicts) -> Indices:
     return np.flatnonzero(is_whole & counted & is_random)
 
 
-def _with_true_labels_per_row(proba: Floats, table: Table, per_row: float) -> Floats:
+def _with_true_labels_per_row(proba: Floats, table: ScoredTags, per_row: float) -> Floats:
     """With 1, a row's labels exclude each other. Otherwise only the mean is pinned."""
     is_open = (proba > 0) & (proba < 1)
     layout = table.layout
@@ -431,11 +438,11 @@ _SHARE_FIELDS = {
 }
 
 
-def _table_field(table: Table, sizes: f.Sizes) -> None:
+def _table_field(table: ScoredTags, sizes: f.Sizes) -> None:
     shortlist = getattr(table, "shortlist", None)
     axes = ("rows", "labels") if shortlist is None else ("cells",)
     f.record(
-        Table,
+        ScoredTags,
         tags=f.booleans(*axes),
         logits=f.floats(*axes),
         weights=f.floats("rows", low=0),

@@ -1,8 +1,8 @@
 """Estimators for candidate labels, which hold the true labels and some false ones."""
 
-from fastml._solvers.noise.populations import Population
 from fastml.audit.cleaning import Cleaning
 from fastml.noise.model import NoiseModel
+from fastml.noise.populations import Population
 from fastml.partial._audit import SuspectLabel
 from fastml.partial._confidence_rankers import PMLFP, PMLLC
 from fastml.partial._cuts import FewTagsWarning

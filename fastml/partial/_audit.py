@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
 
-from fastml import _fields as f
-from fastml._classifier import PartialLabelClassifier
+from fastml._checks import fields as f
+from fastml._checks.validation import check_real
 from fastml._core.arrays import Matrix, like
-from fastml._validation import check_real
+from fastml._estimator.classifier import PartialLabelClassifier
 from fastml.audit import Audit, Cleaning
 from fastml.audit.blocks import Blocks, Ranked, tags_below
 from fastml.audit.cleaning import Request

@@ -6,28 +6,28 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._classifier import (
-    LinearClassifier,
-    PartialLabelClassifier,
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
 )
 from fastml._core.arrays import (
     Bools,
     Floats,
     squared_row_norms,
 )
-from fastml._parameters import (
-    COUNT,
-    NON_NEGATIVE,
-    POSITIVE,
+from fastml._estimator.classifier import (
+    LinearClassifier,
+    PartialLabelClassifier,
 )
+from fastml._estimator.training import TrainingData
 from fastml._solvers.baselines.confidence_ranking import fit_confidence_ranking, pair_costs
 from fastml._solvers.label_sets import (
     best_cut,
     with_pairs,
 )
 from fastml._solvers.linear import Centred
-from fastml._training import TrainingData
 from fastml.partial._noise_cut import cut_under_noise
 
 

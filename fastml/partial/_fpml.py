@@ -4,20 +4,20 @@ from typing import Any, ClassVar
 
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import unequal_to_repeats
-from fastml._classifier import (
-    LinearClassifier,
-    PartialLabelClassifier,
-)
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
 )
+from fastml._estimator.base import unequal_to_repeats
+from fastml._estimator.classifier import (
+    LinearClassifier,
+    PartialLabelClassifier,
+)
+from fastml._estimator.training import TrainingData
 from fastml._solvers.baselines.factorisation import factorise
 from fastml._solvers.linear import Centred
-from fastml._training import TrainingData
 
 
 class FPML(PartialLabelClassifier, LinearClassifier):

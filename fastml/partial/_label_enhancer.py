@@ -7,19 +7,19 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import MultilabelEstimator, WeightedEstimator
-from fastml._core.arrays import Floats
-from fastml._memory import require_memory
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
 )
+from fastml._core.arrays import Floats
+from fastml._estimator.base import MultilabelEstimator, WeightedEstimator
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory
 from fastml._solvers.neighbors.approximate_graph import MAX_EXACT_GRAPH_ROWS, approximate_neighbors
 from fastml._solvers.neighbors.graph import find_neighbors, gaussian_laplacian, other_rows
 from fastml._solvers.neighbors.k_means import k_means
 from fastml._solvers.pmlld.enhancement import MAX_FULL_LABELS, enhance_labels
-from fastml._training import TrainingData
 
 # The value of the extra label that divides a row's relevant labels from the rest.
 VIRTUAL_LABEL = 0.5

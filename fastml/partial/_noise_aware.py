@@ -10,20 +10,8 @@ from scipy.special import logit
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from fastml import _fields as f
-from fastml._base import unequal_to_repeats
-from fastml._classifier import (
-    PartialLabelClassifier,
-    ProbabilisticClassifier,
-)
-from fastml._cluster import Partitions
-from fastml._core.arrays import (
-    Bools,
-    Floats,
-    Indices,
-    Matrix,
-)
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     ESTIMATOR,
     FOLDS,
@@ -33,12 +21,24 @@ from fastml._parameters import (
     SHARE_BELOW_ONE,
     words,
 )
+from fastml._checks.validation import check_integer, take_rows
+from fastml._core.arrays import (
+    Bools,
+    Floats,
+    Indices,
+    Matrix,
+)
+from fastml._estimator.base import unequal_to_repeats
+from fastml._estimator.classifier import (
+    PartialLabelClassifier,
+    ProbabilisticClassifier,
+)
+from fastml._estimator.cluster import Partitions
+from fastml._estimator.training import Target, TrainingData
+from fastml._estimator.wrapping import WrappingClassifier
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.label_sets import in_top_k
-from fastml._training import Target, TrainingData
-from fastml._validation import check_integer, take_rows
-from fastml._wrapping import WrappingClassifier
 from fastml.audit.correction import Corrected, correct
 from fastml.audit.results import Results, predict_unknown_rows
 from fastml.noise import NoiseModel

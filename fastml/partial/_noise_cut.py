@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.training import TrainingData
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES, Holdout, plan_holdout
 from fastml._solvers.kernel_ridge.exact import PILOT_ROWS, ExactRidge
 from fastml._solvers.kernel_ridge.search import usual_kernels
 from fastml._solvers.label_sets import best_cut
-from fastml._training import TrainingData
 
 # Lighter noise hardly moves the best cut.
 _MIN_RATE = 0.05

@@ -5,19 +5,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml import _fields as f
-from fastml._classifier import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import COUNT, ESTIMATOR, NON_NEGATIVE, SHARE, SHARE_BELOW_ONE
+from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._estimator.classifier import (
     PartialLabelClassifier,
 )
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._memory import require_memory
-from fastml._parameters import COUNT, ESTIMATOR, NON_NEGATIVE, SHARE, SHARE_BELOW_ONE
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import (
+    binary_model,
+    binary_scores,
+    features_for,
+    fit_binary,
+    in_parallel,
+)
+from fastml._runtime.memory import require_memory
 from fastml._solvers.baselines.propagation import elicit, propagate, reconstruction_weights
 from fastml._solvers.label_sets import count_log_odds, tie_breakers
 from fastml._solvers.linear import Centred
 from fastml._solvers.neighbors.graph import find_neighbors, other_rows
-from fastml._training import TrainingData
-from fastml._wrapping import binary_model, binary_scores, features_for, fit_binary, in_parallel
 
 # Pairs have few rows each, and at this scale the default model's penalty is firm enough for them.
 _MEAN_SQUARE = 10

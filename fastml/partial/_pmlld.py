@@ -6,25 +6,25 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._base import WeightedEstimator, unequal_to_repeats
-from fastml._classifier import (
-    PartialLabelClassifier,
-)
-from fastml._core.arrays import Floats, Matrix
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     NON_NEGATIVE,
     POSITIVE,
     RANK,
     words,
 )
+from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.base import WeightedEstimator, unequal_to_repeats
+from fastml._estimator.classifier import (
+    PartialLabelClassifier,
+)
+from fastml._estimator.training import TrainingData
 from fastml._solvers.groups import Holdout, plan_holdout
 from fastml._solvers.kernel_ridge.exact import HeldOut
 from fastml._solvers.kernel_ridge.nystroem import make_ridge, plan_rank
 from fastml._solvers.kernels import KernelChoice, kernel_field
 from fastml._solvers.label_sets import best_cut
 from fastml._solvers.pmlld.irwls import fit_tube_regression, sign_targets
-from fastml._training import TrainingData
 from fastml.partial._label_enhancer import ENHANCEMENT_FIELDS, LabelEnhancer, LearnsCorrelations
 from fastml.partial._noise_cut import expected_truth
 

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastml import _fields as f
-from fastml._classifier import LinearClassifier, PartialLabelClassifier
+from fastml._checks import fields as f
+from fastml._checks.parameters import COUNT, NON_NEGATIVE, POSITIVE, SHARE
 from fastml._core.arrays import Floats, Matrix
-from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE, SHARE
+from fastml._estimator.classifier import LinearClassifier, PartialLabelClassifier
+from fastml._estimator.training import TrainingData
 from fastml._solvers.baselines.near_far import Penalties, enhance_by_neighbors, fit_guided
 from fastml._solvers.linear import RangeScaled, require_weights
-from fastml._training import TrainingData
 
 # Above this, the network's steps diverge.
 _MAX_LAMBDA4 = 1000

@@ -2,19 +2,19 @@
 
 from typing import Any, ClassVar
 
-from fastml import _fields as f
-from fastml._classifier import (
-    LinearClassifier,
-    PartialLabelClassifier,
-)
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
 )
+from fastml._estimator.classifier import (
+    LinearClassifier,
+    PartialLabelClassifier,
+)
+from fastml._estimator.training import TrainingData
 from fastml._solvers.baselines.low_rank_sparse import decompose
 from fastml._solvers.linear import Centred
-from fastml._training import TrainingData
 
 # At this size of X, noise in Y pulls on W about as hard as a nuclear norm of weight 1 resists.
 _SUM_OF_SQUARES = 10

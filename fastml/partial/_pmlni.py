@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar
 
-from fastml import _fields as f
-from fastml._classifier import LinearClassifier, PartialLabelClassifier
-from fastml._parameters import COUNT, NON_NEGATIVE, POSITIVE
+from fastml._checks import fields as f
+from fastml._checks.parameters import COUNT, NON_NEGATIVE, POSITIVE
+from fastml._estimator.classifier import LinearClassifier, PartialLabelClassifier
+from fastml._estimator.training import TrainingData
 from fastml._solvers.baselines.noisy_label_identification import split_weights
 from fastml._solvers.linear import RangeScaled
-from fastml._training import TrainingData
 from fastml.partial._noise_cut import cut_under_noise
 
 

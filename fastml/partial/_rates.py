@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastml import _fields as f
+from fastml._checks import fields as f
+from fastml._checks.validation import check_rates
 from fastml._core.arrays import Floats, column_means
+from fastml._estimator.training import TrainingData
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
-from fastml._training import TrainingData
-from fastml._validation import check_rates
 from fastml.noise.model import NoiseModel
 
 _WIDEST_INTERVAL = 0.25

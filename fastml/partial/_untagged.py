@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fastml._cluster import SampledRows
+from fastml._checks.validation import take_rows
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -19,13 +19,13 @@ from fastml._core.arrays import (
     scale_rows,
     to_dense,
 )
-from fastml._folds import make_folds, multilabel_out_of_fold
+from fastml._estimator.cluster import SampledRows
+from fastml._estimator.folds import make_folds, multilabel_out_of_fold
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import holdout_for, probable_scores
 from fastml._solvers.kernel_ridge.exact import ExactRidge
 from fastml._solvers.kernel_ridge.search import usual_kernels
 from fastml._solvers.sampling import sample_rows
-from fastml._training import TrainingData
-from fastml._validation import take_rows
-from fastml._wrapping import holdout_for, probable_scores
 
 # Fewer untagged rows than this share hardly move a model, whatever they are.
 _MIN_UNTAGGED_SHARE = 0.1

@@ -10,14 +10,14 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 from sklearn.utils.validation import check_is_fitted
 
 from fastml import __version__
-from fastml._atomic import PathLike, atomic_write
-from fastml._upgrades import FORMAT_VERSION
-from fastml._wrapping import final_step
+from fastml._estimator.wrapping import final_step
+from fastml._runtime.atomic import PathLike, atomic_write
+from fastml._upgrades.state import FORMAT_VERSION
 from fastml.persistence._codec import Decoder, Encoder
 from fastml.persistence._foreign import ModelFileError
-from fastml.persistence._parts import check_model, first_step, has_lazy_audit
-from fastml.persistence._schemas import restore_schema
 from fastml.persistence._training_rows import for_prediction_only, warn_of_training_rows
+from fastml.persistence.parts import check_model, first_step, has_lazy_audit
+from fastml.persistence.schemas import restore_schema
 
 FORMAT = "fastml-model"
 _MANIFEST = "model.json"

@@ -15,9 +15,9 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from fastml._state import make_request, requested_aliases
-from fastml._upgrades import upgrade
-from fastml._validation import canonical_csr
+from fastml._checks.validation import canonical_csr
+from fastml._estimator.state import make_request, requested_aliases
+from fastml._upgrades.state import upgrade
 from fastml.persistence._foreign import dump_foreign, load_foreign
 from fastml.persistence._members import Members
 from fastml.persistence._registry import RECORDS, estimators

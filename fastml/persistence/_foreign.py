@@ -10,7 +10,8 @@ from itertools import filterfalse
 from typing import Any
 from zipfile import ZipFile
 
-from fastml._extras import require
+from fastml._runtime.extras import require
+from fastml._upgrades.names import RENAMED_CLASSES
 from fastml.persistence._members import Members
 from fastml.persistence._registry import own_types
 
@@ -83,8 +84,11 @@ def _with_current_paths(content: bytes) -> bytes:
         def update(node: dict[str, Any]) -> dict[str, Any]:
             module = node.get("__module__")
             name = node.get("__class__")
-            if isinstance(module, str) and module.startswith("fastml.") and name in own_types():
-                node["__module__"] = own_types()[name].__module__
+            if isinstance(module, str) and module.startswith("fastml.") and isinstance(name, str):
+                name = RENAMED_CLASSES.get(name, name)
+                if name in own_types():
+                    node["__module__"] = own_types()[name].__module__
+                    node["__class__"] = name
             # skops reads a member again for each id under which it is named.
             if isinstance(file := node.get("file"), str):
                 node["__id__"] = ids.setdefault(file, node.get("__id__") or file)

@@ -11,12 +11,12 @@ from fastml._solvers.linear import Linear
 from fastml._solvers.many_labels.label_tree import Forest, Tree
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.noise import Link
-from fastml._solvers.noise.cleaning import Cut
-from fastml._solvers.noise.posterior import Table
 from fastml._solvers.scaling import Scaler
-from fastml.metrics._scorers import Scorer
+from fastml.metrics.scorers import MetricScorer
 from fastml.model_selection import MultilabelStratifiedKFold
-from fastml.preprocessing._columns import TermEncoder
+from fastml.noise.cuts import Cut
+from fastml.preprocessing.columns import TermEncoder
+from fastml.scoring import ScoredTags
 from fastml.scoring.predictor import EstimatorModel, KernelModel, LinearModel, Predictor, TreeModel
 
 # Dataclasses that fitted estimators hold.
@@ -29,7 +29,7 @@ RECORDS: dict[str, Any] = {
     "linear": Linear,
     "link": Link,
     "noise_model": partial.NoiseModel,
-    "noise_table": Table,
+    "noise_table": ScoredTags,
     "one_vs_rest": OneVsRest,
     "scaler": Scaler,
     "shortlist": Shortlist,
@@ -55,5 +55,11 @@ def estimators() -> dict[str, Any]:
 def own_types() -> dict[str, Any]:
     """All of ours that another library's object may hold, by the name of the class or function."""
     functions = [getattr(metrics, name) for name in metrics.__all__]
-    parts = *estimators().values(), *RECORDS.values(), *functions, Scorer, MultilabelStratifiedKFold
+    parts = (
+        *estimators().values(),
+        *RECORDS.values(),
+        *functions,
+        MetricScorer,
+        MultilabelStratifiedKFold,
+    )
     return {part.__name__: part for part in parts}

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import PredefinedSplit
 
-from fastml._state import DeclaredEstimator
+from fastml._estimator.state import DeclaredEstimator
 from fastml.partial import LabelEnhancer
-from fastml.persistence._parts import all_parts
+from fastml.persistence.parts import all_parts
 from fastml.scoring.predictor import KernelModel, Predictor
 
 # The fields in which our estimators keep the rows that they predict from.

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.calibration import calibration_curve
 
+from fastml._checks.validation import check_integer
 from fastml._core.arrays import to_dense
-from fastml._validation import check_integer
-from fastml.metrics._inputs import check_scores
+from fastml.metrics.inputs import check_scores
 from fastml.plot._style import axes, finish, literal
 from fastml.tags.matrices import check_label_matrix, check_labels
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.arrays import Floats
 from fastml.model_selection import Comparison
-from fastml.model_selection._comparison import name_of
+from fastml.model_selection.comparison import name_of
 from fastml.plot._style import axes, finish, literal, series_style
 
 

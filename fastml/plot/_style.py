@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastml._extras import require
+from fastml._runtime.extras import require
 
 _MARKERS = "osD^v<>"
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.arrays import Floats
-from fastml._extras import require
+from fastml._runtime.extras import require
 
 
 def embed(encoder: Any, texts: list[str]) -> Floats:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastml import _fields as f
 from fastml import datasets
+from fastml._checks import fields as f
 from fastml.datasets import Dataset, Schema
-from fastml.preprocessing._columns import as_text
+from fastml.preprocessing.columns import as_text
 
 
 def reading_field(reading: Any, _: f.Sizes) -> None:

@@ -12,26 +12,17 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastml import _fields as f
-from fastml._cluster import check_fixed_order
-from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
-from fastml._parameters import (
+from fastml._checks import fields as f
+from fastml._checks.parameters import (
     HasMethods,
     words,
 )
+from fastml._checks.validation import canonical_csr, check_features, loaded_whole
+from fastml._core.arrays import MAX_SPARSE_DENSITY, Floats, Matrix, nonzeros_by_column, to_dense
+from fastml._estimator.cluster import check_fixed_order
+from fastml._estimator.state import DeclaredEstimator
 from fastml._solvers.scaling import fit_scaler, scaler_field
-from fastml._state import DeclaredEstimator
-from fastml._validation import canonical_csr, check_features, loaded_whole
 from fastml.datasets import Schema
-from fastml.preprocessing._columns import (
-    DATE_PARTS,
-    TermEncoder,
-    as_dates,
-    as_text,
-    encode_dates,
-    encoder_field,
-    kind_of_strings,
-)
 from fastml.preprocessing._embeddings import embed
 from fastml.preprocessing._frames import (
     as_loaded,
@@ -41,6 +32,15 @@ from fastml.preprocessing._frames import (
     read_later_frame,
     reading_field,
     respell_numbers,
+)
+from fastml.preprocessing.columns import (
+    DATE_PARTS,
+    TermEncoder,
+    as_dates,
+    as_text,
+    encode_dates,
+    encoder_field,
+    kind_of_strings,
 )
 
 _MAX_DENSE_TERMS = 200

@@ -5,5 +5,6 @@ To add one, subclass `FoldScorer` and `ScoreModel`, and give the class to `Noise
 
 from fastml.scoring.base import FoldScorer, Scorer
 from fastml.scoring.predictor import Predictor, ScoreModel
+from fastml.scoring.scored import ScoredTags
 
-__all__ = ["FoldScorer", "Predictor", "ScoreModel", "Scorer"]
+__all__ = ["FoldScorer", "Predictor", "ScoreModel", "ScoredTags", "Scorer"]

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastml._checks.validation import take_rows
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
-from fastml._folds import make_folds, out_of_fold
+from fastml._estimator.folds import make_folds, out_of_fold
+from fastml._estimator.training import TrainingData
 from fastml._solvers.calibration import Calibration, Signals
 from fastml._solvers.groups import Holdout
 from fastml._solvers.layout import Shortlist
-from fastml._solvers.noise.posterior import Table
 from fastml._solvers.noise.rate import RateEstimate
-from fastml._training import TrainingData
-from fastml._validation import take_rows
 from fastml.scoring.giveaways import find_giveaways
 from fastml.scoring.predictor import ScoreModel
+from fastml.scoring.scored import ScoredTags
 from fastml.tags.annotations import REVIEWER
 
 
@@ -71,13 +71,15 @@ class Scorer(ABC):
         """A few coordinates, or none, that are near for rows with similar features."""
         return np.empty((len(self.counted), 0))
 
-    def table(self, rates: Floats) -> Table:
+    def table(self, rates: Floats) -> ScoredTags:
         """Once after the first fit: the tags and their held-out log odds, for a noise model."""
         data = self.everyone
         # Only verdicts are weighed by it.
         embedding = self.embed() if REVIEWER in data.annotations.sources else Scorer.embed(self)
         tags = self.shortlist.values(data.labels) if self.shortlist else data.Y.copy()
-        return Table(tags, self.calibrate(rates), data.weights, rates, embedding, self.shortlist)
+        return ScoredTags(
+            tags, self.calibrate(rates), data.weights, rates, embedding, self.shortlist
+        )
 
 
 class DenseScorer(Scorer):

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastml._cluster import Partitions, SampledRows
 from fastml._core.arrays import Floats, nonzeros_by_column, squared_row_norms, to_dense
+from fastml._estimator.cluster import Partitions, SampledRows
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import holdout_for
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import ExactRidge
 from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
@@ -18,8 +20,6 @@ from fastml._solvers.many_labels.search import (
     search_labels,
     split_sample,
 )
-from fastml._training import TrainingData
-from fastml._wrapping import holdout_for
 from fastml.scoring.base import FoldScorer, Scorer
 from fastml.scoring.cluster import ClusterScorer
 from fastml.scoring.estimator import EstimatorScorer

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastml._cluster import SampledRows, compute, total
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
+from fastml._estimator.cluster import SampledRows, compute, total
+from fastml._estimator.training import TrainingData
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.fold_sums import (
     N_FOLDS,
@@ -21,7 +22,6 @@ from fastml._solvers.kernel_ridge.fold_sums import (
     sum_by_fold,
 )
 from fastml._solvers.kernel_ridge.nystroem import DEFAULT_RANK, LowRankRidge, draw_landmarks
-from fastml._training import TrainingData
 from fastml.scoring.giveaways import find_giveaways
 from fastml.scoring.kernel import KernelScorer
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastml._core.arrays import Bools, Floats
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import fit_multilabel
 from fastml._solvers.groups import Holdout
-from fastml._training import TrainingData
-from fastml._wrapping import fit_multilabel
 from fastml.scoring.base import FoldScorer
 from fastml.scoring.predictor import EstimatorModel
 

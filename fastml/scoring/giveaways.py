@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Bools, Floats, Matrix, column_sums, nonzeros_by_column, to_dense
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.groups import is_categorical
 
 # With fewer rows, a column can be in order by chance.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastml._core.arrays import Floats, Indices
+from fastml._estimator.training import TrainingData
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import (
@@ -25,7 +26,6 @@ from fastml._solvers.kernel_ridge.nystroem import (
 from fastml._solvers.kernel_ridge.search import choose_kernel, is_mostly_zeros, usual_kernels
 from fastml._solvers.kernels import principal_coordinates
 from fastml._solvers.sampling import sample_index
-from fastml._training import TrainingData
 from fastml.scoring.base import DenseScorer
 from fastml.scoring.predictor import KernelModel
 

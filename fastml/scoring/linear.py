@@ -17,9 +17,10 @@ from fastml._core.arrays import (
     map_values,
     pick,
 )
-from fastml._folds import make_folds
-from fastml._memory import require_memory, row_blocks
-from fastml._progress import track
+from fastml._estimator.folds import make_folds
+from fastml._estimator.training import TrainingData
+from fastml._runtime.memory import require_memory, row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.search import usual_kernels
@@ -31,7 +32,6 @@ from fastml._solvers.many_labels.margin_link import Histogram
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest
 from fastml._solvers.many_labels.search import choose_linear, hinge_settings
 from fastml._solvers.noise.rate import RateEstimate
-from fastml._training import TrainingData
 from fastml.scoring.base import Scorer
 from fastml.scoring.predictor import BEAM_WIDTH, LinearModel, ScoreModel, TreeModel
 from fastml.tags.matrices import sparse_labels

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import Floats, Matrix
+from fastml._estimator.wrapping import multilabel_model, probable_scores
 from fastml._solvers.calibration import CALIBRATION_FIELD, Calibration
 from fastml._solvers.kernels import Kernel, kernel_field
 from fastml._solvers.layout import Shortlist
@@ -19,7 +20,6 @@ from fastml._solvers.many_labels.one_vs_rest import (
     UnitRows,
 )
 from fastml._solvers.noise import MAX_LOGIT
-from fastml._wrapping import multilabel_model, probable_scores
 
 BEAM_WIDTH = 10
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastml._checks.validation import as_numbers, canonical_csr, is_missing
 from fastml._core.arrays import Bools, compress_if_sparse
-from fastml._memory import require_memory
-from fastml._validation import as_numbers, canonical_csr, is_missing
+from fastml._runtime.memory import require_memory
 
 # Booleans with a row per example: a C-ordered array, or canonical CSR with no stored False.
 LabelMatrix: TypeAlias = Any

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fastml._checks.validation import as_numbers, in_label_order, is_missing, number_groups
 from fastml._core.arrays import Indices
-from fastml._validation import as_numbers, in_label_order, is_missing, number_groups
 from fastml.tags.annotations import Annotations, Verdicts
 from fastml.tags.label_space import LabelSpace
 from fastml.tags.matrices import read_tag_lists

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fastml.auditing import Review, make_app, read_verdicts
-from fastml.auditing._server import image_under
+from fastml.auditing.server import image_under
 
 
 def check(review, songs, n_rows):

@@ -5,8 +5,8 @@ import sys
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastml import _memory
 from fastml._core import threads
+from fastml._runtime import memory
 
 
 def blas_threads():
@@ -65,7 +65,7 @@ def test_a_container_limit_counts(tmp_path, files, expected):
     for name, text in {"proc/meminfo": "MemAvailable: 1000 kB\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _memory.available_memory(tmp_path) == expected
+    assert memory.available_memory(tmp_path) == expected
 
 
 def run_python(code, *arguments):
@@ -77,7 +77,7 @@ def test_an_address_space_limit_counts(tmp_path, monkeypatch):
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/status").write_text("VmSize: 3 kB\nVmData: 1 kB\n")
     monkeypatch.setattr("resource.getrlimit", lambda _: (5000, 5000))
-    assert _memory.available_memory(tmp_path) == 5000 - 3 * 1024
+    assert memory.available_memory(tmp_path) == 5000 - 3 * 1024
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -85,7 +85,7 @@ def test_sigterm_in_the_middle_of_a_write_leaves_the_old_file_alone(tmp_path):
     (path := tmp_path / "model").write_text("old")
     code = """
 import signal, sys
-from fastml._atomic import atomic_write
+from fastml._runtime.atomic import atomic_write
 with atomic_write(sys.argv[1]) as file:
     file.write(b"new")
     signal.raise_signal(signal.SIGTERM)

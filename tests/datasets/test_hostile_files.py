@@ -107,7 +107,7 @@ ENTITIES = b'<!DOCTYPE w [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;&a;
     ],
 )
 def test_refused_in_little_memory(tmp_path, monkeypatch, name, make, message):
-    monkeypatch.setattr("fastml.datasets._table.workbook._MAX_ROWS", 50_000)
+    monkeypatch.setattr("fastml._io.table.workbook._MAX_ROWS", 50_000)
     make(tmp_path / name)
     tracemalloc.start()
     with pytest.raises(ValueError, match=message):

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 import fastml
-from fastml._base import MultilabelEstimator
+from fastml._estimator.base import MultilabelEstimator
 
 # What all estimators share does not depend on long runs, and each is fitted hundreds of times.
 SHORT_RUNS = {

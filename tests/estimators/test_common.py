@@ -32,8 +32,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastml import _core, config_context, metrics
-from fastml._base import MultilabelEstimator
-from fastml._classifier import PartialLabelClassifier
+from fastml._estimator.base import MultilabelEstimator
+from fastml._estimator.classifier import PartialLabelClassifier
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"

@@ -10,7 +10,7 @@ from catalogue import X, Y, name_of, output
 from scipy import sparse
 
 import fastml
-from fastml import _memory
+from fastml._runtime import memory
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
@@ -21,7 +21,7 @@ REFUSAL = r"needs [\d,.]+ GB of memory, but only 0.1 GB is available\. \w+"
 
 @pytest.fixture
 def small_container(monkeypatch):
-    monkeypatch.setattr(_memory, "_container_headroom", lambda root: [10**8])
+    monkeypatch.setattr(memory, "_container_headroom", lambda root: [10**8])
 
 
 @pytest.mark.usefixtures("small_container")

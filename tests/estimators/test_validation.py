@@ -17,7 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastml
-from fastml import SWIM, BinaryRelevance, InductiveSWIM, _core, _memory, metrics
+from fastml import SWIM, BinaryRelevance, InductiveSWIM, _core
+from fastml._runtime import memory, metrics
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"
@@ -190,7 +191,7 @@ def test_one_column_scores_as_a_vector_does(estimator):
 def test_top_k_in_blocks_equals_one_batch(cls, monkeypatch):
     model = cls().fit(X, Y)
     whole = model.predict_top_k(QUERIES, 9)
-    monkeypatch.setattr(_memory, "_BLOCK_BYTES", 200)
+    monkeypatch.setattr(memory, "_BLOCK_BYTES", 200)
     for found, expected in zip(model.predict_top_k(QUERIES, 9), whole, strict=True):
         assert_allclose(found, expected)
     expected = metrics.average_precision(TRUTH, model.decision_function(QUERIES))

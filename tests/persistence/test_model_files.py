@@ -29,7 +29,7 @@ from fastml import (
     model_info,
     save_model,
 )
-from fastml._wrapping import final_step
+from fastml._estimator.wrapping import final_step
 from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.persistence._archive import FORMAT_VERSION
 

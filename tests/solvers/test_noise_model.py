@@ -7,10 +7,11 @@ from sklearn.linear_model import LogisticRegression
 from fastml import NoiseModel
 from fastml._solvers.label_sets import best_cut
 from fastml._solvers.noise import hierarchical
-from fastml._solvers.noise.hierarchical import Examples, Prior, fit_hierarchical
 from fastml._solvers.noise.link import BinnedSignals, fit_link
-from fastml._solvers.noise.posterior import Table, posterior
 from fastml._solvers.noise.rate import estimate_rate
+from fastml.noise.hierarchical import Examples, Prior, fit_hierarchical
+from fastml.noise.posterior import posterior
+from fastml.scoring import ScoredTags
 
 
 def planted(rate, n_rows=20_000):
@@ -35,7 +36,9 @@ def test_a_planted_model_is_recovered(rate):
 
 def test_the_posterior_is_the_share_of_such_candidates_that_are_true():
     _, p, truth, candidates = planted(0.4)
-    belief = posterior(Table(candidates, logit(p), np.ones(len(p)), np.full(3, 0.4), p[:, :0]))[0]
+    belief = posterior(
+        ScoredTags(candidates, logit(p), np.ones(len(p)), np.full(3, 0.4), p[:, :0])
+    )[0]
     assert belief[~candidates].mean() < 0.02
     bins = (5 * belief[candidates]).astype(int)
     assert_allclose(

@@ -11,8 +11,8 @@ from scipy import sparse
 from fastml._core import threads
 from fastml._core._sparse import columns_of
 from fastml._core.arrays import squared_row_norms
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython cimport floating

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Floats, Indices, Matrix, squared_row_norms, to_dense
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 
 __all__ = ["nearest_neighbors"]
 

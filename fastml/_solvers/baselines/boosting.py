@@ -7,8 +7,8 @@ from scipy import sparse
 
 from fastml import _core
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, to_dense
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 
 # Costs this close to the least count as ties. The square roots in them magnify rounding.
 _TIE_MARGIN = 1e-7

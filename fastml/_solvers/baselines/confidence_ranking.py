@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from fastml import _core
 from fastml._core import threads
 from fastml._core.arrays import Bools, Floats
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.linear import Centred, require_weights
 
 # Steps towards the confidences, in each round.

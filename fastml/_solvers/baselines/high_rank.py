@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastml._core.arrays import Bools, Floats
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.baselines.low_rank_sparse import shrink_spectrum
 from fastml._solvers.linear import Centred, require_weights
 

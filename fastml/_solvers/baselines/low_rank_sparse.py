@@ -7,7 +7,7 @@ from numpy.linalg import norm
 
 from fastml._core import threads
 from fastml._core.arrays import Floats
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.linear import Centred, require_weights, soft_threshold
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from fastml._core.arrays import Bools, Floats, squared_row_norms, to_dense
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.linear import Centred, RangeScaled
 
 # The authors' step for the hidden layer.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.linalg import norm
 
 from fastml._core.arrays import Floats
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.baselines.low_rank_sparse import shrink_spectrum
 from fastml._solvers.linear import Centred, require_weights, soft_threshold
 

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.neighbors.graph import neighbor_matrix
 
 # A small ridge penalty makes the weights unique when neighbours are linearly dependent.

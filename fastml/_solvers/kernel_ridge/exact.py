@@ -9,8 +9,8 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from fastml import _core
 from fastml._core.arrays import Floats, Indices, Matrix, column_means
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.groups import Holdout, members_by_size
 from fastml._solvers.kernels import Kernel, KernelChoice, fit_kernel
 

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dtpttr
 
 from fastml._core import threads
 from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.kernels import Kernel
 from fastml._solvers.linalg import matmul
 

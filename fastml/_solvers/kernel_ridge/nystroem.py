@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_solve
 
 from fastml._core.arrays import Floats, Indices, Matrix
-from fastml._memory import require_memory
+from fastml._runtime.memory import require_memory
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import (
     ExactRidge,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastml._core.arrays import Bools, Floats, Matrix, column_means, nonzeros_by_column
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import PILOT_ROWS, ExactRidge, penalty_unit
 from fastml._solvers.kernels import KernelChoice

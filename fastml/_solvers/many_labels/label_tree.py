@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastml import _core
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core import threads
 from fastml._core.arrays import (
     Floats,
@@ -23,7 +23,7 @@ from fastml._core.arrays import (
     scale_rows,
     squared_row_norms,
 )
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.many_labels.one_vs_rest import (
     LANES,
     Settings,

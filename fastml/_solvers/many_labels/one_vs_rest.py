@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastml import _core
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core import threads
 from fastml._core.arrays import (
     Floats,
@@ -24,10 +24,10 @@ from fastml._core.arrays import (
     pick,
     squared_row_norms,
 )
-from fastml._core.reference._descent import Blocks, Settings
-from fastml._memory import row_blocks
-from fastml._progress import track
-from fastml._sharing import workers
+from fastml._core.reference import Blocks, Settings
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
+from fastml._runtime.sharing import workers
 from fastml._solvers.scaling import Scaler, fit_scaler, scaler_field
 
 # Models that are fitted together, in one block.

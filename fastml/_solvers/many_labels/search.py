@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.groups import Holdout
 from fastml._solvers.kernel_ridge.exact import penalty_unit
 from fastml._solvers.kernel_ridge.search import is_mostly_zeros

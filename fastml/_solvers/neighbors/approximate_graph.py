@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastml._core.arrays import Floats, Indices, Matrix, column_means, entries_per_row, to_dense
-from fastml._memory import row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import row_blocks
+from fastml._runtime.progress import track
 from fastml._solvers.neighbors.graph import find_neighbors
 
 # The rows are split in so many ways, each time into parts of at most so many rows.

@@ -13,7 +13,7 @@ from fastml._core.arrays import (
     compress_if_sparse,
     like,
 )
-from fastml._memory import require_memory
+from fastml._runtime.memory import require_memory
 
 
 def find_neighbors(X: Matrix, queries: Matrix | None, n_neighbors: int) -> tuple[Floats, Indices]:

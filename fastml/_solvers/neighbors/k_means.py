@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastml._core import threads
 from fastml._core.arrays import Floats, Indices, Matrix, entries_per_row, to_dense
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 from fastml._solvers.scaling import fit_scaler
 
 # The centres take so many rounds, on a sample of at most so many rows.

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from fastml import _core
-from fastml import _fields as f
+from fastml._checks import fields as f
 from fastml._core.arrays import Floats
-from fastml._memory import row_blocks
+from fastml._runtime.memory import row_blocks
 
 # Beyond this, a probability would round to 0 or 1.
 MAX_LOGIT = 30.0

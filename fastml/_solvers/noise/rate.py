@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fastml._core.arrays import Bools, Floats, column_means
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.noise.link import BinnedSignals, fit_link
 
 # A linear penalty on the rate, in nats, so that a flat likelihood gives a rate of 0.

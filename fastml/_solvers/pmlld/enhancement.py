@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fastml._core import threads
 from fastml._core.arrays import Floats, Indices
-from fastml._progress import track
+from fastml._runtime.progress import track
 
 # In each round: the steps on the E_k, and the most steps on F.
 _GRADIENT_STEPS = 50

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastml import _core
 from fastml._core.arrays import Bools, Floats
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.kernel_ridge.exact import RidgeFit
 
 

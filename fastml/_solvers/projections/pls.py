@@ -9,7 +9,7 @@ from scipy import sparse
 from fastml import _core
 from fastml._core import threads
 from fastml._core.arrays import Floats, Matrix
-from fastml._progress import track
+from fastml._runtime.progress import track
 from fastml._solvers.linear import Centred, Linear, require_weights
 from fastml._solvers.projections.swim import rounding_noise
 

@@ -19,8 +19,8 @@ from fastml._core.arrays import (
     squared_row_norms,
     to_dense,
 )
-from fastml._memory import require_memory, row_blocks
-from fastml._progress import track
+from fastml._runtime.memory import require_memory, row_blocks
+from fastml._runtime.progress import track
 
 # After fewer iterations, the last step is mostly the arbitrary start or rounding error.
 _MIN_HINT_ITERATIONS = 4

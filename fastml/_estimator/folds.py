@@ -1,0 +1,58 @@
+"""Scores for each training row from a model that was fitted without it."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+import sklearn
+
+from fastml._checks.validation import take_rows
+from fastml._core.arrays import Floats, Indices
+from fastml._estimator.training import TrainingData
+from fastml._estimator.wrapping import fit_multilabel
+from fastml._runtime.progress import track
+
+Folds: TypeAlias = list[tuple[Indices, Indices]]
+
+
+def make_folds(
+    cv: Any, data: TrainingData, groups: Indices, random: np.random.RandomState
+) -> Folds:
+    """`cv` folds that split no group, or else the splits that `cv` lists or makes."""
+    if not groups.any():
+        raise ValueError("Out-of-fold scores need at least 2 rows, but X has 1 sample. Add rows.")
+    labels = None if isinstance(cv, Integral) else data.Y
+    if labels is None:
+        n_folds = min(int(cv), groups.max() + 1)
+        cv = sklearn.model_selection.GroupKFold(n_folds, shuffle=True, random_state=random)
+    if hasattr(cv, "split"):
+        takes_groups = "Group" in type(cv).__name__  # scikit-learn's other splitters warn of them
+        folds = list(cv.split(data.X, labels, groups if takes_groups else None))
+    else:  # they number the caller's rows, of which some may have been dropped
+        places = data.restore(np.arange(len(groups)), fill=-1)
+        folds = [(places[train], places[test]) for train, test in cv]
+        folds = [(train[train >= 0], test[test >= 0]) for train, test in folds]
+    tested = np.sort(np.concatenate([np.arange(0), *(test for _, test in folds)]))
+    if not np.array_equal(tested, np.arange(len(groups))):
+        raise ValueError("cv must test every row exactly once. Give a number of folds, or a KFold.")
+    return [(train, test) for train, test in folds if len(test)]
+
+
+def out_of_fold(fit_and_score: Callable[[Indices, Indices], Floats], folds: Folds) -> Floats:
+    """Each row's `fit_and_score(train, test)`."""
+    scores = np.vstack([fit_and_score(*fold) for fold in track(folds, "out-of-fold scores")])
+    return scores[np.argsort(np.concatenate([test for _, test in folds]))]
+
+
+def multilabel_out_of_fold(
+    estimator: Any, data: TrainingData, score: Callable[[Any, Any, int], Floats], folds: Folds
+) -> Floats:
+    """`out_of_fold` for `fit_multilabel`, with `probable_scores` or `signed_scores`."""
+
+    def fit_and_score(train: Indices, test: Indices) -> Floats:
+        part = data.take(train)
+        model = fit_multilabel(estimator, part.X, part.Y, part.sample_weight)
+        return score(model, take_rows(data.X, test), part.Y.shape[1])
+
+    return out_of_fold(fit_and_score, folds)

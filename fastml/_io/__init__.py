@@ -1,0 +1,1 @@
+"""Files in and out. `fastml.datasets` is their public face."""

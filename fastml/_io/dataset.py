@@ -1,0 +1,84 @@
+"""The container that every reader and generator returns."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeAlias
+
+from scipy import sparse
+
+from fastml._core.arrays import Matrix
+from fastml._io.schema import Schema
+
+# 0/1 int32, as an array or as a csr_array.
+Labels: TypeAlias = Any
+
+
+@dataclass(repr=False, eq=False)
+class Dataset:
+    """Features, labels and their names.
+
+    Attributes
+    ----------
+    X : ndarray or scipy.sparse.csr_array of shape (n_samples, n_features)
+        The features, as float64. Missing values are NaN. If a table has columns of text, it is an
+        array of objects for `fastml.preprocessing.TablePreprocessor`.
+    Y : ndarray of shape (n_samples, n_labels), or None
+        The labels to train on, as 0/1 int32: the candidates, in a partial-label set.
+        None if the rows are unlabelled. `load` gives a csr_array instead on request.
+    Y_true : ndarray of shape (n_samples, n_labels), or None
+        The verified labels, if the set has both these and candidates.
+    feature_names, label_names : list of str
+        A name per column of `X` and of `Y`; by default ``feature_0``, ``label_0`` and so on.
+    n_train : int or None
+        If the set comes with a split, its first `n_train` rows are the training rows.
+    ids : list of str, or None
+        A name for each row, from a table's id column, which is called `id_name`.
+    tag_column : str or None
+        The name of the table's column of tags, if the labels came from one.
+    schema : Schema or None
+        What each column of the file was, if it was loaded.
+    n_tags_left_out : int
+        Tags of the file that are not among the `label_names` that `load` was given.
+    source_digest : str or None
+        The SHA-256 of the file, if it was loaded from one. `save_corrected` copies no other bytes.
+    """
+
+    X: Matrix
+    Y: Labels | None = None
+    _: KW_ONLY
+    Y_true: Labels | None = None
+    feature_names: list[str] = field(default_factory=list)
+    label_names: list[str] = field(default_factory=list)
+    n_train: int | None = None
+    ids: list[str] | None = None
+    id_name: str | None = None
+    tag_column: str | None = None
+    schema: Schema | None = None
+    n_tags_left_out: int = 0
+    source_digest: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.feature_names) == 0:
+            self.feature_names = [f"feature_{j}" for j in range(self.X.shape[1])]
+        if len(self.label_names) == 0 and self.Y is not None:
+            self.label_names = [f"label_{j}" for j in range(self.Y.shape[1])]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The names of the features that hold text."""
+        if self.X.dtype != object:
+            return []
+        pairs = zip(self.feature_names, self.X.T, strict=True)
+        return [name for name, column in pairs if any(isinstance(cell, str) for cell in column)]
+
+    def __repr__(self) -> str:
+        n_rows, n_features = self.X.shape
+        parts = [
+            f"{n_rows} rows",
+            f"{n_features} {'sparse ' if sparse.issparse(self.X) else ''}features",
+            "unlabelled" if self.Y is None else f"{self.Y.shape[1]} labels",
+        ]
+        if self.Y_true is not None:
+            parts.append("with Y_true")
+        if self.n_train is not None:
+            parts.append(f"n_train={self.n_train}")
+        return f"Dataset({', '.join(parts)})"

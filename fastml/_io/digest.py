@@ -1,0 +1,48 @@
+"""Ties what was read from a file to the bytes that it was read from."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fastml._io.errors import file_error
+
+
+def digest_of(path: Path) -> str | None:
+    """None if there is no such file, which the reader explains."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def unchanged(path: Path) -> Iterator[str | None]:
+    """Yield the file's digest, and refuse if the file is written to before the block ends.
+
+    So the block may open the path as often as it needs to, and always finds those bytes.
+    """
+    before = _stamp(path)
+    try:
+        yield digest_of(path)
+    finally:  # a reader that met half an edit may have blamed the file's form
+        if _stamp(path) != before:
+            problem = "it changed while it was being read. Finish editing it, and try again."
+            raise file_error(path, problem)
+
+
+def require_digest(path: Path, found: str | None, expected: str | None) -> None:
+    if found != expected:
+        problem = (
+            "it has changed since it was loaded, or is another file, so rows could get other "
+            "rows' tags. Load and audit it again, and do not edit it meanwhile."
+        )
+        raise file_error(path, problem)
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """A program can put the time of modification back, but not POSIX's time of change."""
+    if not path.is_file():
+        return ()
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,237 @@
+"""Chooses the reader for each file."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._checks.validation import canonical_csr
+from fastml._core.arrays import to_dense
+from fastml._io.align import align, union, without_columns
+from fastml._io.dataset import Dataset, Labels
+from fastml._io.digest import unchanged
+from fastml._io.errors import file_error
+from fastml._io.formats.arff import read_arff
+from fastml._io.formats.libsvm import looks_like_libsvm, read_libsvm
+from fastml._io.formats.mat import read_mat
+from fastml._io.options import Reading, ReadOptions
+from fastml._io.schema import Schema
+from fastml._io.stack import stack
+from fastml._io.text import Text, decode, plain_lines, unpacked_name
+from fastml._runtime.atomic import PathLike
+from fastml._runtime.memory import require_memory
+
+BENCHMARK_FORMATS = ("arff", "libsvm", "mat")
+_BINARY_FORMATS = {".mat": "mat", ".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet"}
+# None means that the contents decide.
+_TEXT_FORMATS = {
+    ".arff": "arff",
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
+    **dict.fromkeys((".txt", ".dat", ".data", ".train", ".valid", ".test", ".t", ""), None),
+}
+_NO_TEXT = Text("", "utf_8")
+# The characters in which a format is looked for. One row of LIBSVM can be very long.
+_FASTTEXT_HEAD = 10_000
+_LIBSVM_HEAD = 1_000_000
+# Dense labels are quicker to work with, until they take over 128 MB.
+_MOST_DENSE_LABEL_CELLS = 2**25
+# An int32, and the boolean that it is made from.
+_BYTES_PER_DENSE_LABEL = 5
+
+
+def load(
+    path: PathLike | Iterable[PathLike] | Any,
+    *,
+    labels: PathLike | Iterable[str] | int | None = None,
+    feature_names: Sequence[str] | None = None,
+    label_names: Sequence[str] | None = None,
+    id_column: str | bool | None = None,
+    text_columns: Sequence[str] | None = None,
+    tag_separator: str | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    sparse_labels: bool = False,
+    true_labels: Iterable[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    one_tag_per_row: bool = False,
+    date_order: str | None = None,
+    schema: Schema | None = None,
+) -> Dataset:
+    """Read a multi-label data set from a table, or from ARFF, MATLAB or LIBSVM files.
+
+    A table is CSV, TSV, xlsx, Parquet, JSON Lines or fastText. Text may be packed with gzip or
+    bzip2. Whatever is not given is worked out from the file, and where the file is ambiguous the
+    error says which option to give.
+
+    Parameters
+    ----------
+    path : path, list of paths, or DataFrame
+        Several files are stacked, as are the Parquet files of a folder. Of exactly two, the first
+        is the training set and sets `n_train`.
+        A pandas or polars DataFrame is read as a table; an index of its own gives the ids.
+    labels : str, list of str, int or path, optional
+        The label columns of a table or an ARFF file: the name of one column of tags, a prefix
+        such as ``"tag_*"``, a list of names, a count (``n`` for the first n columns, ``-n`` for the
+        last n, 0 for none), or Mulan's XML file. By default a table is unlabelled, and an ARFF
+        file follows the XML file beside it, or else MEKA's ``-C n``.
+    feature_names, label_names : list of str, optional
+        Return exactly these columns in this order, such as those of the training data.
+    id_column : str or False, optional
+        The column of row names, which is no feature. By default one that is called "id", or an
+        unnamed first column without repeats.
+    text_columns : list of str, optional
+        Columns to keep as text even where they look like numbers, such as postcodes. If
+        `feature_names` is given too, all other features must be numbers.
+    tag_separator : str, optional
+        What joins the tags in a cell. By default whichever of ``;``, ``|`` and ``,`` occurs.
+    header : bool, optional
+        Whether a table has a row of names. Without one they are "column_1", "column_2" and so on.
+    delimiter, decimal, encoding, sheet : str, optional
+        What separates cells, the decimal mark, the text encoding, and a workbook's sheet.
+    sparse_labels : bool, default=False
+        Return `Y` and `Y_true` as csr_arrays, without ever holding them densely.
+    true_labels : str or list of str, optional
+        A table's columns of verified labels, named as for `labels`. They become `Y_true`.
+    ignore : list of str, optional
+        Columns to leave out.
+    one_tag_per_row : bool, default=False
+        The table is long: rows with one id are one example, and each gives it one tag.
+    date_order : {"dmy", "mdy"}, optional
+        For dates such as 03/07/2024, where no other date shows it.
+    schema : Schema, optional
+        Another data set's, such as the training data's. Its features are read in the same way.
+
+    Returns
+    -------
+    Dataset
+        Sparse files give a sparse `X`. Label columns keep the file's order, and tags are sorted.
+
+    Raises
+    ------
+    ValueError
+        If a file is broken or ambiguous. The message gives the place, the cause and the cure.
+    OSError
+        If a file cannot be opened.
+    """
+    arguments = {k: v for k, v in locals().items() if k not in ("path", "sparse_labels")}
+    options = ReadOptions(**arguments)
+    if hasattr(path, "columns"):
+        files = [Path("the DataFrame")]
+        readings = [_read(path, options)]
+    else:
+        files = _check_paths(path)
+        readings = []
+        for file in files:
+            with unchanged(file) as digest:
+                reading = _read(file, options)
+            reading.data.source_digest = digest
+            readings.append(reading)
+    features = options.feature_names
+    tags = options.label_names
+    if len(files) > 1:
+        if features is None and all(reading.open_features for reading in readings):
+            features = union([reading.data.feature_names for reading in readings])
+        if tags is None and all(reading.open_labels for reading in readings):
+            tags = union([reading.data.label_names for reading in readings])
+    parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
+    data = stack(parts, [str(file) for file in files])
+    data.schema = replace(data.schema or Schema([]), features=data.feature_names)
+    data.Y = _as_labels(data.Y, sparse_labels, files[0])
+    data.Y_true = _as_labels(data.Y_true, sparse_labels, files[0])
+    return data
+
+
+def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
+    if Y is None:
+        return None
+    if is_sparse:
+        return canonical_csr(sparse.csr_array(Y, dtype=np.int32), "Y")
+    require_memory(
+        _BYTES_PER_DENSE_LABEL * Y.shape[0] * Y.shape[1],
+        f"Reading {Y.shape[1]:,} labels from {path} as a dense matrix",
+        "Check labels= and tag_separator=, or load it with sparse_labels=True.",
+    )
+    return np.ascontiguousarray(to_dense(Y.astype(np.int32)))
+
+
+def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
+    """Labels stay sparse only if they are very many."""
+    data = load(paths, sparse_labels=True, **options)
+    if data.Y is None:
+        problem = "no labels were found. Name their columns with labels=, and fill those in."
+        raise file_error(Path(paths[0]), problem)
+    if data.Y.shape[0] * data.Y.shape[1] <= _MOST_DENSE_LABEL_CELLS:
+        data.Y = _as_labels(data.Y, False, Path(paths[0]))
+        data.Y_true = _as_labels(data.Y_true, False, Path(paths[0]))
+    return data
+
+
+def detect_format(path: Path, options: ReadOptions) -> tuple[str, Text]:
+    """The file's format, and its text, which is empty unless it is a text format."""
+    if path.suffix.lower() in _BINARY_FORMATS:
+        return _BINARY_FORMATS[path.suffix.lower()], _NO_TEXT
+    suffix = unpacked_name(path).suffix.lower()
+    schema = options.schema or Schema([])
+    if suffix not in _TEXT_FORMATS:
+        problem = (
+            "the name must end in .arff, .mat, .csv, .tsv, .xlsx, .parquet, .jsonl, .svm or .txt, "
+            "which tells the format; text may add .gz or .bz2. Convert or rename the file."
+        )
+        raise file_error(path, problem)
+    text = decode(path, options.encoding, schema.encoding)
+    if kind := _TEXT_FORMATS[suffix]:
+        return kind, text
+    if schema.is_fasttext or re.search(r"(?<!\S)__label__\S", text.text[:_FASTTEXT_HEAD]):
+        return "fasttext", text
+    if looks_like_libsvm(plain_lines(text.text[:_LIBSVM_HEAD])):
+        return "libsvm", text
+    return "csv", text
+
+
+def _check_paths(path: PathLike | Iterable[PathLike]) -> list[Path]:
+    paths = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
+    files = [Path(one).expanduser() for one in paths if isinstance(one, str | os.PathLike)]
+    if not files or len(files) < len(paths) or hasattr(path, "read"):
+        raise ValueError(f"path must be a file's path or a list of such paths, not {path!r}.")
+    return [file for one in files for file in parquet_files(one)]
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """A folder's Parquet files, with numbers in order of size; or else the path itself."""
+    names = union([[file.name for file in path.glob("*.parquet")]])
+    return [path / name for name in names] if names else [path]
+
+
+def _read(source: Any, options: ReadOptions) -> Reading:
+    if isinstance(source, Path):
+        kind, text = detect_format(source, options)
+    else:
+        kind = "frame"
+        text = _NO_TEXT
+    if kind == "mat":
+        reading = read_mat(source, options)
+    elif kind == "arff":
+        reading = read_arff(source, plain_lines(text.text), options)
+    elif kind == "libsvm":
+        reading = read_libsvm(source, plain_lines(text.text), options)
+    else:
+        from fastml._io.table.reader import decode_table, read_table  # it imports pandas
+
+        reading = decode_table(read_table(source, kind, text, options), kind, options)
+    if kind in BENCHMARK_FORMATS and options.ignore:
+        reading = reading._replace(data=without_columns(reading.data, options.ignore))
+    schema = reading.data.schema or Schema([])
+    schema.is_fasttext = kind == "fasttext"
+    schema.encoding = None if text.encoding.startswith("utf") else text.encoding
+    reading.data.schema = schema
+    return reading

@@ -1,0 +1,128 @@
+"""What a reader is told, and what it returns."""
+
+import codecs
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastml._io.dataset import Dataset
+from fastml._io.errors import file_error
+from fastml._io.label_columns import LabelChoice, check_label_choice
+from fastml._io.schema import Schema
+
+
+@dataclass
+class ReadOptions:
+    """The keyword arguments of `load`, checked."""
+
+    labels: LabelChoice | None = None
+    feature_names: list[str] | None = None
+    label_names: list[str] | None = None
+    id_column: str | bool | None = None
+    text_columns: list[str] | None = None
+    tag_separator: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    true_labels: LabelChoice | None = None
+    ignore: list[str] | None = None
+    one_tag_per_row: bool = False
+    date_order: str | None = None
+    schema: Schema | None = None
+
+    def __post_init__(self) -> None:
+        self.labels = check_label_choice(self.labels)
+        self.true_labels = check_label_choice(self.true_labels)
+        for name in "feature_names", "label_names", "text_columns", "ignore":
+            setattr(self, name, _check_names(getattr(self, name), name))
+        self.given = [f.name for f in fields(self) if getattr(self, f.name) not in (None, [], 0)]
+        self._check("id_column", _is_name_or_false(self.id_column), "a name or False")
+        self._check("tag_separator", _is_filled_text(self.tag_separator), "a string")
+        self._check("header", isinstance(self.header, bool), "True or False")
+        self._check("delimiter", _is_delimiter(self.delimiter), "one character")
+        self._check("decimal", self.decimal in (".", ","), "'.' or ','")
+        self._check(
+            "encoding", _is_encoding(self.encoding), "the name of a text encoding, such as 'cp1250'"
+        )
+        self._check("date_order", self.date_order in ("dmy", "mdy"), "'dmy' or 'mdy'")
+        self._check("schema", isinstance(self.schema, Schema), "another data set's schema")
+        self._check("sheet", isinstance(self.sheet, str), "a sheet's name")
+        if schema := self.schema:
+            if self.feature_names is None:
+                self.feature_names = schema.features
+            self.text_columns = self.text_columns or schema.text_columns
+            self.tag_separator = self.tag_separator or schema.tag_separator
+            self.one_tag_per_row |= schema.one_tag_per_row
+
+    def _check(self, name: str, is_valid: bool, expected: str) -> None:
+        value = getattr(self, name)
+        if value is not None and not is_valid:
+            raise ValueError(f"{name} must be {expected}, not {value!r}.")
+
+    @property
+    def verbatim_columns(self) -> set[str]:
+        """Those whose cells are names, even if they look like numbers."""
+        schema = self.schema or Schema([])
+        lone = [self.labels, self.true_labels, schema.labels, schema.true_labels]
+        names = [own[0] if isinstance(own, list) and len(own) == 1 else own for own in lone]
+        names += ["id", self.id_column, schema.id_column, *(self.text_columns or ())]
+        return {name for name in names if isinstance(name, str)}
+
+    @cached_property
+    def named_columns(self) -> set[str]:
+        """Those that the caller has named, and so expects to find in a header."""
+        given = [self.labels, self.true_labels, self.id_column, self.feature_names]
+        if self.schema:
+            given += [self.schema.labels, self.schema.id_column]
+        lists = (own if isinstance(own, list) else [own] for own in given)
+        return {name for own in lists for name in own if isinstance(name, str)}
+
+    def allow_only(self, path: Path, *names: str) -> None:
+        """Refuse an option that this format would ignore."""
+        allowed = {"feature_names", "label_names", "ignore", "schema", *names}
+        for name in self.given:
+            if name not in allowed:
+                problem = f"this format has no use for that option. Leave out {name}=."
+                raise file_error(path, problem)
+
+
+class Reading(NamedTuple):
+    """A file's contents. An open file lists only the columns that its own rows happen to use."""
+
+    data: Dataset
+    open_features: bool = False
+    open_labels: bool = False
+    has_names: bool = True
+    has_numbered_labels: bool = False
+
+
+def _check_names(names: Any, what: str) -> list[str] | None:
+    if names is None:
+        return None
+    is_list = hasattr(names, "__len__") and not isinstance(names, str)
+    are_texts = is_list and all(isinstance(name, str) for name in names)
+    if not are_texts or len(set(names)) < len(names):
+        raise ValueError(f"{what} must be a list of distinct names, not {names!r}.")
+    return [str(name) for name in names]
+
+
+def _is_name_or_false(value: Any) -> bool:
+    return value is False or isinstance(value, str)
+
+
+def _is_filled_text(value: Any) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def _is_delimiter(value: Any) -> bool:
+    return isinstance(value, str) and len(value) == 1 and value not in '"\r\n'
+
+
+def _is_encoding(value: Any) -> bool:
+    try:
+        return isinstance("".encode(codecs.lookup(value).name), bytes)
+    except (LookupError, TypeError):
+        return False

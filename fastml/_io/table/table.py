@@ -1,0 +1,97 @@
+"""A table as typed columns, whatever file it came from."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastml._io.errors import file_error, quote
+from fastml._io.options import ReadOptions
+
+# Numbers; or objects, with NaN for an empty cell; or a matrix, if each cell is a vector.
+Column: TypeAlias = NDArray[Any]
+# So many cells show what kind of column it is, even if most are empty, and are quick to look at.
+SAMPLE_ROWS = 1000
+
+
+@dataclass
+class Table:
+    path: Path
+    # The names as the file writes them, which are empty if it has no header.
+    header: list[str]
+    columns: list[Column]
+    # Each row's line in the file. It can be slow, so it is only for errors and corrections.
+    lines: Callable[[], Sequence[int]]
+    # Whether the file tells numbers from text itself.
+    is_typed: bool = False
+    delimiter: str | None = None
+    # The mark with which pandas parsed the numeric columns of a text file.
+    decimal: str | None = None
+    # How many leading columns the file itself calls an index.
+    n_index_columns: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self.columns[0]):
+            raise file_error(self.path, "there are no rows. Check that the file is complete.")
+        self.has_header = any(self.header)
+        pairs = enumerate(zip(self.header, self.columns, strict=True))
+        # Each column's place in the file, where those with no name and no values also count.
+        self.places = [j for j, (name, cells) in pairs if name or (cells == cells).any()]
+        self.header = [self.header[j] for j in self.places]
+        self.columns = [self.columns[j] for j in self.places]
+        self.names = [name or f"column_{j}" for j, name in enumerate(self.header, start=1)]
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            problem = f"two columns are named {quote(repeated[0])}. Rename one of them."
+            raise file_error(self.path, problem)
+
+    def respell(self, options: ReadOptions) -> None:
+        """Spell a column as the caller does, where only the case differs and no other matches."""
+        wanted = {name.casefold(): name for name in options.named_columns - set(self.names)}
+        counts = Counter(name.casefold() for name in self.names)
+        for j, name in enumerate(self.names):
+            if counts[name.casefold()] == 1:
+                self.names[j] = wanted.get(name.casefold(), name)
+
+    def error(self, row: int, column: int, problem: str) -> ValueError:
+        return file_error(self.path, problem, line=self.lines()[row], column=self.names[column])
+
+
+def objects(cells: Any) -> Column:
+    return np.fromiter(cells, object)
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, list):
+        return json.dumps([as_text(item) for item in cell if item is not None], ensure_ascii=False)
+    if cell is None or cell != cell:
+        return ""
+    if type(cell) is float:
+        return str(cell).removesuffix(".0")
+    return str(cell)
+
+
+def as_texts(column: Column) -> list[str]:
+    is_simple = pd.api.types.infer_dtype(column, skipna=False) in ("string", "integer")
+    return list(map(str if is_simple else as_text, column.tolist()))
+
+
+def first_row(codes: NDArray[np.intp], code: int) -> int:
+    """Where one of the `distinct` cells first occurs."""
+    return int((codes == code).argmax())
+
+
+def distinct(column: Column) -> tuple[list[Any], NDArray[np.intp]]:
+    """The distinct cells in order of appearance, and each row's number among them."""
+    try:
+        codes, _ = pd.factorize(column, use_na_sentinel=False)
+    except (TypeError, ValueError):  # lists, objects and vectors
+        codes, _ = pd.factorize(objects(map(repr, column.tolist())))
+    # A cell appears for the first time where the highest code so far rises.
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return column[firsts].tolist(), codes

@@ -1,0 +1,237 @@
+"""Applies verdicts to a table: finds their rows and labels, and the rows that they speak for."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fastml._core.arrays import Bools, Indices
+from fastml._io.errors import quote_some
+from fastml.auditing._identity import Identities
+from fastml.auditing._sampling import (
+    Censuses,
+    Fate,
+    fate_of_sample,
+    guess_members,
+    number_populations,
+)
+from fastml.auditing._verdict_file import Census, Verdict, fullest_censuses, read_verdicts
+from fastml.auditing.rows import Rows, tag_key
+from fastml.tags import Annotations, LabelSpace
+from fastml.tags.annotations import REVIEWER
+from fastml.tags.label_space import folded
+from fastml.tags.verified import add_verified
+
+
+@dataclass
+class Matched:
+    """What a list of verdicts says of a table."""
+
+    given: Sequence[Verdict]
+    # As `NoiseAwareClassifier.fit` takes them.
+    annotations: Annotations
+    # Why any of them could not be applied.
+    problems: list[str]
+    # True tags that were left out, because the table has no such label.
+    skipped_tags: list[str]
+    # The rows that samples still speak for, and those whose sample is spent.
+    censuses: list[tuple[Census, Bools]] = field(default_factory=list)
+    spent: list[Bools] = field(default_factory=list)
+    # The tags that checked rows had then, if they have others now.
+    earlier_tags: dict[int, list[str]] = field(default_factory=dict)
+    has_stray_sample: bool = False
+
+    @property
+    def checked(self) -> dict[int, bool]:
+        """The rows that are checked whole, and whether each counts in a random sample."""
+        verdicts = self.annotations.verdicts
+        is_random = np.isin(verdicts.whole_rows, np.asarray(verdicts.random_rows))
+        return dict(zip(verdicts.whole_rows.tolist(), is_random.tolist(), strict=True))
+
+    def require_applied(self) -> None:
+        if self.problems and not len(self.annotations.of(REVIEWER)):
+            raise ValueError(
+                f"None of the {len(self.problems):,} verdicts applies to this table, so nothing "
+                f"is written. {self.problems[0]} Give the table and the --ignore that they were "
+                "made with, or leave the verdicts out."
+            )
+
+
+class Matcher:
+    """Of two verdicts on one row, the later counts."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.identities = Identities(rows)
+        self.censuses = Censuses(self.identities)
+        self._labels = LabelSpace(len(rows.data.label_names), rows.data.label_names)
+
+    def read(
+        self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
+    ) -> Matched:
+        """Match a file, or a list of files or of verdicts, and warn of what is not used."""
+        sources = [sources] if isinstance(sources, str | os.PathLike) else sources or []
+        verdicts = []
+        for source in sources:
+            verdicts += [source] if isinstance(source, Verdict) else read_verdicts(source)
+        matched = self.match(verdicts, skips_unknown_labels)
+        if problems := matched.problems:
+            first = " ".join(problems[:3])
+            warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
+        if skipped := matched.skipped_tags:
+            names = quote_some(sorted(set(skipped)))
+            message = (
+                f"{len(skipped):,} true tags of the verdicts are left out, as unknown: {names}."
+            )
+            warnings.warn(message, stacklevel=3)
+        if matched.spent:
+            log(
+                "The table was corrected or changed after a random sample was drawn, so that "
+                "sample no longer speaks for the rows that are left."
+            )
+        if verdicts and not any(verdict.checked for verdict in verdicts):
+            log("No line of the verdicts is checked. Put x under checked where a row is done.")
+        if matched.has_stray_sample:
+            warnings.warn(
+                "Some random verdicts do not record the rows that they were drawn from, and the "
+                "table may have been corrected or extended since. They settle their own rows, but "
+                "count as no sample. Check a new one.",
+                stacklevel=3,
+            )
+        return matched
+
+    def match(self, verdicts: Sequence[Verdict], skips_unknown_labels: bool = False) -> Matched:
+        wholes: dict[int, list[int]] = {}
+        cells: dict[int, dict[int, bool]] = defaultdict(dict)
+        # For a row that was checked whole: the verdict with which it was drawn.
+        drawn: dict[int, Verdict] = {}
+        handed_out = set()
+        problems = []
+        skipped_tags = []
+        seen = {
+            folded(tag) for one in verdicts for tag in [*one.true_tags, *(one.was_tagged or ())]
+        }
+        for verdict in verdicts:
+            row = self.identities.find(verdict)
+            if row is not None:
+                handed_out.add(row)
+            if not verdict.checked:
+                continue
+            if row is None:
+                problems.append(f"Row {verdict.id}: {self.identities.why_lost(verdict)}")
+                continue
+            true_tags = self._split_joined(verdict.true_tags)
+            false_tags = self._split_joined(verdict.false_tags)
+            # A label is gone once cleaning has removed the last of its tags.
+            expected = true_tags + [
+                tag for tag in false_tags if tag not in (verdict.was_tagged or ())
+            ]
+            unknown = [name for name in expected if not self._labels.spellings(name)]
+            if unknown and not skips_unknown_labels:
+                problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
+                continue
+            skipped_tags += [name for name in unknown if name in true_tags]
+            if verdict.checked == "all" and self._has_new_label(row, verdict, seen):
+                cells[row] |= dict.fromkeys(self._find_labels(row, verdict.was_tagged or []), False)
+                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
+            elif verdict.checked == "all":
+                wholes[row] = self._find_labels(row, true_tags)
+                cells[row] = {}
+                if row not in drawn or not drawn[row].is_random:
+                    drawn[row] = verdict
+            else:
+                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
+                cells[row] |= dict.fromkeys(self._find_labels(row, false_tags), False)
+        singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
+        matched = Matched(
+            verdicts, Annotations(self._labels, self.rows.tags), problems, skipped_tags
+        )
+        for row, verdict in drawn.items():
+            then = verdict.was_tagged
+            if then is not None and tag_key(then) != self.identities.tag_keys[row]:
+                matched.earlier_tags[row] = then
+        random_rows, populations, retagged = self._find_samples(matched, drawn, handed_out)
+        annotations = add_verified(matched.annotations, {**wholes, **singles}, random_rows)
+        matched.annotations = replace(
+            annotations.with_earlier_tags(retagged), populations=populations
+        )
+        return matched
+
+    def _has_new_label(self, row: int, verdict: Verdict, seen: set[str]) -> bool:
+        """Whether it was given a label since that no reviewer has seen, and so none can refute."""
+        if verdict.was_tagged is None:
+            return False
+        return any(folded(tag) not in seen for tag in self.rows.tag_names(row))
+
+    def _find_samples(
+        self, matched: Matched, drawn: dict[int, Verdict], handed_out: set[int]
+    ) -> tuple[list[int], Indices, dict[int, list[int]]]:
+        """The random rows, each row's population, and the earlier tags to learn from.
+
+        It notes the censuses in `matched`.
+        """
+        # Two files may list more or fewer of one census's members.
+        fullest = fullest_censuses(matched.given)
+        samples: dict[Census | None, dict[int, Verdict]] = defaultdict(dict)
+        for row, verdict in drawn.items():
+            if verdict.is_random:
+                samples[verdict.population and fullest[verdict.population.name]][row] = verdict
+        random_rows: list[int] = []
+        # Where other rows were retagged too, earlier tags would teach a noise that is gone.
+        is_as_drawn = np.zeros(len(self.rows), bool)
+        is_changed = np.zeros(len(self.rows), bool)
+        for census, sample in samples.items():
+            if census is not None:
+                census, is_member, gone_share = self.censuses.find(census, matched.earlier_tags)
+                fate = self._fate(matched, census, sample, gone_share)
+            elif (guess := guess_members(self.identities, sample, handed_out)) is not None:
+                is_member = guess
+                census = self.censuses.take(is_member, matched.earlier_tags)
+                fate = Fate.WHOLE
+            else:
+                matched.has_stray_sample = True
+                continue
+            if fate is Fate.SPENT:
+                matched.spent.append(is_member)
+                is_changed |= is_member
+                continue
+            is_member[list(sample)] = True
+            matched.censuses.append((census, is_member))
+            if fate is Fate.WHOLE:
+                random_rows += sample
+                is_as_drawn |= is_member
+            else:
+                random_rows += [row for row in sample if row not in matched.earlier_tags]
+                is_changed |= is_member
+        is_as_drawn &= ~is_changed
+        retagged = {row: tags for row, tags in matched.earlier_tags.items() if is_as_drawn[row]}
+        memberships = [*(is_member for _, is_member in matched.censuses), *matched.spent]
+        earlier = {row: self._find_labels(row, tags) for row, tags in retagged.items()}
+        return random_rows, number_populations(memberships, len(self.rows)), earlier
+
+    def _fate(
+        self, matched: Matched, census: Census, sample: dict[int, Verdict], gone_share: float
+    ) -> Fate:
+        lines = (one for one in matched.given if one.is_random and one.checked == "all")
+        own = [one for one in lines if one.population and one.population.name == census.name]
+        n_drawn = len({(one.id, one.fingerprint) for one in own})
+        n_retagged = sum(row in matched.earlier_tags for row in sample)
+        now = self.identities.tag_keys
+        is_corrected = all(tag_key(one.true_tags) == now[row] for row, one in sample.items())
+        return fate_of_sample(gone_share, n_drawn, n_drawn - len(sample), n_retagged, is_corrected)
+
+    def _split_joined(self, names: list[str]) -> list[str]:
+        return [part for name in names for part in self._labels.split_joined(name)]
+
+    def _find_labels(self, row: int, names: list[str]) -> list[int]:
+        """Of labels that differ only in case: those that the row has, or else the one named."""
+        found = set()
+        for name in names:
+            spellings = self._labels.spellings(name)
+            own = [j for j in spellings if j in self.rows.tags_of(row)]
+            found.update(own or spellings[:1])
+        return sorted(found)

@@ -1,0 +1,78 @@
+"""A table's rows as a person sees them."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import to_dense
+from fastml.datasets import Dataset
+from fastml.preprocessing.columns import as_text
+from fastml.tags.label_space import folded
+from fastml.tags.matrices import check_label_matrix, sparse_labels
+
+MAX_COLUMNS_SHOWN = 12
+
+
+class Rows:
+    """The ids, the content and the tags of each row."""
+
+    def __init__(self, data: Dataset, hidden: Sequence[str] = ()) -> None:
+        if data.Y is None:
+            raise ValueError("The data set has no labels to audit. Load it with labels=.")
+        self.data = data
+        self.tags = sparse_labels(check_label_matrix(data.Y))
+        self.has_ids = data.ids is not None and len(set(data.ids) - {""}) == len(self)
+        self.ids = data.ids or [str(row) for row in range(1, len(self) + 1)]
+        self.contents = self._hash_features()
+        names = data.feature_names
+        texts = set(data.text_columns)
+        self.text_first = sorted(range(len(names)), key=lambda j: names[j] not in texts)
+        self._shown = [j for j in self.text_first if names[j] not in hidden][:MAX_COLUMNS_SHOWN]
+
+    def __len__(self) -> int:
+        return self.tags.shape[0]
+
+    def content(self, row: int) -> dict[str, str]:
+        """Its first columns, text before numbers; or the largest features of a sparse row."""
+        values = to_dense(self.data.X[row : row + 1])[0]
+        columns = self._shown
+        if sparse.issparse(self.data.X):
+            columns = [j for j in np.argsort(-np.abs(values))[:MAX_COLUMNS_SHOWN] if values[j]]
+        cells = ((self.data.feature_names[j], values[j]) for j in columns)
+        return {
+            name: f"{v:.10g}" if isinstance(v, float) and v == v else as_text(v)
+            for name, v in cells
+        }
+
+    def tags_of(self, row: int) -> list[int]:
+        return self.tags.indices[self.tags.indptr[row] : self.tags.indptr[row + 1]].tolist()
+
+    def tag_names(self, row: int) -> list[str]:
+        return [self.data.label_names[j] for j in self.tags_of(row)]
+
+    def _hash_features(self) -> list[bytes]:
+        """The same in any order of the columns."""
+        X = self.data.X
+        names = np.array(self.data.feature_names, object)
+        hashes = []
+        X = sparse.csr_array(X) if sparse.issparse(X) else X
+        order = np.argsort(names)
+        for row in range(len(self)):
+            if sparse.issparse(X):
+                own = slice(*X.indptr[row : row + 2])
+                content = repr(
+                    sorted(zip(names[X.indices[own]], X.data[own].tolist(), strict=True))
+                ).encode()
+            elif X.dtype == object:
+                content = repr([as_text(cell) for cell in X[row, order]]).encode()
+            else:
+                content = np.nan_to_num(X[row, order] + 0.0).astype("<f8").tobytes()
+            hashes.append(blake2b(content, digest_size=8).digest())
+        return hashes
+
+
+def tag_key(names: Iterable[str]) -> str:
+    """The same for the same tags, in any order or case."""
+    return repr(sorted(set(map(folded, names))))

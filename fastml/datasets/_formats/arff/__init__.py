@@ -1,5 +1,0 @@
-"""ARFF files, dense and sparse, with labels marked as Mulan or MEKA marks them."""
-
-from fastml.datasets._formats.arff.reader import read_arff
-
-__all__ = ["read_arff"]

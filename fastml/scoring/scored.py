@@ -1,0 +1,58 @@
+"""What a scorer hands to a noise model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from fastml._core.arrays import Bools, Floats
+from fastml._runtime.memory import row_blocks
+from fastml._solvers.layout import Grid, Layout, Shortlist
+from fastml._solvers.sampling import sample_index
+
+# However firmly the features rule a label out, it is true at this fraction of its frequency. Such
+# exceptions look like light noise, so the allowance fades where the noise is far heavier.
+_EXCEPTIONS = 0.05
+# The allowance is halved where the rate of noise is this many times as large.
+_FADING_RATIO = 4
+
+
+@dataclass
+class ScoredTags:
+    """The tags, and what a scorer makes of each row when it is held out."""
+
+    tags: Bools
+    logits: Floats
+    weights: Floats
+    rates: Floats
+    # A few coordinates for each row, which are near for rows with similar features.
+    embedding: Floats
+    # If there is one, it has every tag, and `tags` and `logits` are its values.
+    shortlist: Shortlist | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return self.shortlist or Grid((len(self.weights), len(self.rates)))
+
+    def uniform_odds(self, layout: Layout, index: Any, frequencies: Floats) -> Floats:
+        """The odds that a tag is false, if uniform noise is the only kind."""
+        p = expit(self.logits[index])
+        exceptions = _EXCEPTIONS * frequencies
+        exceptions /= 1 + (self.rates / (_FADING_RATIO * exceptions)) ** 2
+        return layout.of_labels(self.rates) * (1 - p) / (p + layout.of_labels(exceptions))
+
+    def frequencies(self) -> Floats:
+        rows = np.s_[:] if self.shortlist else sample_index(len(self.weights))
+        return self.layout.frequencies(expit(self.logits[rows]), self.weights[rows])
+
+    def uniform_posterior(self, frequencies: Floats | None = None) -> Floats:
+        """The labels' `frequencies` are needed if this is only a part of the rows."""
+        if not self.rates.any():
+            return self.tags.astype(float)
+        proba = np.empty(self.tags.shape)
+        frequencies = self.frequencies() if frequencies is None else frequencies
+        for rows in row_blocks(len(self.weights), 32 * self.layout.width):
+            layout, index = self.layout.take(rows)
+            proba[index] = self.tags[index] / (1 + self.uniform_odds(layout, index, frequencies))
+        return proba
