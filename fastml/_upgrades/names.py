@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-RENAMED_CLASSES = {"Scorer": "MetricScorer", "Table": "ScoredTags"}
+RENAMED_CLASSES = {"Table": "ScoredTags"}
 _MOVED_MODULES = {
     "fastml._solvers.noise.posterior": "fastml.noise.posterior",
     "fastml.datasets._dataset": "fastml._io.dataset",

@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core.arrays import Bools, Floats, column_means
 from fastml.audit.results import Results, results_for
 from fastml.noise import NoiseModel
-from fastml.scoring import Predictor, ScoredTags, Scorer
+from fastml.scoring import HeldOutScorer, Predictor, ScoredTags
 
 # Uniform noise that explains less of the tags than this does not repay a second fit.
 _MIN_REFITTED_SHARE = 0.05
@@ -26,7 +26,7 @@ class Corrected(NamedTuple):
 
 
 def correct(
-    scorer: Scorer,
+    scorer: HeldOutScorer,
     noise_class: type[NoiseModel],
     rates: Floats,
     trusted: Bools,

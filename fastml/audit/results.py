@@ -27,7 +27,7 @@ from fastml._solvers.kernel_ridge.fold_sums import Features, Sums, score_by_fold
 from fastml.noise import NoiseModel
 from fastml.noise.posterior import Posterior
 from fastml.noise.shares import share
-from fastml.scoring import ScoredTags, Scorer
+from fastml.scoring import HeldOutScorer, ScoredTags
 from fastml.scoring.cluster import ClusterScorer, Folds
 
 # The audit of sparse labels is given as dense matrices up to this many cells.
@@ -117,7 +117,7 @@ class _ClusterResults(Results):
         )
 
 
-def results_for(scorer: Scorer, noise: NoiseModel) -> Results:
+def results_for(scorer: HeldOutScorer, noise: NoiseModel) -> Results:
     if isinstance(scorer, ClusterScorer):
         return _ClusterResults(noise, scorer)
     return Results(noise, scorer.everyone)

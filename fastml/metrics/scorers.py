@@ -43,7 +43,7 @@ METRIC_SIGNS = {
 
 
 @dataclass
-class MetricScorer:
+class Scorer:
     """A metric as scikit-learn's `scoring`. Saved searches name this class and this module."""
 
     name: str
@@ -121,7 +121,7 @@ def get_scorer(name: str, **options: Any) -> Callable[..., float]:
         raise ValueError(f"There is no scorer {name!r}. Choose from {', '.join(_SCORERS)}.")
     # A search would turn this TypeError into scores of NaN.
     signature(_SCORERS[name].function).bind(None, None, **options)
-    return MetricScorer(name, options)
+    return Scorer(name, options)
 
 
 def get_scorer_names() -> list[str]:

@@ -12,7 +12,7 @@ from fastml._solvers.many_labels.label_tree import Forest, Tree
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, UnitRows
 from fastml._solvers.noise import Link
 from fastml._solvers.scaling import Scaler
-from fastml.metrics.scorers import MetricScorer
+from fastml.metrics.scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold
 from fastml.noise.cuts import Cut
 from fastml.preprocessing.columns import TermEncoder
@@ -59,7 +59,7 @@ def own_types() -> dict[str, Any]:
         *estimators().values(),
         *RECORDS.values(),
         *functions,
-        MetricScorer,
+        Scorer,
         MultilabelStratifiedKFold,
     )
     return {part.__name__: part for part in parts}

@@ -3,8 +3,8 @@
 To add one, subclass `FoldScorer` and `ScoreModel`, and give the class to `NoiseAwareClassifier`.
 """
 
-from fastml.scoring.base import FoldScorer, Scorer
+from fastml.scoring.base import FoldScorer, HeldOutScorer
 from fastml.scoring.predictor import Predictor, ScoreModel
 from fastml.scoring.scored import ScoredTags
 
-__all__ = ["FoldScorer", "Predictor", "ScoreModel", "ScoredTags", "Scorer"]
+__all__ = ["FoldScorer", "HeldOutScorer", "Predictor", "ScoreModel", "ScoredTags"]

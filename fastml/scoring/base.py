@@ -20,7 +20,7 @@ from fastml.scoring.scored import ScoredTags
 from fastml.tags.annotations import REVIEWER
 
 
-class Scorer(ABC):
+class HeldOutScorer(ABC):
     """Learns from the rows that have weight, which `holdout` groups, and scores all rows."""
 
     name: str
@@ -75,14 +75,16 @@ class Scorer(ABC):
         """Once after the first fit: the tags and their held-out log odds, for a noise model."""
         data = self.everyone
         # Only verdicts are weighed by it.
-        embedding = self.embed() if REVIEWER in data.annotations.sources else Scorer.embed(self)
+        embedding = (
+            self.embed() if REVIEWER in data.annotations.sources else HeldOutScorer.embed(self)
+        )
         tags = self.shortlist.values(data.labels) if self.shortlist else data.Y.copy()
         return ScoredTags(
             tags, self.calibrate(rates), data.weights, rates, embedding, self.shortlist
         )
 
 
-class DenseScorer(Scorer):
+class DenseScorer(HeldOutScorer):
     """Each fit leaves `signals` for every label of the rows that count."""
 
     signals: Signals

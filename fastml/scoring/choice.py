@@ -20,7 +20,7 @@ from fastml._solvers.many_labels.search import (
     search_labels,
     split_sample,
 )
-from fastml.scoring.base import FoldScorer, Scorer
+from fastml.scoring.base import FoldScorer, HeldOutScorer
 from fastml.scoring.cluster import ClusterScorer
 from fastml.scoring.estimator import EstimatorScorer
 from fastml.scoring.kernel import KernelScorer
@@ -48,7 +48,7 @@ def make_scorer(
     rank: str | int,
     cv: Any,
     true_labels_per_row: float | None,
-) -> Scorer:
+) -> HeldOutScorer:
     """The scorer that the classifier's parameters ask for. `train` is the rows that have weight."""
     if isinstance(data.X, SampledRows):
         return ClusterScorer(data, rank, random)

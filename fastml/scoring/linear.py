@@ -32,7 +32,7 @@ from fastml._solvers.many_labels.margin_link import Histogram
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest
 from fastml._solvers.many_labels.search import choose_linear, hinge_settings
 from fastml._solvers.noise.rate import RateEstimate
-from fastml.scoring.base import Scorer
+from fastml.scoring.base import HeldOutScorer
 from fastml.scoring.predictor import BEAM_WIDTH, LinearModel, ScoreModel, TreeModel
 from fastml.tags.matrices import sparse_labels
 
@@ -48,7 +48,7 @@ _BYTES_PER_CELL = 64
 _BYTES_PER_LABEL = 2000
 
 
-class _MarginScorer(Scorer):
+class _MarginScorer(HeldOutScorer):
     """Fits once for each fold and once to all rows, with a squared hinge loss."""
 
     def __init__(

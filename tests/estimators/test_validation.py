@@ -17,8 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastml
-from fastml import SWIM, BinaryRelevance, InductiveSWIM, _core
-from fastml._runtime import memory, metrics
+from fastml import SWIM, BinaryRelevance, InductiveSWIM, _core, metrics
+from fastml._runtime import memory
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::fastml.UncertainRateWarning"

@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 
 from fastml import NoiseModel
 from fastml._solvers.label_sets import best_cut
-from fastml._solvers.noise import hierarchical
 from fastml._solvers.noise.link import BinnedSignals, fit_link
 from fastml._solvers.noise.rate import estimate_rate
+from fastml.noise import hierarchical
 from fastml.noise.hierarchical import Examples, Prior, fit_hierarchical
 from fastml.noise.posterior import posterior
 from fastml.scoring import ScoredTags
