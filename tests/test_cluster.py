@@ -102,6 +102,7 @@ def test_linear_models_share_their_labels_out(client):
     assert_array_equal(found.predict(lazy(X), top_k=2), found.predict(X, top_k=2))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
     def read(block, block_id=None):
         if block_id == (1, 0):
@@ -134,6 +135,7 @@ def test_bad_partitions_are_refused(client):
 
 
 @pytest.mark.filterwarnings("ignore::fastml.TrainingRowsWarning")
+@pytest.mark.slow
 def test_the_command_line_works_through_a_folder(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("rows").mkdir()

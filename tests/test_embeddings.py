@@ -46,6 +46,7 @@ def test_mistakes_are_named(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_pretrained_model_tags_words_that_it_never_saw(tmp_path, monkeypatch, capsys):
     if not os.environ.get("CI"):
         pytest.importorskip("sentence_transformers")

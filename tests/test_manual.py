@@ -108,6 +108,7 @@ def test_code_blocks_run(page, scheduler):
 @pytest.mark.filterwarnings("default:test.csv. unknown labels")  # as the text tagger's page says
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_tutorials_print_what_they_show(page, data_dir, monkeypatch):
     def fetch(name):
         return datasets.load(sorted(data_dir.glob(f"mulan/{name}*.arff"), reverse=True))

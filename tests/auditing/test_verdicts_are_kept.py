@@ -105,6 +105,7 @@ def test_a_workbook_that_cannot_be_written_gives_one_line(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_signal_in_the_middle_of_a_write_loses_nothing_and_leaves_nothing(tmp_path, number):
     woods(100).drop(columns="truth").to_csv(tmp_path / "woods.csv", index=False)
     program = (

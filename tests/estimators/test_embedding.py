@@ -58,10 +58,12 @@ def test_threads_may_share_a_model(classifier):
     assert threadpool_info()[: len(pools)] == pools
 
 
+@pytest.mark.slow
 def test_workers_forked_or_spawned_after_a_fit_give_the_same_results():
     run_program("workers")
 
 
+@pytest.mark.slow
 def test_neither_import_nor_fit_changes_global_state():
     run_program("global_state")
 
@@ -123,6 +125,7 @@ def test_in_single_precision_threads_change_only_the_last_digits():
     assert_allclose(*(output(model, data.X, data.Y, data.X) for model in models), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_joblibs_multiprocessing_backend_works():
     run_program("multiprocessing_backend")
 

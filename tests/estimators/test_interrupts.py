@@ -48,6 +48,7 @@ def assert_is_interrupted(work):
         signal.signal(signal.SIGINT, previous)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_an_estimator_and_leaves_it_usable(estimator, large):
     expected = output(estimator)
     settings = estimator.get_params()

@@ -224,4 +224,4 @@ def test_raw_text_goes_to_the_inner_model_as_it_is(name):
 def test_one_module_imports_what_scikit_learn_keeps_private():
     private = re.compile(r"^\s*(from|import) sklearn[\w.]*(\._| import .*\b_)", re.MULTILINE)
     files = Path(fastml.__file__).parent.rglob("*.py")
-    assert [f.name for f in files if private.search(f.read_text("utf-8"))] == ["_parameters.py"]
+    assert [f.name for f in files if private.search(f.read_text("utf-8"))] == ["parameters.py"]

@@ -134,6 +134,7 @@ def test_groups_stay_in_one_fold():
     assert sorted(record["n_test"] for record in records) == [20, 100]
 
 
+@pytest.mark.slow
 def test_a_method_that_kills_its_worker_fails_alone(expected):
     with pytest.warns(UserWarning, match="3 of 6 cells failed"):
         comparison = compare([Fatal(), PLS(n_components=3)], DATA, cv=3, n_jobs=2)
@@ -251,6 +252,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_though_a_worker_is_killed(client, expected, log):
     with config_context(backend="reference"):
         assert results(compare([Probe(folder=log, fatal=2)], **STUDY, client=client)) == expected

@@ -81,6 +81,7 @@ def test_structured_noise_ignores_the_test_rows_labels(follows):
     assert seen[0].sum() == 800
 
 
+@pytest.mark.slow
 def test_a_cell_beside_one_that_kills_its_worker_is_not_blamed():
     with (
         local_cluster(1, threads_per_worker=2, scheduler_kwargs={"allowed_failures": 0}) as cluster,
