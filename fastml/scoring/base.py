@@ -74,10 +74,10 @@ class HeldOutScorer(ABC):
     def table(self, rates: Floats) -> ScoredTags:
         """Once after the first fit: the tags and their held-out log odds, for a noise model."""
         data = self.everyone
-        # Only verdicts are weighed by it.
-        embedding = (
-            self.embed() if REVIEWER in data.annotations.sources else HeldOutScorer.embed(self)
-        )
+        if REVIEWER in data.annotations.sources:
+            embedding = self.embed()
+        else:  # only verdicts are weighed by it
+            embedding = np.empty((len(self.counted), 0))
         tags = self.shortlist.values(data.labels) if self.shortlist else data.Y.copy()
         return ScoredTags(
             tags, self.calibrate(rates), data.weights, rates, embedding, self.shortlist
@@ -93,7 +93,8 @@ class DenseScorer(HeldOutScorer):
         return self.signals.estimate_rates(judged)
 
     def calibrate(self, rates: Floats | None = None) -> Floats:
-        self.calibration, held_out = vars(self).pop("signals").calibrate(rates)
+        self.calibration, held_out = self.signals.calibrate(rates)
+        del self.signals
         logits = self.data.restore(held_out)
         if not self.counted.all():
             others = take_rows(self.everyone.X, np.flatnonzero(~self.counted))

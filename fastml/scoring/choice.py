@@ -64,9 +64,9 @@ def make_scorer(
     if name == "linear":
         return LinearScorer(data, holdout, cv, random, needs_shortlist(*data.labels.shape))
     if name == "tree":
-        return TreeScorer(data, holdout, cv, random, True)
+        return TreeScorer(data, holdout, cv, random, lists=True)
     # Where most candidates are false, the kernel that best predicts them memorises them.
-    return KernelScorer(data, holdout, rank, random, true_labels_per_row != 1)
+    return KernelScorer(data, holdout, rank, random, searches=true_labels_per_row != 1)
 
 
 def needs_shortlist(n_rows: int, n_labels: int) -> bool:

@@ -60,11 +60,13 @@ class ClusterScorer(KernelScorer):
     def __init__(self, data: TrainingData, rank: str | int, random: np.random.RandomState) -> None:
         self.parts = data.X.parts
         rank = DEFAULT_RANK if rank == "auto" else rank
-        super().__init__(data, self.parts.holdout.take(data.X.rows), rank, random, True)
+        holdout = self.parts.holdout.take(data.X.rows)
+        super().__init__(data, holdout, rank, random, searches=True)
 
     def find_giveaways(self, judged: Bools) -> dict[int, int | None]:
         """In the first partition."""
-        return compute(self.parts.map(partial(find_giveaways, judged=judged))[:1])[0]
+        tasks = self.parts.map(partial(find_giveaways, judged=judged))
+        return compute(tasks[:1])[0]
 
     def _callers_rows(self) -> Indices:
         return self.data.X.rows

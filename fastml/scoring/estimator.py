@@ -38,7 +38,8 @@ class EstimatorScorer(FoldScorer):
         weights = self.data.weights[order]
         labels = np.empty(proba.shape, bool)
         expected = np.einsum("i,ij->j", self.data.weights, proba)
-        np.put_along_axis(labels, order, np.cumsum(weights, 0) - weights / 2 < expected, axis=0)
+        is_among_likeliest = np.cumsum(weights, 0) - weights / 2 < expected
+        np.put_along_axis(labels, order, is_among_likeliest, axis=0)
         self._fit_to(labels, proba)
 
     def attributes(self) -> dict[str, Any]:

@@ -83,10 +83,8 @@ class LinearExplainer:
     def similarities(self, X: Matrix, known: Matrix | None) -> tuple[Indices, Floats]:
         if known is None:
             return np.arange(0), np.empty((X.shape[0], 0))
-        rows, others = (
-            scale_rows(part, 1 / np.sqrt(squared_row_norms(part) + 1e-30))
-            for part in map(self.scaling, (X, known))
-        )
+        rows = self._unit_rows(X)
+        others = self._unit_rows(known)
         return np.arange(known.shape[0]), np.clip((others @ rows.T).T.toarray(), 0, 1)
 
     def effects(self, row: Matrix, label: int) -> tuple[Indices, Floats]:
@@ -102,6 +100,10 @@ class LinearExplainer:
             scores = self.model(self.scaling(copies))[:, label]
         logits = replace(self.calibration, competition=0.0)(scores, cells)
         return columns, logits[0] - logits[1:]
+
+    def _unit_rows(self, X: Matrix) -> Matrix:
+        scaled = self.scaling(X)
+        return scale_rows(scaled, 1 / np.sqrt(squared_row_norms(scaled) + 1e-30))
 
 
 def explainer_for(predictor: Predictor, point_rows: Any) -> KernelExplainer | LinearExplainer:
@@ -128,10 +130,10 @@ def explain_rows(
     for i, j in enumerate(labels):
         has_tag = pick(tags, rows, np.full(len(rows), j))
         columns, effects = explainer.effects(X[i : i + 1], j)
-        with_tag, without = (strongest(rows, near[i], side, n) for side in (has_tag, ~has_tag))
-        explanations.append(
-            Explanation(with_tag, without, strongest(columns, effects, effects != 0, n))
-        )
+        with_tag = strongest(rows, near[i], has_tag, n)
+        without = strongest(rows, near[i], ~has_tag, n)
+        features = strongest(columns, effects, effects != 0, n)
+        explanations.append(Explanation(with_tag, without, features))
     return explanations
 
 
@@ -140,10 +142,11 @@ def _blanked(row: Matrix, scaler: Scaler) -> tuple[Indices, Matrix]:
     values = to_dense(row)[0].astype(float)
     sizes = np.abs(to_dense(scaler(row))[0])
     columns = np.argsort(-sizes)[: min(_MAX_FEATURES, np.count_nonzero(sizes))]
-    changes = (scaler.centre - values)[columns], (np.arange(1, len(columns) + 1), columns)
     shape = len(columns) + 1, len(values)
+    cells = np.arange(1, len(columns) + 1), columns
+    changes = sparse.csr_array(((scaler.centre - values)[columns], cells), shape)
     copies = sparse.csr_array(np.ones((shape[0], 1))) @ sparse.csr_array(values[None])
-    return columns, sparse.csr_array(copies + sparse.csr_array(changes, shape)).sorted_indices()
+    return columns, sparse.csr_array(copies + changes).sorted_indices()
 
 
 def strongest(positions: Indices, values: Floats, wanted: Bools, n: int) -> list[tuple[int, float]]:

@@ -12,6 +12,7 @@ from fastml._solvers.groups import is_categorical
 
 # With fewer rows, a column can be in order by chance.
 _MIN_ROWS = 30
+_CAUSES_SHOWN = 5
 
 
 class GiveawayWarning(UserWarning):
@@ -24,14 +25,17 @@ class GiveawayWarning(UserWarning):
 
 
 def find_giveaways(X: Matrix, tags: Matrix, judged: Bools) -> dict[int, int | None]:
-    if (n_rows := tags.shape[0]) < _MIN_ROWS:
+    n_rows = tags.shape[0]
+    if n_rows < _MIN_ROWS:
         return {}
     found: dict[int, int | None] = dict.fromkeys(_row_numbers(X))
     keys = np.random.default_rng(0).integers(2**52 // n_rows, size=n_rows).astype(float)
     labels = {key: j for j, key in enumerate(_patterns(tags, keys)) if key and judged[j]}
     copies = {i: labels[key] for i, key in enumerate(_patterns(X, keys)) if key in labels}
     # Among a few categories, one may well decide a label.
-    return found | copies if copies and not is_categorical(X) else found
+    if not copies or is_categorical(X):
+        return found
+    return found | copies
 
 
 def describe_giveaways(
@@ -40,12 +44,16 @@ def describe_giveaways(
     def name(names: Sequence[Any] | None, position: int) -> str:
         return str(position) if names is None else repr(str(names[position]))
 
-    causes = [
-        f"column {name(features, i)} "
-        + ("looks like a row number" if j is None else f"is a copy of the label {name(labels, j)}")
-        for i, j in columns.items()
-    ]
-    listed = "; ".join(causes[:5]) + (f"; and {len(causes) - 5} more" if len(causes) > 5 else "")
+    causes = []
+    for column, label in columns.items():
+        if label is None:
+            causes.append(f"column {name(features, column)} looks like a row number")
+        else:
+            copied = name(labels, label)
+            causes.append(f"column {name(features, column)} is a copy of the label {copied}")
+    listed = "; ".join(causes[:_CAUSES_SHOWN])
+    if len(causes) > _CAUSES_SHOWN:
+        listed += f"; and {len(causes) - _CAUSES_SHOWN} more"
     return GiveawayWarning(
         f"In the features, {listed}. That can hide wrong tags from the audit. Drop such columns.",
         columns,

@@ -84,7 +84,9 @@ class KernelScorer(DenseScorer):
             # The noise shrank the signal by 1 - rate, and these targets are without it.
             least = MIN_PENALTY * penalty_unit(self.data.weights)
             change = (1 - rate) ** 2
-            self.penalty = max(self.penalty * (change if change < _SAME_PENALTY else 1), least)
+            if change < _SAME_PENALTY:
+                self.penalty = self.penalty * change
+            self.penalty = max(self.penalty, least)
         proba = self._counted_rows(proba)
         self.is_first_fit = False
         self._adopt(self.ridge.held_out(proba, self.holdout, self.penalty), proba)

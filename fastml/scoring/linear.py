@@ -43,7 +43,9 @@ _LEAF_SIZE = 256
 _SHORTLISTED = 20
 # Smaller probabilities are refitted to as 0, which keeps the targets sparse.
 _LEAST_TARGET = 0.01
+# A tree searches so many rows at a time.
 _SEARCHED_ROWS = 20_000
+# The memory that an audit needs.
 _BYTES_PER_CELL = 64
 _BYTES_PER_LABEL = 2000
 
@@ -131,9 +133,8 @@ class _MarginScorer(HeldOutScorer):
         self.histogram = Histogram(column_sums(targets, weights), self.data.weights)
         for train, test in track(self.folds, "out-of-fold scores"):
             self.fitted: Any = None  # free the last one first
-            self.fitted = self._fit_model(
-                by_label, weights * np.isin(np.arange(len(weights)), train)
-            )
+            is_trained_on = np.isin(np.arange(len(weights)), train)
+            self.fitted = self._fit_model(by_label, weights * is_trained_on)
             blocks += self._score(test, targets)
         self.model = self._score_model()
         order = np.argsort(np.concatenate([test for _, test in self.folds]))
@@ -148,7 +149,8 @@ class _MarginScorer(HeldOutScorer):
         """The first fit makes the shortlist, and later ones keep it."""
         if self.shortlist:
             return self.shortlist.take(rows)[0]
-        i, j = np.nonzero(in_top_k(scores, min(_SHORTLISTED, scores.shape[1])) & (scores > -np.inf))
+        n_listed = min(_SHORTLISTED, scores.shape[1])
+        i, j = np.nonzero(in_top_k(scores, n_listed) & (scores > -np.inf))
         cells = (i, j if labels is None else labels[i, j])
         tags = self.tags[rows]
         listed = sparse.csr_array((np.ones(len(i), bool), cells), tags.shape) + tags
@@ -165,7 +167,8 @@ class LinearScorer(_MarginScorer):
         return OneVsRest.fit(self.X, targets, weights, hinge_settings(self.C))[0]
 
     def _score(self, rows: Indices, targets: Matrix) -> Iterator[Matrix]:
-        for part in (rows[block] for block in row_blocks(len(rows), 8 * targets.shape[1])):
+        for block in row_blocks(len(rows), 8 * targets.shape[1]):
+            part = rows[block]
             scores = self.fitted(self.X[part])
             self.histogram.add(
                 Grid(scores.shape), scores, targets[part], self.everyone.weights[part]
@@ -186,9 +189,8 @@ class TreeScorer(_MarginScorer):
 
     def _fit_model(self, targets: Matrix, weights: Floats) -> Forest:
         # Nodes see few rows each, and so want less of a penalty.
-        settings = hinge_settings(2 * self.C)._replace(
-            prune=0.2 * min(self.C * weights.max(), 0.25)
-        )
+        prune = 0.2 * min(self.C * weights.max(), 0.25)
+        settings = hinge_settings(2 * self.C)._replace(prune=prune)
         is_final = np.array_equal(weights > 0, self.counted)
         shape = Shape(_N_TREES if is_final else 1, _LEAF_SIZE)
         return Forest.fit(self.X, targets, weights, settings, shape, self.random)[0]
@@ -203,5 +205,6 @@ class TreeScorer(_MarginScorer):
             wanted = self._wanted(part, *padded_rows(found))
             i, j = wanted.cells()
             proba = pick(found, i, j).astype(float)
-            proba[proba == 0] = self.fitted.proba(X, i[proba == 0], j[proba == 0])
+            is_missed = proba == 0
+            proba[is_missed] = self.fitted.proba(X, i[is_missed], j[is_missed])
             yield wanted.matrix(np.log(proba))

@@ -48,9 +48,9 @@ class KernelModel(ScoreModel):
 
     def check(self, sizes: f.Sizes) -> None:
         weights = f.floats("points", "labels")
-        f.record(KernelModel, kernel=kernel_field, weights=weights, intercept=f.floats("labels"))(
-            self, sizes
-        )
+        intercept = f.floats("labels")
+        check = f.record(KernelModel, kernel=kernel_field, weights=weights, intercept=intercept)
+        check(self, sizes)
 
 
 @dataclass
@@ -97,9 +97,8 @@ class EstimatorModel(ScoreModel):
         return probable_scores(self.estimator, X, self.n_labels)
 
     def check(self, sizes: f.Sizes) -> None:
-        f.record(EstimatorModel, estimator=multilabel_model, n_labels=f.count("labels"))(
-            self, sizes
-        )
+        check = f.record(EstimatorModel, estimator=multilabel_model, n_labels=f.count("labels"))
+        check(self, sizes)
 
 
 @dataclass
