@@ -38,12 +38,12 @@ class Audit:
     def false_tags(self, max_confidence: float, limit: int | None) -> Ranked:
         """The unchecked tags whose chance is under `max_confidence`, the lowest first."""
         cut = check_real(max_confidence, "max_confidence", low=0, high=1)
-        return self.blocks.rank(partial(tags_below, cut), False, limit)
+        return self.blocks.rank(partial(tags_below, cut), likeliest_first=False, limit=limit)
 
     def missing_tags(self, min_confidence: float, limit: int | None) -> Ranked:
         """The unchecked absences whose chance is over `min_confidence`, the highest first."""
         cut = check_real(min_confidence, "min_confidence", low=0, high=1)
-        return self.blocks.rank(partial(absences_above, cut), True, limit)
+        return self.blocks.rank(partial(absences_above, cut), likeliest_first=True, limit=limit)
 
     def cleaned_labels(self, request: Request) -> Matrix:
         """The tags with every verdict applied, and with the changes that the cuts allow."""

@@ -17,7 +17,11 @@ from fastml.noise.populations import Population
 
 
 class Request(NamedTuple):
-    """What a caller asks of a cleaning. A confidence of None leaves that cut to the evidence."""
+    """What a caller asks of a cleaning. A confidence of None leaves that cut to the evidence.
+
+    Tags under `max_confidence` go, or only the `worst` so many of them. With `add_missing`, labels
+    over `min_confidence` are added.
+    """
 
     max_confidence: float | None = None
     add_missing: bool = False
@@ -67,10 +71,12 @@ class Cleaning:
 
 
 def cleaned_labels(blocks: Blocks, noise: NoiseModel, request: Request) -> Matrix:
+    """Verdicts need no argument: a checked cell's probability is exactly 0 or 1."""
     max_confidence, min_confidence = _cuts(noise, request)
     if request.worst is None:
         return blocks.matrix(partial(_clean_block, max_confidence, min_confidence), bool)
-    worst = blocks.rank(partial(tags_below, max_confidence), False, request.worst)
+    suspects = partial(tags_below, max_confidence)
+    worst = blocks.rank(suspects, likeliest_first=False, limit=request.worst)
     cells = worst.rows, worst.labels
     removed = sparse.csr_array((np.ones(len(worst.rows), bool), cells), blocks.tags.shape)
     labels = _clean_block(0.0, min_confidence, blocks.tags, blocks.proba)
@@ -78,6 +84,7 @@ def cleaned_labels(blocks: Blocks, noise: NoiseModel, request: Request) -> Matri
 
 
 def _clean_block(max_confidence: Any, min_confidence: Any, tags: Matrix, proba: Matrix) -> Matrix:
+    """On booleans, dense or sparse, ``*`` is "and", ``+`` is "or", and ``>`` is "and not"."""
     not_refuted = tags * (proba > 0)
     kept = not_refuted > tags_below(max_confidence, tags, proba)
     confirmed = proba == 1
@@ -88,9 +95,10 @@ def _clean_block(max_confidence: Any, min_confidence: Any, tags: Matrix, proba: 
 def clean(blocks: Blocks, noise: NoiseModel, request: Request, names: Sequence[Any]) -> Cleaning:
     labels = cleaned_labels(blocks, noise, request)
     removed = blocks.tags > labels
-    parts = blocks.tags, removed, labels > blocks.tags, removed * blocks.proba
+    new = labels > blocks.tags
+    sums = [part.sum(axis=0) for part in (blocks.tags, removed, new, removed * blocks.proba)]
     # In one array, so that a cluster makes one pass.
-    had, lost, added, true_lost = np.asarray(np.stack([part.sum(axis=0) for part in parts]))
+    had, lost, added, true_lost = np.asarray(np.stack(sums))
     emptied = sorted(np.flatnonzero(lost > had / 2).tolist(), key=lambda j: -lost[j])
     mostly_lost = [(str(names[j]), int(had[j]), int(had[j] - lost[j])) for j in emptied]
     if request.max_confidence is None:

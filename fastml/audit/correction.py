@@ -48,7 +48,8 @@ def correct(
 
     noise = audit(table)
     if true_labels_per_row == 1:
-        for _ in range(_CHEAP_ROUNDS if scorer.refits_cheaply else _DEAR_ROUNDS):
+        n_rounds = _CHEAP_ROUNDS if scorer.refits_cheaply else _DEAR_ROUNDS
+        for _ in range(n_rounds):
             noise = audit(replace(table, logits=refit(noise), rates=np.zeros_like(table.rates)))
     elif noise.has_learnt and scorer.refits_cheaply:
         # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
@@ -57,7 +58,8 @@ def correct(
         noise = audit(replace(table, logits=table.logits + change / 2))
     results = results_for(scorer, noise)
     is_noisy = scorer.takes_probabilities and noise.false_share > _MIN_REFITTED_SHARE
-    logits = refit(noise) if is_noisy or noise.n_verdicts or true_labels_per_row else table.logits
+    is_worth_refitting = is_noisy or noise.n_verdicts or true_labels_per_row
+    logits = refit(noise) if is_worth_refitting else table.logits
     calibration = scorer.calibration
     if (noise.has_learnt or true_labels_per_row) and not table.shortlist:
         calibration, logits = calibration.with_competition(logits, noise.proba, table.weights)

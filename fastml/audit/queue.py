@@ -50,14 +50,14 @@ def queue(
     wanted = [first_sample_size(population) for population in noise.populations]
     pools = {place: iter(shuffled[own[shuffled]]) for place, own in enumerate(members)}
     can_wait = [any(mask[own].all() for mask in spent) for own in members]
-    chosen = iter(suspects)
+    next_suspects = iter(suspects)
     n_turns = len(checked)
     while True:
         short = [place for place in pools if n_random[place] < wanted[place]]
         is_random = bool(pools) and (bool(short) or n_turns % _RANDOM_EVERY == 0)
         urgent = [place for place in short if not can_wait[place]]
         place = min(urgent or short or pools, key=lambda one: n_random[one], default=0)
-        source = pools[place] if is_random else chosen
+        source = pools[place] if is_random else next_suspects
         row = next((int(one) for one in source if one not in taken), None)
         if row is None and is_random:
             del pools[place]

@@ -59,16 +59,20 @@ class Results:
             possible = nonzeros_by_column(proba, counted)
             certain = column_sums(proba == 1, counted)
         else:
-            possible = certain = nonzeros_by_column(confidence, counted)
+            possible = nonzeros_by_column(confidence, counted)
+            certain = possible
         if not (sparse.issparse(data.labels) and prod(proba.shape) > _MAX_DENSE_RESULT):
             confidence = to_dense(confidence)
-        return Outcome(
-            confidence, np.flatnonzero(possible == 0), np.flatnonzero(certain == counted.sum())
-        )
+        never_on = np.flatnonzero(possible == 0)
+        always_on = np.flatnonzero(certain == counted.sum())
+        return Outcome(confidence, never_on, always_on)
 
 
 def predict_unknown_rows(noise: NoiseModel, rows: Indices, logits: Floats | None) -> None:
-    """The lack of a tag says nothing there. A shortlist has its own `logits`, and needs none."""
+    """Give rows that nobody has tagged their predictions, since the lack of a tag says nothing.
+
+    It changes `noise.proba` in place. A shortlist has its own `logits`, and needs none.
+    """
     proba = noise.proba
     if logits is not None:
         proba[rows] = np.where(proba[rows] > 0, expit(logits), 0)
@@ -107,14 +111,15 @@ class _ClusterResults(Results):
         tasks = parts.map(self._auditor.results, self._folds)
 
         def lazy(place: int) -> Matrix:
-            return as_array(
-                [task(getitem, one, place) for one in tasks], parts.sizes, counts.shape, float
-            )
+            blocks = [task(getitem, one, place) for one in tasks]
+            return as_array(blocks, parts.sizes, counts.shape, float)
 
-        self.noise.extend(lazy(0))
-        return Outcome(
-            lazy(1), np.flatnonzero(counts == 0), np.flatnonzero(counts == parts.shape[0])
-        )
+        proba = lazy(0)
+        confidence = lazy(1)
+        self.noise.extend(proba)
+        never_on = np.flatnonzero(counts == 0)
+        always_on = np.flatnonzero(counts == parts.shape[0])
+        return Outcome(confidence, never_on, always_on)
 
 
 def results_for(scorer: HeldOutScorer, noise: NoiseModel) -> Results:
