@@ -104,9 +104,8 @@ class NoiseModel:
         judged = tags.sum(axis=0) >= MIN_EXAMPLES
         signals = Signals(scores - centre, centre, tags, weights)
         rates = signals.estimate_rates(judged)[0]
-        table = ScoredTags(
-            tags, signals.calibrate(rates)[1], weights, rates, np.empty((len(tags), 0))
-        )
+        logits = signals.calibrate(rates)[1]
+        table = ScoredTags(tags, logits, weights, rates, embedding=np.empty((len(tags), 0)))
         return cls.from_table(table, Annotations(LabelSpace(tags.shape[1]), tags), ~judged)
 
     def update(self, verified: Any, *, random_rows: Any = None, populations: Any = None) -> Self:
@@ -190,7 +189,9 @@ class NoiseModel:
         def stated_share(value: float, interval: tuple[float, float] | None) -> str:
             if interval is not None:
                 return f"{value:.1%} (95% interval {_stated_interval(interval)})"
-            return f"{'at least' if self.basis == 'lower bound' else 'about'} {value:.1%}"
+            if self.basis == "lower bound":
+                return f"at least {value:.1%}"
+            return f"about {value:.1%}"
 
         if self.basis == "true labels per row":
             reason = "That follows from the given number of true labels in a row."
@@ -236,14 +237,18 @@ class NoiseModel:
 
         drawn = _as_drawn(table, annotations)
         sampled = _random_sample(table, verdicts)
-        usable = without_one_sided(cells.is_true, drawn.tags[checked], np.isin(cells.rows, sampled))
+        is_sampled = np.isin(cells.rows, sampled)
+        usable = without_one_sided(cells.is_true, drawn.tags[checked], is_sampled)
         usable &= table.weights[cells.rows] > 0
         proba, self.has_learnt = self.posterior(drawn, cells.take(usable))
 
         def with_verdicts(values: Floats) -> Matrix:
             values[checked] = cells.is_true
-            return layout.matrix(values) + unlisted if unlisted.nnz else layout.matrix(values)
+            if unlisted.nnz:
+                return layout.matrix(values) + unlisted
+            return layout.matrix(values)
 
+        # The sample judges the model by what it said before those rows' verdicts were written in.
         held_out = proba
         if per_row is not None and len(sampled):
             held_out = _with_true_labels_per_row(proba.copy(), drawn, per_row)
@@ -325,7 +330,8 @@ class NoiseModel:
             n_wrong = np.sum([total.predicted for total in wrong], axis=0)
             by_label = share(n_wrong, n_true)
             value = float(share(n_wrong.sum(keepdims=True), n_true.sum(keepdims=True))[0])
-            interval = intervals = None
+            interval = None
+            intervals = None
             if self.basis == "random sample":
                 value, interval = self._estimate(wrong, true)
                 intervals = estimate_share(wrong, true, self._usual_weight())[1]
@@ -345,9 +351,11 @@ class NoiseModel:
             sampled_false = doubtful_tags(own.tags, own.held_out)
             sampled_false = sampled_false.take(~self._trusted[sampled_false.labels])
             sampled_missing = doubtful_absences(own.tags, own.held_out)
-            rest = own, is_member, population.n_unchecked
-            population.removals = supported_cut(false, sampled_false, *rest)
-            population.additions = supported_cut(missing, sampled_missing, *rest)
+            n_unchecked = population.n_unchecked
+            population.removals = supported_cut(false, sampled_false, own, is_member, n_unchecked)
+            population.additions = supported_cut(
+                missing, sampled_missing, own, is_member, n_unchecked
+            )
         # Verdicts that overturn the model without them leave nothing beyond doubt. Nor is the
         # noise of one population known from that of all.
         if len(self.populations) == 1 and not self.has_learnt:
@@ -366,7 +374,8 @@ def _as_drawn(table: ScoredTags, annotations: Annotations) -> ScoredTags:
         return table
     layout = table.layout
     tags = table.tags.copy()
-    tags[layout.take(np.unique(entries["row"]))[1]] = False
+    _, retagged_cells = layout.take(np.unique(entries["row"]))
+    tags[retagged_cells] = False
     entries = entries[entries["label"] != OTHER_LABELS]
     entries = entries[layout.has(entries["row"], entries["label"])]
     tags[layout.find(entries["row"], entries["label"])] = True
@@ -382,8 +391,9 @@ def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
     places = np.append(own, verdicts.whole_rows[rows] * n_labels + labels)
     places, first = np.unique(places, return_index=True)
     is_true = np.append(verdicts.is_true[listed], np.zeros(len(rows), bool))[first]
-    lacking = Cells(*verdicts[:3]).take(verdicts.is_true & ~listed)
-    unlisted = sparse.csr_array((lacking.is_true.astype(float), lacking[:2]), layout.shape)
+    is_lacking = verdicts.is_true & ~listed
+    lacking = verdicts.rows[is_lacking], verdicts.labels[is_lacking]
+    unlisted = sparse.csr_array((np.ones(np.count_nonzero(is_lacking)), lacking), layout.shape)
     return Cells(places // n_labels, places % n_labels, is_true), unlisted
 
 
@@ -401,8 +411,9 @@ def _random_sample(table: ScoredTags, verdicts: Verdicts) -> Indices:
         layout.row_sums(table.tags),
     ]
     sample = np.flatnonzero(is_whole[counted])
-    is_random = len(sample) and looks_random([values[counted] for values in statistics], sample)
-    return np.flatnonzero(is_whole & counted & is_random)
+    if len(sample) and looks_random([values[counted] for values in statistics], sample):
+        return np.flatnonzero(is_whole & counted)
+    return np.empty(0, np.intp)
 
 
 def _with_true_labels_per_row(proba: Floats, table: ScoredTags, per_row: float) -> Floats:
@@ -424,18 +435,6 @@ def _with_true_labels_per_row(proba: Floats, table: ScoredTags, per_row: float) 
     shift = shift_to_total(logits, weights, np.sum(weights * proba[is_open]) - excess)
     proba[is_open] = np.clip(expit(logits + shift), 1e-12, 1 - 1e-12)
     return proba
-
-
-_SHARE_FIELDS = {
-    f"{kind}_share{suffix}": check
-    for kind in ("false", "missing")
-    for suffix, check in {
-        "": f.number(0, 1),
-        "_by_label": f.probabilities("labels"),
-        "_interval": INTERVAL_FIELD,
-        "_intervals": f.nullable(f.probabilities("labels", 2)),
-    }.items()
-}
 
 
 def _table_field(table: ScoredTags, sizes: f.Sizes) -> None:
@@ -463,19 +462,26 @@ def _table_field(table: ScoredTags, sizes: f.Sizes) -> None:
         f.require(ends == [0, sizes["cells"]] and np.all(sizes_of_rows > 0), "lacks some rows")
 
 
-_FIELDS = dict(
-    _table=_table_field,
-    _trusted=f.booleans("labels"),
-    _true_labels_per_row=f.nullable(f.number(0)),
-    populations=f.sequence(POPULATION_FIELD, "populations"),
-    _population_of=f.nullable(f.integers("rows", low=-1, below="populations")),
-    proba=f.probability_matrix("rows", "labels"),
-    basis=f.one_of("lower bound", "random sample", "true labels per row"),
-    n_verdicts=f.count(low=0),
-    n_random_rows=f.count(low=0),
-    has_learnt=f.boolean,
-    **_SHARE_FIELDS,
-)
+_FIELDS: dict[str, f.Check] = {
+    "_table": _table_field,
+    "_trusted": f.booleans("labels"),
+    "_true_labels_per_row": f.nullable(f.number(0)),
+    "populations": f.sequence(POPULATION_FIELD, "populations"),
+    "_population_of": f.nullable(f.integers("rows", low=-1, below="populations")),
+    "proba": f.probability_matrix("rows", "labels"),
+    "basis": f.one_of("lower bound", "random sample", "true labels per row"),
+    "n_verdicts": f.count(low=0),
+    "n_random_rows": f.count(low=0),
+    "has_learnt": f.boolean,
+    "false_share": f.number(0, 1),
+    "false_share_by_label": f.probabilities("labels"),
+    "false_share_interval": INTERVAL_FIELD,
+    "false_share_intervals": f.nullable(f.probabilities("labels", 2)),
+    "missing_share": f.number(0, 1),
+    "missing_share_by_label": f.probabilities("labels"),
+    "missing_share_interval": INTERVAL_FIELD,
+    "missing_share_intervals": f.nullable(f.probabilities("labels", 2)),
+}
 
 
 def noise_model_field(noise: Any, sizes: f.Sizes) -> None:
