@@ -148,9 +148,10 @@ class Annotations:
     @property
     def confirmed(self) -> Matrix:
         """The labels that verdicts call true, as CSR."""
-        rows, labels, is_true = self.verdicts[:3]
-        cells = rows[is_true], labels[is_true]
-        return sparse.csr_array((is_true[is_true], cells), self.given.shape)
+        verdicts = self.verdicts
+        rows = verdicts.rows[verdicts.is_true]
+        labels = verdicts.labels[verdicts.is_true]
+        return sparse.csr_array((np.ones(len(rows), bool), (rows, labels)), self.given.shape)
 
     @property
     def is_unknown(self) -> Bools:

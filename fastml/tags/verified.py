@@ -92,9 +92,8 @@ def add_verified(
 def _find_sample(random_rows: Any, rows: _RowFinder) -> Indices:
     if np.asarray(random_rows).dtype == bool and np.shape(random_rows) == (rows.size,):
         return np.flatnonzero(random_rows)
-    return np.array(
-        sorted({row for row in map(rows.find, random_rows) if row is not None}), np.intp
-    )
+    found = {row for row in map(rows.find, random_rows) if row is not None}
+    return np.array(sorted(found), np.intp)
 
 
 def _from_keys(verified: Mapping[Any, Any], rows: _RowFinder, labels: LabelSpace) -> Verdicts:
@@ -109,7 +108,8 @@ def _from_keys(verified: Mapping[Any, Any], rows: _RowFinder, labels: LabelSpace
             if row is not None and not is_missing(value):
                 cells[row * labels.size + label] = bool(value)
         elif isinstance(value, list | tuple | Set | np.ndarray):
-            if (row := rows.find(key)) is not None:
+            row = rows.find(key)
+            if row is not None:
                 whole[row] = _true_labels(value, labels)
         else:
             raise ValueError(
@@ -120,7 +120,8 @@ def _from_keys(verified: Mapping[Any, Any], rows: _RowFinder, labels: LabelSpace
     cells = true | cells  # a cell's own verdict beats its row's
     places = np.array(list(cells), np.intp)
     is_true = np.array(list(cells.values()), bool)
-    return Verdicts(*np.divmod(places, labels.size), is_true, np.array(list(whole), np.intp))
+    cell_rows, cell_labels = np.divmod(places, labels.size)
+    return Verdicts(cell_rows, cell_labels, is_true, whole_rows=np.array(list(whole), np.intp))
 
 
 def _true_labels(keys: Any, labels: LabelSpace) -> list[Any]:
@@ -135,12 +136,13 @@ def _from_table(
     labels: LabelSpace,
 ) -> Verdicts:
     places = _places_by_name(verified, rows)
-    if (lists := read_tag_lists(verified, "verified")) is not None:
+    lists = read_tag_lists(verified, "verified")
+    if lists is not None:
         if len(lists) != len(places):
             raise ValueError(f"verified must have a list, or None, for each of {rows.size} rows.")
         cells = zip(places.tolist(), list(verified), lists, strict=True)
         whole = {row: tags for row, cell, tags in cells if row >= 0 and hasattr(cell, "__len__")}
-        return _from_keys(whole, _RowFinder(rows.size, None, False), labels)
+        return _from_keys(whole, _RowFinder(rows.size, None, is_fold=False), labels)
     if hasattr(verified, "columns"):
         verified = in_label_order(verified, labels.names, "verified")
     values = as_numbers(verified, "verified")
@@ -153,7 +155,7 @@ def _from_table(
         )
     checked[places < 0] = False
     i, j = np.nonzero(checked)
-    return Verdicts(places[i], j, values[checked] == 1, np.arange(0))
+    return Verdicts(places[i], j, values[checked] == 1, whole_rows=np.arange(0))
 
 
 def _places_by_name(verified: Any, rows: _RowFinder) -> Indices:
