@@ -44,11 +44,10 @@ class AuditingClassifier(PartialLabelClassifier):
     @property
     def audit_(self) -> Audit:
         noise = self.noise_model_
-        tags = (
-            self.label_confidence_ > 0
-            if noise.is_on_cluster
-            else noise.table.layout.matrix(noise.table.tags)
-        )
+        if noise.is_on_cluster:
+            tags = self.label_confidence_ > 0
+        else:
+            tags = noise.table.layout.matrix(noise.table.tags)
         return Audit(noise, tags, self._names(None, self.n_labels_, "label_names"))
 
     @property
@@ -85,7 +84,8 @@ class AuditingClassifier(PartialLabelClassifier):
         if hasattr(self, "noise_model_"):
             found = self.audit_.false_tags(max_confidence, limit)
         else:
-            found = self._tags_alone().rank(_under(max_confidence), False, limit)
+            suspects = _under(max_confidence)
+            found = self._tags_alone().rank(suspects, likeliest_first=False, limit=limit)
         return self._named(found, row_names, label_names)
 
     def missing_labels(
@@ -144,9 +144,8 @@ class AuditingClassifier(PartialLabelClassifier):
         self._require_audit("label_confidence_")
         if not (add_missing or hasattr(self, "noise_model_")):
             blocks = self._tags_alone()
-            suspects = blocks.matrix(
-                _under(0.5 if max_confidence is None else max_confidence), bool
-            )
+            cut = 0.5 if max_confidence is None else max_confidence
+            suspects = blocks.matrix(_under(cut), bool)
             return self._like_y(blocks.tags > suspects)
         self._require_audit("noise_model_")
         labels = self.audit_.cleaned_labels(Request(max_confidence, add_missing, min_confidence))
@@ -176,9 +175,11 @@ class AuditingClassifier(PartialLabelClassifier):
         return [SuspectLabel(i, j, p, str(row_names[i]), str(label_names[j])) for i, j, p in cells]
 
     def _names(self, given: Sequence[Any] | None, count: int, what: str) -> Sequence[Any]:
-        if given is not None and len(given) != count:
+        if given is None:
+            return getattr(self, f"{what}_", range(count))
+        if len(given) != count:
             raise ValueError(f"{what} needs {count} names, but has {len(given)}.")
-        return getattr(self, f"{what}_", range(count)) if given is None else list(given)
+        return list(given)
 
     def _require_audit(self, attribute: str) -> None:
         check_is_fitted(self)

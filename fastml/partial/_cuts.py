@@ -45,7 +45,8 @@ def choose_cuts(
     if not len(rows):
         return np.full(n_labels, 0.5 if isinstance(rule, str) else 1.0)
     if not isinstance(rule, str):
-        if (cut := precision_cut(cells[0], cells[1], cells[2], rule)) == np.inf:
+        cut = precision_cut(cells[0], cells[1], cells[2], rule)
+        if cut == np.inf:
             message = (
                 f"No cut reaches a precision of {rule}, so nothing will be predicted. Lower it."
             )
@@ -59,9 +60,8 @@ def choose_cuts(
     pooled = np.bincount(groups, totals)
     for group, own in zip(present, np.split(cells[:, order], starts[1:], axis=1), strict=True):
         scores, truth, counts = own
-        cuts[group] = best_f1_cut(
-            scores, truth, counts, max(pooled[group] - np.sum(truth * counts), 0)
-        )
+        true_below_cuts = max(pooled[group] - np.sum(truth * counts), 0)
+        cuts[group] = best_f1_cut(scores, truth, counts, true_below_cuts)
     return expit(cuts[groups])
 
 

@@ -270,8 +270,15 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             Each row's batch, if they were not all in the table when `random_rows` were drawn.
             A random row speaks only for its own batch, in intervals and in cleaning.
         """
-        extras = {"verified": verified, "random_rows": random_rows, "populations": populations}
-        return self._fit_to(X, y, sample_weight=sample_weight, groups=groups, **extras)
+        return self._fit_to(
+            X,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            verified=verified,
+            random_rows=random_rows,
+            populations=populations,
+        )
 
     @available_if(lambda self: self.estimator is None and isinstance(self.scorer, str))
     def explain(
@@ -367,7 +374,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if self._ignores_untagged(data):
             self.untagged_ = "ignore"
             data = ignore_untagged(data)
-        if (n_rows := np.count_nonzero(data.weights)) < 2:
+        n_rows = np.count_nonzero(data.weights)
+        if n_rows < 2:
             raise ValueError(
                 f"Holding rows out needs at least 2, but there is {n_rows} sample to learn "
                 "from. Add rows; with untagged='ignore', only those that have a tag count."
@@ -386,10 +394,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             self.true_labels_per_row,
         )
         judged = scorer.count_examples() >= self.min_examples
-        if not self._passes_input and (columns := scorer.find_giveaways(judged)):
-            feature_names = getattr(self, "feature_names_in_", None)
-            label_names = getattr(self, "label_names_", None)
-            warnings.warn(describe_giveaways(columns, feature_names, label_names), stacklevel=5)
+        if not self._passes_input:
+            self._warn_of_giveaways(scorer.find_giveaways(judged))
         scorer.fit()
         estimate = None
         trusted = ~judged
@@ -400,7 +406,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             rates = np.where(judged, rates, 0.0)
         corrected = correct(scorer, noise_class, rates, trusted, self.true_labels_per_row)
         self.predictor_ = corrected.predictor
-        self.__dict__.update(scorer.attributes(), scorer_=scorer.name)
+        self.__dict__.update(scorer.attributes())
+        self.scorer_ = scorer.name
         self._choose_thresholds(data, corrected)
         results = corrected.results
         del scorer, corrected  # their scores are large
@@ -410,6 +417,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             self.false_candidate_rate_, self.false_candidate_rate_interval_ = rate_and_interval(
                 self.noise_model_, estimate, train
             )
+
+    def _warn_of_giveaways(self, columns: dict[int, int | None]) -> None:
+        if columns:
+            feature_names = getattr(self, "feature_names_in_", None)
+            label_names = getattr(self, "label_names_", None)
+            warnings.warn(describe_giveaways(columns, feature_names, label_names), stacklevel=6)
 
     def _choose_thresholds(self, data: TrainingData, corrected: Corrected) -> None:
         noise = corrected.results.noise
@@ -461,7 +474,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         cuts = cuts if labels is None else cuts[labels]
         chosen = scores > cuts
         if self._gives_best_label:
-            is_possible = cuts < np.inf if labels is None else (cuts < np.inf) & (labels >= 0)
+            is_possible = cuts < np.inf
+            if labels is not None:
+                is_possible &= labels >= 0
             chosen |= in_top_k(np.where(is_possible, scores, -np.inf), 1) & is_possible
         return scores, chosen
 

@@ -12,6 +12,7 @@ from fastml._estimator.training import TrainingData
 from fastml._solvers.noise.rate import RateEstimate, too_rare_for
 from fastml.noise.model import NoiseModel
 
+# An estimate whose 95% interval is wider than this earns a warning.
 _WIDEST_INTERVAL = 0.25
 
 
@@ -20,7 +21,8 @@ class UncertainRateWarning(UserWarning):
 
 
 def rate_field(value: Any, sizes: f.Sizes) -> None:
-    (f.probabilities("labels") if isinstance(value, np.ndarray) else f.number(0, 1))(value, sizes)
+    check = f.probabilities("labels") if isinstance(value, np.ndarray) else f.number(0, 1)
+    check(value, sizes)
 
 
 def check_given_rates(given: Any, data: TrainingData, label_names: Any) -> Floats:

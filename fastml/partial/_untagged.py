@@ -38,6 +38,7 @@ _MIN_EXAMPLES = 5
 # Untagged rows are unknown if the features tell them from tagged rows less well than they tell
 # the labels, by this factor times their share. The more rows at stake, the more they must differ.
 _LIKENESS = 0.75
+# For the held-out scores of a caller's estimator.
 _N_FOLDS = 3
 
 
