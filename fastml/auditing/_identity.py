@@ -84,10 +84,11 @@ class Identities:
         kept = [one for one in seen if one[:NAME_LENGTH] in self.columns]
         columns = [one[:NAME_LENGTH] for one in kept]
         values = "".join(one[NAME_LENGTH:] for one in kept)
-        if not kept or (kept != seen and not self._tell_rows_apart(columns)):
+        has_lost_columns = kept != seen
+        if not kept or (has_lost_columns and not self._tell_rows_apart(columns)):
             return None
         is_by_id = self.rows.has_ids and copy == "0"
-        if kept != seen and not is_by_id and len(self._index(columns).get(values, [])) > 1:
+        if has_lost_columns and not is_by_id and len(self._index(columns).get(values, [])) > 1:
             return None  # the lost column may have told them apart
         return self._find_by(columns, values, verdict, int(copy))
 
@@ -126,7 +127,8 @@ class Identities:
         return np.sum(sizes * (sizes - 1)) <= _MAX_EQUAL_PAIRS * n_pairs
 
     def _index(self, columns: Iterable[str]) -> dict[str, list[int]]:
-        if (key := tuple(columns)) not in self._indexes:
+        key = tuple(columns)
+        if key not in self._indexes:
             index = defaultdict(list)
             for row in range(len(self.rows)):
                 index[self.values(row, key)].append(row)

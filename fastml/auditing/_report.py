@@ -27,9 +27,12 @@ from fastml.auditing.rows import Rows
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
 from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier
 
+# A finding's evidence: so many similar rows on each side, and so many features of this effect.
 _N_SIMILAR = 2
 _N_FEATURES = 5
 _LEAST_EFFECT = 0.05
+# Many more are asked for, since a word's effect is spread over its character n-grams.
+_N_EXPLAINED = 300
 
 
 @dataclass
@@ -86,7 +89,7 @@ def audit(
     log : callable, optional
         Is given each line of progress.
     """
-    hidden = [*hidden, *([groups] if groups else [])]
+    hidden = [*hidden, groups] if groups else list(hidden)
     matcher = Matcher(Rows(merge_case_variants(dataset), hidden))
     log = log or (lambda _: None)
     matched = matcher.read(verdicts, log)
@@ -174,14 +177,15 @@ class Report:
         def interval(intervals: Any, j: int) -> list[float] | None:
             return None if intervals is None else intervals[j].tolist()
 
+        def remaining(j: int) -> float | None:
+            return float(self.audit.remaining[j]) if is_sampled and j not in unjudged else None
+
         return [
             {
                 "label": name,
                 "n_tags": int(n_tags[j]),
                 "is_judged": j not in unjudged,
-                "remaining": float(self.audit.remaining[j])
-                if is_sampled and j not in unjudged
-                else None,
+                "remaining": remaining(j),
                 "false_share": float(noise.false_share_by_label[j]),
                 "false_interval": interval(noise.false_share_intervals, j),
                 "missing_share": float(noise.missing_share_by_label[j]),
@@ -211,9 +215,8 @@ class Report:
     def next_batch(self, n_rows: int = 100) -> list[Verdict]:
         """What to check next: a random sample first, then mostly suspects. They await verdicts."""
         batch = []
-        for row, is_random in islice(
-            self._turns(self._matched.checked), check_integer(n_rows, "n_rows", low=1)
-        ):
+        turns = self._turns(self._matched.checked)
+        for row, is_random in islice(turns, check_integer(n_rows, "n_rows", low=1)):
             verdict = self._blank_verdict(row, is_random)
             for name, text in self._rows.content(row).items():
                 verdict.notes[f"{name}_" if name.lower() in COLUMNS else name] = text
@@ -309,14 +312,15 @@ class Report:
     def _findings(self, cells: Ranked, with_evidence: bool) -> list[Finding]:
         rows = self._rows
         names = self.data.label_names
+        listed = zip(cells.rows.tolist(), cells.labels.tolist(), cells.proba.tolist(), strict=True)
         found = [
-            Finding(i, rows.ids[i], names[j], proba, rows.content(i))
-            for i, j, proba in zip(*(part.tolist() for part in cells), strict=True)
+            Finding(i, rows.ids[i], names[j], proba, rows.content(i)) for i, j, proba in listed
         ]
-        if found and with_evidence and hasattr(classifier := self.model[-1], "explain"):
+        classifier = self.model[-1]
+        if found and with_evidence and hasattr(classifier, "explain"):
             terms = self.model[0].get_feature_names_out()
             explanations = classifier.explain(
-                self._X[cells.rows], cells.labels, X_train=self._X, n=300
+                self._X[cells.rows], cells.labels, X_train=self._X, n=_N_EXPLAINED
             )
             for finding, (with_tag, without, effects) in zip(found, explanations, strict=True):
                 finding.similar_with = [i for i, _ in with_tag if i != finding.row][:_N_SIMILAR]

@@ -81,7 +81,8 @@ class Censuses:
         if _name_of(census.members) != census.name:
             has_tags = np.diff(rows.tags.indptr) > 0
             for is_member in np.ones(len(rows), bool), has_tags:
-                if (whole := _census_of(codes[is_member], census.key)).name == census.name:
+                whole = _census_of(codes[is_member], census.key)
+                if whole.name == census.name:
                     return whole, is_member, 0.0
         gone_share = np.mean(~np.isin(listed, codes)) if len(listed) else 1.0
         return census, np.isin(codes, listed), float(gone_share)
@@ -112,9 +113,10 @@ class Censuses:
 
     def _code(self, key: str, row: int, tags: str) -> str:
         identities = self._identities
-        name = (
-            identities.rows.ids[row] if key == _BY_ID else identities.values(row, _columns_of(key))
-        )
+        if key == _BY_ID:
+            name = identities.rows.ids[row]
+        else:
+            name = identities.values(row, _columns_of(key))
         return short_hash(name + tags, MEMBER_LENGTH)
 
     def _codes_then(self, key: str, earlier_tags: Mapping[int, Sequence[str]]) -> Any:
@@ -136,12 +138,14 @@ def guess_members(
     for row, verdict in sample.items():
         if tag_key([*rows.tag_names(row), *verdict.false_tags]) != identities.tag_keys[row]:
             return None  # a tag that it refutes has been removed since
-        n_agreeing += tag_key(verdict.true_tags) == identities.tag_keys[row]
+        if tag_key(verdict.true_tags) == identities.tag_keys[row]:
+            n_agreeing += 1
     if n_agreeing == len(sample) >= _FLAWLESS_ROWS:
         return None
     is_member = _without_unsampled_runs(sorted(sample), len(rows))
     turns = identities.shuffled[is_member[identities.shuffled]]
-    passed = turns[: np.flatnonzero(np.isin(turns, list(sample)))[-1] + 1]
+    last_turn = np.flatnonzero(np.isin(turns, list(sample)))[-1]
+    passed = turns[: last_turn + 1]
     has_fingerprints = all(verdict.fingerprint for verdict in sample.values())
     if has_fingerprints or (len(passed) / len(turns)) ** len(sample) < _LEAST_CHANCE:
         # It is the start of the shuffle, into which rows that were added since have fallen.
@@ -157,7 +161,9 @@ def _without_unsampled_runs(sample: list[int], n_rows: int) -> Bools:
     if len(sample) > sample[-1] / 2:  # the top of a table, which whoever calls it random shuffled
         return is_member
     for before, after in pairwise([-1, *sample, n_rows]):
-        if (1 - (after - before - 1) / n_rows) ** len(sample) < _LEAST_CHANCE / len(sample):
+        run_share = (after - before - 1) / n_rows
+        chance_of_missing_it = (1 - run_share) ** len(sample)
+        if chance_of_missing_it < _LEAST_CHANCE / len(sample):
             is_member[before + 1 : after] = False
     return is_member
 

@@ -21,11 +21,19 @@ from fastml._runtime.extras import require
 FORMAT = "fastml-verdicts-2"
 _READABLE_FORMATS = ("", "fastml-verdicts-1", FORMAT)
 COLUMNS = (
-    *("id", "true_tags", "false_tags", "checked", "drawn"),
-    *("was_tagged", "fingerprint", "format", "population"),
+    "id",
+    "true_tags",
+    "false_tags",
+    "checked",
+    "drawn",
+    "was_tagged",
+    "fingerprint",
+    "format",
+    "population",
 )
 _REQUIRED_COLUMNS = ("id", "true_tags", "checked")
-_EXTENTS = {"": None, "no": None, "some": "some", **dict.fromkeys(("all", "x", "yes"), "all")}
+# What a person may write under "checked", and what it means.
+_EXTENTS = {"": None, "no": None, "some": "some", "all": "all", "x": "all", "yes": "all"}
 MEMBER_LENGTH = 8
 # A spreadsheet cuts a cell at 32,767 characters.
 _MAX_MEMBERS_TEXT = 4000 * MEMBER_LENGTH
@@ -92,7 +100,8 @@ def read_verdicts(path: PathLike) -> list[Verdict]:
         return []  # a header alone
     table = read_table(path, kind, text, options, as_written=True)
     columns = dict(zip(table.names, map(as_texts, table.columns), strict=True))
-    if missing := [name for name in _REQUIRED_COLUMNS if name not in columns]:
+    missing = [name for name in _REQUIRED_COLUMNS if name not in columns]
+    if missing:
         problem = f"a verdicts file needs the column {missing[0]!r}. Start from `fastml audit -o`."
         raise file_error(path, problem)
     censuses = _read_censuses(columns.get("population", []))
@@ -124,7 +133,8 @@ def _parse(cells: dict[str, str], censuses: dict[str, Census]) -> Verdict:
         raise ValueError(f"drawn is {quote(cells['drawn'])}. Write random or chosen.")
     true = _split(cells["true_tags"])
     false = _split(cells["false_tags"])
-    if both := set(true) & set(false):
+    both = set(true) & set(false)
+    if both:
         raise ValueError(f"{quote(min(both))} is both true and false. Remove it from one.")
     notes = {name: cell for name, cell in cells.items() if name not in COLUMNS}
     was_tagged = None
@@ -190,7 +200,8 @@ def _census_parts(verdicts: Sequence[Verdict]) -> list[str]:
     starts: dict[str, int] = defaultdict(int)
     parts = []
     for verdict in verdicts:
-        if (census := verdict.population) is None:
+        census = verdict.population
+        if census is None:
             parts.append("")
             continue
         start = starts[census.name]
@@ -210,9 +221,8 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
     sheet = book.active
     for i, row in enumerate(rows, 1):
         for j, text in enumerate(row, 1):
-            cell = sheet.cell(
-                i, j, _NOT_XML.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
-            )
+            with_newlines = text.replace("\r\n", "\n").replace("\r", "\n")
+            cell = sheet.cell(i, j, _NOT_XML.sub("", with_newlines))
             cell.data_type = "s"  # never a formula
             cell.number_format = "@"  # nor a number
             column = sheet.column_dimensions[cell.column_letter]

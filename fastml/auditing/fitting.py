@@ -41,20 +41,7 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     """Fit `pipeline` in place, and return the classifier's features."""
     preprocessor, classifier = pipeline
     features = fit_preprocessor(pipeline, data, data.X.shape[0])
-    schema = data.schema or Schema([])
-    kinds = {"the id": [data.id_name] if data.id_name else [], "labels": schema.labels}
-    kinds["true labels"] = schema.true_labels
-    for kind in "numeric", "date", "categorical", "text":
-        pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
-        kinds[kind] = [name for name, own_kind in pairs if own_kind == kind]
-    for kind, names in kinds.items():
-        if names:
-            log(f"Read as {kind}: {some_of(names)}.")
-    if ids := [data.feature_names[j] for j in preprocessor._columns("id")]:
-        log(
-            f"Read as ids, and left out: {some_of(ids)}. To learn from such a column, name it in "
-            "the parameter text or categorical."
-        )
+    _log_columns(preprocessor, data, log)
     log(f"Fitting {type(classifier).__name__} to {data}...")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GiveawayWarning)
@@ -64,9 +51,31 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
             names = preprocessor.get_feature_names_out()
             warning = describe_giveaways(warning.columns, names, data.label_names)
         warnings.warn(warning, stacklevel=3)
-    if untagged := describe_untagged(classifier, np.count_nonzero(data.Y.sum(axis=1) == 0)):  # type: ignore[union-attr]
+    untagged = describe_untagged(classifier, np.count_nonzero(data.Y.sum(axis=1) == 0))  # type: ignore[union-attr]
+    if untagged:
         log(untagged)
     return features
+
+
+def _log_columns(preprocessor: TablePreprocessor, data: Dataset, log: Callable[[str], Any]) -> None:
+    schema = data.schema or Schema([])
+    kinds = {
+        "the id": [data.id_name] if data.id_name else [],
+        "labels": schema.labels,
+        "true labels": schema.true_labels,
+    }
+    for kind in "numeric", "date", "categorical", "text":
+        pairs = zip(data.feature_names, preprocessor.column_kinds_, strict=True)
+        kinds[kind] = [name for name, own_kind in pairs if own_kind == kind]
+    for kind, names in kinds.items():
+        if names:
+            log(f"Read as {kind}: {some_of(names)}.")
+    ids = [data.feature_names[j] for j in preprocessor._columns("id")]
+    if ids:
+        log(
+            f"Read as ids, and left out: {some_of(ids)}. To learn from such a column, name it in "
+            "the parameter text or categorical."
+        )
 
 
 def describe_untagged(classifier: Any, n_untagged: Any) -> str | None:

@@ -43,6 +43,7 @@ class Matched:
     spent: list[Bools] = field(default_factory=list)
     # The tags that checked rows had then, if they have others now.
     earlier_tags: dict[int, list[str]] = field(default_factory=dict)
+    # Whether some random verdicts count as no sample, since their population cannot be told.
     has_stray_sample: bool = False
 
     @property
@@ -74,15 +75,21 @@ class Matcher:
         self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
     ) -> Matched:
         """Match a file, or a list of files or of verdicts, and warn of what is not used."""
-        sources = [sources] if isinstance(sources, str | os.PathLike) else sources or []
+        if isinstance(sources, str | os.PathLike):
+            sources = [sources]
         verdicts = []
-        for source in sources:
-            verdicts += [source] if isinstance(source, Verdict) else read_verdicts(source)
+        for source in sources or []:
+            if isinstance(source, Verdict):
+                verdicts.append(source)
+            else:
+                verdicts += read_verdicts(source)
         matched = self.match(verdicts, skips_unknown_labels)
-        if problems := matched.problems:
-            first = " ".join(problems[:3])
-            warnings.warn(f"{len(problems):,} verdicts are not applied. {first}", stacklevel=3)
-        if skipped := matched.skipped_tags:
+        if matched.problems:
+            first = " ".join(matched.problems[:3])
+            message = f"{len(matched.problems):,} verdicts are not applied. {first}"
+            warnings.warn(message, stacklevel=3)
+        skipped = matched.skipped_tags
+        if skipped:
             names = quote_some(sorted(set(skipped)))
             message = (
                 f"{len(skipped):,} true tags of the verdicts are left out, as unknown: {names}."
@@ -105,7 +112,10 @@ class Matcher:
         return matched
 
     def match(self, verdicts: Sequence[Verdict], skips_unknown_labels: bool = False) -> Matched:
+        """Find each verdict's row and labels, and then the samples that the random ones make."""
+        # The true labels of the rows that were checked whole.
         wholes: dict[int, list[int]] = {}
+        # By row and label, the verdicts on single cells. They beat their row's.
         cells: dict[int, dict[int, bool]] = defaultdict(dict)
         # For a row that was checked whole: the verdict with which it was drawn.
         drawn: dict[int, Verdict] = {}
@@ -127,16 +137,15 @@ class Matcher:
             true_tags = self._split_joined(verdict.true_tags)
             false_tags = self._split_joined(verdict.false_tags)
             # A label is gone once cleaning has removed the last of its tags.
-            expected = true_tags + [
-                tag for tag in false_tags if tag not in (verdict.was_tagged or ())
-            ]
+            was_tagged = verdict.was_tagged or []
+            expected = true_tags + [tag for tag in false_tags if tag not in was_tagged]
             unknown = [name for name in expected if not self._labels.spellings(name)]
             if unknown and not skips_unknown_labels:
                 problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
                 continue
             skipped_tags += [name for name in unknown if name in true_tags]
             if verdict.checked == "all" and self._has_new_label(row, verdict, seen):
-                cells[row] |= dict.fromkeys(self._find_labels(row, verdict.was_tagged or []), False)
+                cells[row] |= dict.fromkeys(self._find_labels(row, was_tagged), False)
                 cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
             elif verdict.checked == "all":
                 wholes[row] = self._find_labels(row, true_tags)
@@ -179,7 +188,8 @@ class Matcher:
         samples: dict[Census | None, dict[int, Verdict]] = defaultdict(dict)
         for row, verdict in drawn.items():
             if verdict.is_random:
-                samples[verdict.population and fullest[verdict.population.name]][row] = verdict
+                census = fullest[verdict.population.name] if verdict.population else None
+                samples[census][row] = verdict
         random_rows: list[int] = []
         # Where other rows were retagged too, earlier tags would teach a noise that is gone.
         is_as_drawn = np.zeros(len(self.rows), bool)
@@ -188,13 +198,14 @@ class Matcher:
             if census is not None:
                 census, is_member, gone_share = self.censuses.find(census, matched.earlier_tags)
                 fate = self._fate(matched, census, sample, gone_share)
-            elif (guess := guess_members(self.identities, sample, handed_out)) is not None:
+            else:
+                guess = guess_members(self.identities, sample, handed_out)
+                if guess is None:
+                    matched.has_stray_sample = True
+                    continue
                 is_member = guess
                 census = self.censuses.take(is_member, matched.earlier_tags)
                 fate = Fate.WHOLE
-            else:
-                matched.has_stray_sample = True
-                continue
             if fate is Fate.SPENT:
                 matched.spent.append(is_member)
                 is_changed |= is_member
@@ -222,7 +233,8 @@ class Matcher:
         n_retagged = sum(row in matched.earlier_tags for row in sample)
         now = self.identities.tag_keys
         is_corrected = all(tag_key(one.true_tags) == now[row] for row, one in sample.items())
-        return fate_of_sample(gone_share, n_drawn, n_drawn - len(sample), n_retagged, is_corrected)
+        n_lost = n_drawn - len(sample)
+        return fate_of_sample(gone_share, n_drawn, n_lost, n_retagged, is_corrected)
 
     def _split_joined(self, names: list[str]) -> list[str]:
         return [part for name in names for part in self._labels.split_joined(name)]

@@ -16,10 +16,12 @@ from fastml._runtime.atomic import PathLike, check_writable, remove_partial_file
 from fastml.auditing._report import Report
 from fastml.auditing._verdict_file import Verdict, read_verdicts, write_verdicts
 
+# The page suggests so many absent labels at most, whose chance is over this.
 _MAX_SUGGESTIONS = 4
 _LEAST_SUGGESTED = 0.1
 # A row that was handed out is not handed out again for so long, while there are others.
 _LEASE_SECONDS = 600
+# How long to wait for another review to finish with the file.
 _LOCK_SECONDS = 10
 
 
@@ -71,11 +73,13 @@ class Review:
             self._leases = {row: end for row, end in self._leases.items() if end > now}
             checked = self._checked()
             turn = next(self.report._turns(checked, {*skipped, *self._leases}), None)
-            turn = turn or next(self.report._turns(checked, set(skipped)), None)
+            if turn is None:  # only leased rows are left
+                turn = next(self.report._turns(checked, set(skipped)), None)
             if turn is None:
                 return None
-            self._leases[turn[0]] = now + _LEASE_SECONDS
-        return self.show(*turn)
+            row, is_random = turn
+            self._leases[row] = now + _LEASE_SECONDS
+        return self.show(row, is_random)
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
         """A row's content and tags. Only if it is not random, the model's `opinion` of them."""
@@ -138,6 +142,10 @@ class Review:
         remaining = [
             (one["label"], one["remaining"]) for one in report.by_label() if one["is_judged"]
         ]
+        problems = list(report.problems)
+        failure = self._failure
+        if failure:
+            problems.append(failure)
         return {
             "n_rows": len(self._rows),
             "n_checked": len(checked),
@@ -146,7 +154,7 @@ class Review:
             "first_sample": n_random + report.audit.n_left_in_first_samples(checked),
             "shares": str(noise),
             "cleaning": str(report.audit.full_cleaning),
-            "problems": [*report.problems, *filter(None, [self._failure])],
+            "problems": problems,
             "remaining": remaining if noise.basis == "random sample" else None,
         }
 
@@ -154,8 +162,10 @@ class Review:
         """The report, once it has learnt from every verdict that the file holds."""
         with self._lock:
             self._reload()
-        while (learner := self._learner).is_alive():
+        learner = self._learner
+        while learner.is_alive():
             learner.join()
+            learner = self._learner  # a later verdict may have started another
         if self._failure:
             raise RuntimeError(self._failure)
         return self.report
@@ -188,7 +198,10 @@ class Review:
 
     def _reload(self) -> None:
         """A person or another process may have changed the file, even within one clock tick."""
-        if not self.path.exists() or (content := self.path.read_bytes()) == self._content:
+        if not self.path.exists():
+            return
+        content = self.path.read_bytes()
+        if content == self._content:
             return
         verdicts = read_verdicts(self.path)
         self._adopt(verdicts, self._rows_of(verdicts), content)

@@ -61,10 +61,9 @@ class Rows:
         order = np.argsort(names)
         for row in range(len(self)):
             if sparse.issparse(X):
-                own = slice(*X.indptr[row : row + 2])
-                content = repr(
-                    sorted(zip(names[X.indices[own]], X.data[own].tolist(), strict=True))
-                ).encode()
+                own = slice(X.indptr[row], X.indptr[row + 1])
+                pairs = zip(names[X.indices[own]], X.data[own].tolist(), strict=True)
+                content = repr(sorted(pairs)).encode()
             elif X.dtype == object:
                 content = repr([as_text(cell) for cell in X[row, order]]).encode()
             else:

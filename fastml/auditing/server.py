@@ -74,7 +74,8 @@ def make_app(
         return {"error": str(error)}, 507 if isinstance(error, OSError) else 400
 
     def field(name: str, kind: Any, item: type | None = None) -> Any:
-        value: Any = body.get(name) if isinstance(body := request.get_json(), dict) else None
+        body = request.get_json()
+        value: Any = body.get(name) if isinstance(body, dict) else None
         if type(value) is not kind or (item and any(type(one) is not item for one in value)):
             raise ValueError(f"The request needs {name}, as a {kind.__name__}.")
         return value
