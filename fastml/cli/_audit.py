@@ -47,7 +47,8 @@ def run(arguments: Namespace) -> None:
     suspects = report.false_tags(None, max_confidence=limit_of_doubt, evidence=False)
     if arguments.json:
         summary = _summary(report, suspects, arguments.limit)
-        show_json(summary | {"cleaning": cleaning and cleaning_summary(cleaning)})
+        summary["cleaning"] = cleaning_summary(cleaning) if cleaning else None
+        show_json(summary)
         return
     _show_report(report, len(suspects), arguments.limit)
     if cleaning:
@@ -152,6 +153,10 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
         if rows:
             show(f"\n{title}\n" + format_table(["row", "id", "tag", "content", chance], rows, 4))
 
+    def show_names(title: str, names: list[str]) -> None:
+        if names:
+            show(printable(f"{title}: {some_of(names)}."))
+
     labels = report.by_label()
     limit = _ROWS_FOR_PEOPLE if limit is None else limit
     show(f"{n_suspects:,} of {sum(label['n_tags'] for label in labels):,} tags are suspect so far.")
@@ -164,14 +169,16 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
     )
     show_findings("Probably missing:", missing)
     show("")
-    for title, names in {
-        "Audited as one, since they differ only in case": map(" = ".join, report.case_variants),
-        "Spelt alike": map(" ~ ".join, report.tags_spelt_alike()),
-        "Too few examples to judge": (one["label"] for one in labels if not one["is_judged"]),
-    }.items():
-        if listed := list(names):
-            show(printable(f"{title}: {some_of(listed)}."))
-    if copies := report.conflicting_copies():
+    show_names(
+        "Audited as one, since they differ only in case",
+        [" = ".join(names) for names in report.case_variants],
+    )
+    show_names("Spelt alike", [" ~ ".join(pair) for pair in report.tags_spelt_alike()])
+    show_names(
+        "Too few examples to judge", [one["label"] for one in labels if not one["is_judged"]]
+    )
+    copies = report.conflicting_copies()
+    if copies:
         show(f"{len(copies):,} sets of copies are tagged differently; --report lists them.")
     if report.noise_model.basis == "lower bound":
         show("To check a sample, run `fastml review`, or write one to fill in with -o batch.xlsx.")

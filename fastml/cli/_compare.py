@@ -75,11 +75,13 @@ def run(arguments: Namespace) -> None:
         arguments,
         f"{', '.join(metrics)}, against the {against}; then wins/ties/losses by corrected t-test.",
     )
-    forms = (
-        str(t) if arguments.format == "table" else getattr(t, f"to_{arguments.format}")()
-        for t in _tables(comparison, metrics, arguments.statistics)
-    )
-    show("\n\n".join(forms))
+    texts = []
+    for table in _tables(comparison, metrics, arguments.statistics):
+        if arguments.format == "table":
+            texts.append(str(table))
+        else:
+            texts.append(getattr(table, f"to_{arguments.format}")())
+    show("\n\n".join(texts))
 
 
 def _tables(comparison: Comparison, metrics: list[str], statistics: bool) -> Iterator[ResultTable]:
@@ -105,7 +107,8 @@ def _tables(comparison: Comparison, metrics: list[str], statistics: bool) -> Ite
 def _show_failures(records: list[dict[str, Any]]) -> None:
     """One traceback for each method that failed."""
     failed = [record for record in records if record["error"]]
-    for method, record in {record["method"]: record for record in reversed(failed)}.items():
+    first_failures = {record["method"]: record for record in reversed(failed)}
+    for method, record in first_failures.items():
         count = sum(other["method"] == method for other in failed)
         lines = [f"fastml: warning: {method}: {count} cells failed, first on {record['dataset']}:"]
         print(*map(printable, lines + record["traceback"].splitlines()), sep="\n", file=sys.stderr)
@@ -113,7 +116,9 @@ def _show_failures(records: list[dict[str, Any]]) -> None:
 
 def _stem(files: list[str]) -> str:
     names = [Path(file).name.partition(".")[0] for file in files]
-    return names[0] if len(names) == 1 else re.sub(r"[-_]?train$", "", names[0]) or names[0]
+    if len(names) == 1:
+        return names[0]
+    return re.sub(r"[-_]?train$", "", names[0]) or names[0]
 
 
 def _find_class(name: str) -> Any:

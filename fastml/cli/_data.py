@@ -41,7 +41,8 @@ def row_names(data: datasets.Dataset) -> list[str]:
 
 
 def note_missing(arguments: Namespace, data: datasets.Dataset) -> None:
-    if n_missing := datasets.describe(replace(data, Y=None))["n_missing"]:
+    n_missing = datasets.describe(replace(data, Y=None))["n_missing"]
+    if n_missing:
         note(
             arguments,
             f"Imputed {n_missing:,} missing values: a number by its column's median in the "

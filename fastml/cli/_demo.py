@@ -75,7 +75,8 @@ def _review(data: datasets.Dataset) -> None:
     with TemporaryDirectory() as folder:
 
         def image_of(row: int) -> Path:
-            if not (path := Path(folder, f"{row}.png")).exists():
+            path = Path(folder, f"{row}.png")
+            if not path.exists():
                 pixels = (255 - 255 * data.X[row].reshape(8, 24)).astype(np.uint8)
                 pillow.fromarray(pixels).resize((480, 160), pillow.BICUBIC).save(path)
             return path

@@ -23,7 +23,12 @@ _N_RANKED = 100
 
 def run(arguments: Namespace) -> None:
     model, _, data = load_model_and_data(arguments, labelled=True)
-    against, truth = ("observed", data.Y) if data.Y_true is None else ("truth", data.Y_true)
+    if data.Y_true is None:
+        against = "observed"
+        truth = data.Y
+    else:
+        against = "truth"
+        truth = data.Y_true
     rows = data.X
     heading = f"Scored against the true labels of {rows.shape[0]:,} rows."
     if arguments.verdicts:
@@ -43,25 +48,28 @@ def run(arguments: Namespace) -> None:
         and n_labels > _N_RANKED
     ):
         note(arguments, f"Only each row's {_N_RANKED} best labels are ranked; the rest tie.")
-        outputs = model.predict_top_k(X, _N_RANKED), model.predict(X, output="sparse")
+        scores = model.predict_top_k(X, _N_RANKED)
+        predicted = model.predict(X, output="sparse")
     else:
-        outputs = label_scores(model, X), model.predict(X)
-    results = metrics.evaluate(truth, *outputs)
+        scores = label_scores(model, X)
+        predicted = model.predict(X)
+    results = metrics.evaluate(truth, scores, predicted)
     labels = []
     if arguments.by_label:
-        report = metrics.label_report(truth, *outputs, label_names=data.label_names).reset_index()
+        report = metrics.label_report(truth, scores, predicted, label_names=data.label_names)
+        report = report.reset_index()
         labels = report.astype(object).where(report.notna(), None).to_dict("records")
     if arguments.json:
-        show_json(
-            {
-                "scored_against": against,
-                "n_samples": rows.shape[0],
-                "note": heading.replace("\n", " "),
-                "n_tags_left_out": data.n_tags_left_out,
-                **results,
-                **({"by_label": labels} if labels else {}),
-            }
-        )
+        summary = {
+            "scored_against": against,
+            "n_samples": rows.shape[0],
+            "note": heading.replace("\n", " "),
+            "n_tags_left_out": data.n_tags_left_out,
+            **results,
+        }
+        if labels:
+            summary["by_label"] = labels
+        show_json(summary)
     else:
         show(heading)
         if data.n_tags_left_out:

@@ -39,7 +39,8 @@ def run(arguments: Namespace) -> None:
         "n_features": data.X.shape[1],
         "n_labels": len(data.label_names),
     }
-    if isinstance(rate := getattr(pipeline[-1], "false_candidate_rate_", None), float):
+    rate = getattr(pipeline[-1], "false_candidate_rate_", None)
+    if isinstance(rate, float):
         summary["false_candidate_rate"] = rate
     if arguments.json:
         show_json(summary)

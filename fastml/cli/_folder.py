@@ -41,7 +41,8 @@ _LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit")
 @contextmanager
 def cluster(arguments: Namespace) -> Iterator[list[Path]]:
     """Connect to the scheduler, and yield the files."""
-    if given := [name for name in _LOCAL_FLAGS if getattr(arguments, name, None)]:
+    given = [name for name in _LOCAL_FLAGS if getattr(arguments, name, None)]
+    if given:
         flag = given[0].replace("_", "-")
         raise ValueError(f"--{flag} needs the rows in one process. Leave it or --scheduler out.")
     files = [file for name in arguments.files for file in parquet_files(Path(name).expanduser())]
@@ -75,7 +76,8 @@ def fit_files(
     parts = Partitions(features, tags, list(sizes), header, target)
     note(arguments, f"Fitting {method.__name__} to {sum(sizes):,} rows in {len(files):,} files...")
     pipeline[-1].fit(parts, None).set_params(verbose=False)
-    if untagged := describe_untagged(pipeline[-1], parts.survey.n_untagged):
+    untagged = describe_untagged(pipeline[-1], parts.survey.n_untagged)
+    if untagged:
         note(arguments, untagged)
     return pipeline, sample, parts, read
 
@@ -117,7 +119,8 @@ def audit_files(arguments: Namespace) -> None:
 
 def predict_files(arguments: Namespace, predict: Callable[[Namespace], None]) -> None:
     with cluster(arguments) as files:
-        if (folder := _folder_for(arguments.output, files)) is None or arguments.json:
+        folder = _folder_for(arguments.output, files)
+        if folder is None or arguments.json:
             raise ValueError("With --scheduler, results go to files. Give -o FOLDER, not --json.")
         common = {"scheduler": None, "quiet": True, "model": str(Path(arguments.model).resolve())}
         own = ({"files": [str(f)], "output": str(folder / f"{f.stem}.csv")} for f in files)

@@ -41,17 +41,22 @@ def find_method(name: str) -> Any:
 def _base_model(name: str) -> Any:
     """One of ours by name, or else a scikit-learn classifier."""
     theirs = dict(all_estimators("classifier"))
-    return (theirs[name] if name in theirs and name not in fastml.__all__ else find_method(name))()
+    if name in theirs and name not in fastml.__all__:
+        return theirs[name]()
+    return find_method(name)()
 
 
 def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text: bool) -> Pipeline:
-    preprocessor, classifier = pipeline = table_pipeline(method(), has_text)
+    pipeline = table_pipeline(method(), has_text)
+    preprocessor, classifier = pipeline
     for name, value in parameters:
         owner = preprocessor if name in _PREPROCESSOR_PARAMETERS else classifier
         if "__" in name and name not in owner.get_params():
             raise ValueError(f"There is no parameter {name!r}. Give -p estimator=NAME before it.")
-        is_model = name == "estimator" and isinstance(value, str)
-        owner.set_params(**{name: _base_model(value) if is_model else value})
+        if name == "estimator" and isinstance(value, str):
+            owner.set_params(estimator=_base_model(value))
+        else:
+            owner.set_params(**{name: value})
     return pipeline
 
 
@@ -72,10 +77,15 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
 
 
 def audit_table(arguments: Namespace, data: Dataset, hidden: Sequence[str] = ()) -> Report:
-    features = without_columns(data, [*hidden, *filter(None, [arguments.groups])])
+    left_out = list(hidden)
+    if arguments.groups:
+        left_out.append(arguments.groups)
+    features = without_columns(data, left_out)
     model = unfitted_pipeline(arguments, fastml.NoiseAwareClassifier, features)
-    options = {"groups": arguments.groups, "hidden": hidden, "log": partial(note, arguments)}
-    return audit(data, arguments.verdicts, model=model, **options)
+    log = partial(note, arguments)
+    return audit(
+        data, arguments.verdicts, model=model, groups=arguments.groups, hidden=hidden, log=log
+    )
 
 
 def unfitted_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:

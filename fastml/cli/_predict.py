@@ -50,15 +50,13 @@ def run(arguments: Namespace) -> None:
         datasets.save(result, arguments.output, tag_column=tag_column)
         note(arguments, f"Wrote {len(scores):,} rows to {arguments.output}.")
     if arguments.json:
-        show_json(
-            [
-                {"id": row_id, "tags": [names[j] for j in on]}
-                | ({kind: dict(zip(names, own.tolist(), strict=True))} if arguments.scores else {})
-                for row_id, on, own in zip(
-                    row_names(data), predicted.tolil().rows, scores, strict=True
-                )
-            ]
-        )
+        records = []
+        for row_id, on, own in zip(row_names(data), predicted.tolil().rows, scores, strict=True):
+            record: dict[str, Any] = {"id": row_id, "tags": [names[j] for j in on]}
+            if arguments.scores:
+                record[kind] = dict(zip(names, own.tolist(), strict=True))
+            records.append(record)
+        show_json(records)
     elif not arguments.output:
         result.X = scores.round(4)
         header, *rows = table_rows(result, tag_column)
@@ -70,7 +68,8 @@ def _predict(arguments: Namespace, model: Any, X: Any) -> Any:
     options = {"top_k": arguments.top_k, "threshold": arguments.threshold}
     if isinstance(model, MultilabelClassifier) and not model._is_binary:
         return model.predict(X, output="ranked" if arguments.ranked else "sparse", **options)
-    if (predicted := model.predict(X)).ndim != 2:
+    predicted = model.predict(X)
+    if predicted.ndim != 2:
         raise ValueError(f"{arguments.model} predicts classes. Fit it to a matrix of labels.")
     if arguments.ranked or any(value is not None for value in options.values()):
         raise ValueError("--top-k, --threshold and --ranked need one of fastml's classifiers.")
@@ -99,13 +98,12 @@ def _show_ranked(
         write_table(arguments.output, lines)
         note(arguments, f"Wrote the tags of {len(pairs):,} rows to {arguments.output}.")
     if arguments.json:
-        show_json(
-            [
-                {"id": row_id, "tags": [names[tag] for tag, _ in own]}
-                | {kind: {names[tag]: value for tag, value in own}}
-                for row_id, own in pairs
-            ]
-        )
+        records = []
+        for row_id, own in pairs:
+            tags = [names[tag] for tag, _ in own]
+            values = {names[tag]: value for tag, value in own}
+            records.append({"id": row_id, "tags": tags, kind: values})
+        show_json(records)
     elif not arguments.output:
         show(format_table(header, rows, n_left=2))
 

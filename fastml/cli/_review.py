@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> None:
         raise ValueError(f"--images must be a folder, but {arguments.images} is none.")
     source = Path(arguments.files[0])
     plain = unpacked_name(source)
-    path = check_review_path((arguments.verdicts or [f"{plain.with_suffix('')}.verdicts.csv"])[0])
+    default_path = f"{plain.with_suffix('')}.verdicts.csv"
+    path = check_review_path(arguments.verdicts[0] if arguments.verdicts else default_path)
     check_not_input(str(path), input_files(arguments))
     data = load_for_fitting(arguments, arguments.files)
     column = arguments.image_column
