@@ -152,7 +152,13 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
 
     def _check_relations(self, sizes: f.Sizes) -> None:
         n_labels = sizes["labels"]
-        shape = (2,) if self._is_binary else (n_labels,) if n_labels > 2 else (n_labels, 2)
+        shape: tuple[int, ...]
+        if self._is_binary:
+            shape = (2,)
+        elif n_labels > 2:
+            shape = (n_labels,)
+        else:
+            shape = (n_labels, 2)
         f.require(self.classes_.shape == shape, "classes_ does not fit the labels")
         is_numeric = np.dtype(self._label_dtype).kind in "biuf"
         f.require(n_labels == 1 if self._is_binary else is_numeric, "the form of y is impossible")
@@ -199,7 +205,8 @@ class MultilabelEstimator(DeclaredEstimator, ABC):
 
     def _warn_if_most_unconverged(self, converged: list[bool]) -> None:
         """A few slow components are normal: they mix directions of nearly equal strength."""
-        if (n_slow := converged.count(False)) > len(converged) / 2:
+        n_slow = converged.count(False)
+        if n_slow > len(converged) / 2:
             self._warn_unconverged(f"{n_slow} of {len(converged)} components")
 
     def __sklearn_tags__(self) -> Any:

@@ -78,7 +78,8 @@ class DeclaredEstimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), _VERSION_KEY: FORMAT_VERSION}
-        if isinstance(request := state.get("_metadata_request"), MetadataRequest):
+        request = state.get("_metadata_request")
+        if isinstance(request, MetadataRequest):
             # It refers back to its owner, and skops cannot write a cycle.
             state["_metadata_request"] = make_request(requested_aliases(request))
         return state

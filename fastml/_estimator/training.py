@@ -146,7 +146,8 @@ def check_training_data(
 def check_target(y: Any, takes_probabilities: bool = False) -> Target:
     rows = read_tag_lists(y)
     if rows is not None and not _is_column_of_two_classes(y, rows):
-        return Target(*encode_tags(rows), np.dtype(np.int64).str)
+        labels, tag_names = encode_tags(rows)
+        return Target(labels, tag_names, np.dtype(np.int64).str)
     names = [str(name) for name in y.columns] if hasattr(y, "columns") else None
     if not sparse.issparse(y):
         y = _as_label_array(y)

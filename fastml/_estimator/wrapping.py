@@ -161,7 +161,10 @@ def final_step(model: Any) -> Any:
 def with_seed(estimator: Any, seed: int) -> Any:
     """A copy of an estimator or splitter in which every `random_state` that was None is `seed`."""
     copy = clone(estimator, safe=False)
-    for part in [copy, *(copy.get_params().values() if hasattr(copy, "get_params") else ())]:
+    parts = [copy]
+    if hasattr(copy, "get_params"):
+        parts += copy.get_params().values()
+    for part in parts:
         if getattr(part, "random_state", seed) is None:
             part.random_state = seed
     return copy
