@@ -65,7 +65,8 @@ def _process_headroom(root: Path) -> Iterator[int]:
 
         used = _read_counters(root / "proc/self/status")
         for kind, counter in (resource.RLIMIT_AS, "VmSize:"), (resource.RLIMIT_DATA, "VmData:"):
-            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            limit = resource.getrlimit(kind)[0]
+            if limit != resource.RLIM_INFINITY:
                 yield max(0, limit - 1024 * used[counter])
 
 
