@@ -79,9 +79,11 @@ class Encoder:
             state = value._fitted_state()
             # What its owner has set on it, also through set_output or set_fit_request.
             others = {k: v for k, v in vars(value).items() if k not in parameters | state}
-            parts = {"parameters": parameters, "state": state, "attributes": others}
-            return "estimator", {"name": kind.__name__} | {
-                k: self._each(v) for k, v in parts.items()
+            return "estimator", {
+                "name": kind.__name__,
+                "parameters": self._each(parameters),
+                "state": self._each(state),
+                "attributes": self._each(others),
             }
         if kind is MetadataRequest:
             return "requests", {"methods": requested_aliases(value)}
@@ -162,7 +164,8 @@ class Decoder:
         estimator = estimators()[node["name"]](**self._each(node["parameters"]))
         state = self._each(node["state"])  # in the order of writing, by which "same" counts
         state = self._each(node.get("attributes", {})) | state
-        if clashes := [name for name in state if hasattr(estimator, name)]:
+        clashes = [name for name in state if hasattr(estimator, name)]
+        if clashes:
             raise ValueError(f"its state would replace {clashes[0]}")
         estimator.__dict__ = upgrade(type(estimator), vars(estimator) | state, self._version)
         return estimator

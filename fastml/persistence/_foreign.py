@@ -40,7 +40,8 @@ def dump_foreign(value: Any) -> tuple[bytes, dict[str, str]]:
         raise ValueError(
             f"{name} cannot be saved safely ({error}). Replace it in the model."
         ) from error
-    if local := [kind for kind in types if "<" in kind]:
+    local = [kind for kind in types if "<" in kind]
+    if local:
         raise ValueError(
             f"{local[0]} has no name by which to load it again. Define it in a module."
         )
@@ -56,7 +57,8 @@ def load_foreign(
     content = _with_current_paths(content)
     ours = {f"{part.__module__}.{part.__name__}" for part in own_types().values()}
     types = skops.get_untrusted_types(data=content)
-    if unknown := sorted(filterfalse(_PLAIN_TYPES.fullmatch, set(types) - {*ours, *trusted})):
+    unknown = sorted(filterfalse(_PLAIN_TYPES.fullmatch, set(types) - {*ours, *trusted}))
+    if unknown:
         raise ModelFileError(
             f"it names types that could run code: {unknown}. If you trust them and the file, "
             "pass that list as trusted=."
@@ -90,7 +92,8 @@ def _with_current_paths(content: bytes) -> bytes:
                     node["__module__"] = own_types()[name].__module__
                     node["__class__"] = name
             # skops reads a member again for each id under which it is named.
-            if isinstance(file := node.get("file"), str):
+            file = node.get("file")
+            if isinstance(file, str):
                 node["__id__"] = ids.setdefault(file, node.get("__id__") or file)
             return node
 

@@ -82,7 +82,8 @@ def warn_of_training_rows(model: Any, for_prediction: bool) -> None:
 
 
 def _predicts_from_rows(estimator: Any) -> bool:
-    if isinstance(predictor := getattr(estimator, "predictor_", None), Predictor):
+    predictor = getattr(estimator, "predictor_", None)
+    if isinstance(predictor, Predictor):
         return isinstance(predictor.model, KernelModel)
     names = _OUR_ROWS if isinstance(estimator, DeclaredEstimator) else _THEIR_ROWS
     return not names.isdisjoint(vars(estimator))

@@ -32,5 +32,6 @@ def restore_schema(model: Any, info: dict[str, Any]) -> None:
     first = first_step(model)
     if not isinstance(first, TablePreprocessor) or getattr(first, "_reading", None) is not None:
         return
-    if (schema := stored_schema(info)) is not None:
+    schema = stored_schema(info)
+    if schema is not None:
         first._remember(schema, info["metadata"].get("read_options", {}).get("text_columns", ()))
