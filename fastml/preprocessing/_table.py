@@ -153,12 +153,13 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         if self.encoder is not None and not self._columns("text"):
             raise ValueError("There is no column of free text for the encoder. Name one in text=.")
         self._embedding_size = 0 if self.encoder is None else embed(self.encoder, ["a"]).shape[1]
-        self._encoders = [
-            TermEncoder.fit(_strings(cells, j), self.column_kinds_[j] == "text", j in chosen)
-            if self.words or self.column_kinds_[j] != "text"
-            else TermEncoder([], None)
-            for j in self._columns("categorical", "text")
-        ]
+        self._encoders = []
+        for j in self._columns("categorical", "text"):
+            is_text = self.column_kinds_[j] == "text"
+            if is_text and not self.words:
+                self._encoders.append(TermEncoder([], None))
+            else:
+                self._encoders.append(TermEncoder.fit(_strings(cells, j), is_text, j in chosen))
         numbers = self._numbers(cells)
         self.medians_ = _medians(numbers)
         numbers = self._filled(numbers)
@@ -299,7 +300,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         names = self._names()
         for kind, columns in (("categorical", self.categorical), ("text", self.text)):
             for column in () if columns is None else columns:
-                if column not in (range(len(names)) if isinstance(column, Integral) else names):
+                known = range(len(names)) if isinstance(column, Integral) else names
+                if column not in known:
                     raise ValueError(
                         f"{kind} lists {column!r}, which is not a feature. Correct it."
                     )
@@ -318,7 +320,8 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
         columns = self._columns("numeric")
         blocks = []
         for j in self._columns("date"):
-            if (dates := as_dates(to_dense(cells[:, [j]])[:, 0])) is None:
+            dates = as_dates(to_dense(cells[:, [j]])[:, 0])
+            if dates is None:
                 raise ValueError(
                     f"{self._names()[j]!r} held dates in fitting, and now holds something else. "
                     "Write each as 2024-03-07, or read the file with datasets.load."
@@ -344,7 +347,9 @@ class TablePreprocessor(TransformerMixin, DeclaredEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
         return tags
 
 
@@ -366,6 +371,7 @@ def _medians(numbers: Matrix) -> Floats:
     medians = np.zeros(numbers.shape[1])
     if not sparse.issparse(numbers):
         for j, column in enumerate(numbers.T):
-            if len(known := column[np.isfinite(column)]):
+            known = column[np.isfinite(column)]
+            if len(known):
                 medians[j] = np.median(known)
     return medians
