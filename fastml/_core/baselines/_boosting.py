@@ -9,7 +9,8 @@ from fastml._core.jit import kernel
 
 def stump_costs(members: Matrix, rest_bins: Indices, weights: Floats) -> Floats:
     n_bins = members.shape[0] // len(rest_bins)
-    costs, total = np.empty((len(rest_bins), n_bins - 1)), weights.sum(axis=0)
+    costs = np.empty((len(rest_bins), n_bins - 1))
+    total = weights.sum(axis=0)
 
     def search(part: slice) -> None:
         starts = members.indptr[part.start * n_bins :]
@@ -29,14 +30,19 @@ def _search(
     total: Floats,
     costs: Floats,
 ) -> None:
-    n_bins, width = costs.shape[1] + 1, weights.shape[1]
+    n_bins = costs.shape[1] + 1
+    width = weights.shape[1]
     n_labels = width // 2
-    sums, below, rest = np.empty((n_bins, width)), np.empty(width), np.empty(width)
+    sums = np.empty((n_bins, width))
+    below = np.empty(width)
+    rest = np.empty(width)
     for feature in range(len(rest_bins)):
         for j in range(width):
-            below[j], rest[j] = 0.0, total[j]
+            below[j] = 0.0
+            rest[j] = total[j]
         for bin_ in range(n_bins):
-            own, first = sums[bin_], feature * n_bins + bin_
+            own = sums[bin_]
+            first = feature * n_bins + bin_
             own[:] = 0.0
             for entry in range(starts[first], starts[first + 1]):
                 row = weights[rows[entry]]
@@ -50,7 +56,8 @@ def _search(
                 below[j] += own[j]
             cost = 0.0
             for j in range(n_labels):
-                on, off = max(below[j], 0.0), max(below[n_labels + j], 0.0)
+                on = max(below[j], 0.0)
+                off = max(below[n_labels + j], 0.0)
                 cost += np.sqrt(on * off)
                 cost += np.sqrt(max(total[j] - on, 0.0) * max(total[n_labels + j] - off, 0.0))
             costs[feature, bin_] = cost

@@ -26,9 +26,12 @@ def _descend(
     output: Floats,
     rate: float,
 ) -> None:
-    n_hidden, n_labels = hidden.shape[1], output.shape[1]
-    h, hidden_steps = np.ones(n_hidden + 1), np.empty(n_hidden)
-    scores, steps = np.empty(n_labels), np.empty(n_labels)
+    n_hidden = hidden.shape[1]
+    n_labels = output.shape[1]
+    h = np.ones(n_hidden + 1)
+    hidden_steps = np.empty(n_hidden)
+    scores = np.empty(n_labels)
+    steps = np.empty(n_labels)
     for row in order:
         h[:n_hidden] = 0.0
         _add(h, 1.0, hidden[-1], n_hidden)
@@ -39,7 +42,9 @@ def _descend(
             if unit < n_hidden:
                 h[unit] = np.tanh(h[unit])
             _add(scores, h[unit], output[unit], n_labels)
-        sum_on = sum_off = n_on = 0.0
+        sum_on = 0.0
+        sum_off = 0.0
+        n_on = 0.0
         for label in range(n_labels):
             scores[label] = np.tanh(scores[label])
             steps[label] = np.exp(-scores[label] if Y[row, label] else scores[label])

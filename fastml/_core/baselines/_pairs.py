@@ -42,7 +42,9 @@ def _loss(scores: Floats, P: Floats, costs: Floats, width: float, gradient: Floa
     total = 0.0
     for row in range(len(scores)):
         for upper in range(scores.shape[1]):
-            score, confidence, total_slope = scores[row, upper], P[row, upper], 0.0
+            score = scores[row, upper]
+            confidence = P[row, upper]
+            total_slope = 0.0
             if confidence == 0:
                 continue
             for lower in range(scores.shape[1]):
@@ -66,8 +68,11 @@ def _solve(
     P: Floats,
 ) -> None:
     n_labels = scores.shape[1]
-    limits, flows = np.empty((n_labels, n_labels)), np.empty((n_labels, n_labels))
-    extrapolated, gradient, rate = np.empty(n_labels), np.empty(n_labels), 1 / (5 * n_labels)
+    limits = np.empty((n_labels, n_labels))
+    flows = np.empty((n_labels, n_labels))
+    extrapolated = np.empty(n_labels)
+    gradient = np.empty(n_labels)
+    rate = 1 / (5 * n_labels)
     for row in range(len(P)):
         size = 0.0
         for upper in range(n_labels):
@@ -78,14 +83,16 @@ def _solve(
                 outflow += limits[upper, lower]
             size = max(size, outflow, abs(prices[row, upper]))
             extrapolated[upper] = P[row, upper]
-        scale, multiplier = 1 / (size + 1e-12), 0.0
+        scale = 1 / (size + 1e-12)
+        multiplier = 0.0
         flows[:] = 0.0
         for _ in range(n_steps):
             multiplier = max(0.0, multiplier + (1 - extrapolated.sum()) * rate)
             for label in range(n_labels):
                 gradient[label] = prices[row, label] * scale - multiplier
             for upper in range(n_labels):
-                outflow, height = 0.0, extrapolated[upper]
+                outflow = 0.0
+                height = extrapolated[upper]
                 for lower in range(n_labels):
                     flow = flows[upper, lower] + (height - extrapolated[lower]) * rate
                     flow = min(max(flow, 0.0), limits[upper, lower] * scale)

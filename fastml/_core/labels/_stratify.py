@@ -10,10 +10,14 @@ _BLOCK = 256
 
 
 def stratify(counts: Matrix, sizes: Floats, capacities: Floats) -> Indices:
-    by_label, totals = counts.tocsc(), counts.sum(axis=0)
-    folds, room = np.full(len(sizes), -1, np.intp), capacities.copy()
+    by_label = counts.tocsc()
+    totals = counts.sum(axis=0)
+    folds = np.full(len(sizes), -1, np.intp)
+    room = capacities.copy()
     # The extra last row stands for no label, for the units that have none.
-    wanted, n_rows, n_left = np.outer(np.append(totals, 0), capacities), sizes.sum(), len(sizes)
+    wanted = np.outer(np.append(totals, 0), capacities)
+    n_rows = sizes.sum()
+    n_left = len(sizes)
     rows = counts.data, counts.indices, counts.indptr
     # A label that is dealt out has an infinite count, and is never the rarest.
     remaining = np.full(len(totals) // _BLOCK * _BLOCK + _BLOCK, np.inf)
@@ -67,7 +71,8 @@ def _deal(
         n_empty = 0
         for fold in range(len(room)):
             n_empty += room[fold] == capacities[fold]
-        best, best_key = 0, (-1.0, 0.0, 0.0, 0.0, 0.0)
+        best = 0
+        best_key = (-1.0, 0.0, 0.0, 0.0, 0.0)
         for fold in range(len(room)):
             lack = 0.0
             for entry in range(starts[unit], starts[unit + 1]):
@@ -81,7 +86,8 @@ def _deal(
                 room[fold],
             )
             if key > best_key:
-                best, best_key = fold, key
+                best = fold
+                best_key = key
         for entry in range(starts[unit], starts[unit + 1]):
             wanted[labels[entry], best] -= counts[entry] * n_rows
             block, place = divmod(labels[entry], _BLOCK)

@@ -45,9 +45,11 @@ def line_search(
         terms[row, 0] = _row_dot(residuals, residuals, row)
         terms[row, 1] = _row_dot(residuals, change, row)
         terms[row, 2] = _row_dot(change, change, row)
-    low, high = 0.0, 1.0
+    low = 0.0
+    high = 1.0
     while high < 1024 and _loss_slope(terms, weights, epsilon, high) + slope + curvature * high < 0:
-        low, high = high, 2 * high
+        low = high
+        high = 2 * high
     for _ in range(20):
         middle = (low + high) / 2
         if _loss_slope(terms, weights, epsilon, middle) + slope + curvature * middle < 0:
@@ -95,7 +97,10 @@ def _substitute_forward(lower: Floats, columns: Floats) -> None:
         for column in range(len(columns)):
             x = columns[column]
             if done:
-                a = b = c = d = 0.0
+                a = 0.0
+                b = 0.0
+                c = 0.0
+                d = 0.0
                 for j in range(done):
                     a += lower[start, j] * x[j]
                     b += lower[start + 1, j] * x[j]
@@ -124,7 +129,10 @@ def _substitute_backward(lower: Floats, columns: Floats) -> None:
                 for j in range(pending, i):
                     x[j] -= lower[i, j] * x[i]
             if pending:
-                a, b, c, d = x[start], x[start + 1], x[start + 2], x[start + 3]
+                a = x[start]
+                b = x[start + 1]
+                c = x[start + 2]
+                d = x[start + 3]
                 for j in range(pending):
                     x[j] -= (
                         lower[start, j] * a

@@ -14,7 +14,8 @@ def stump_costs(members: Matrix, rest_bins: Indices, weights: Floats) -> Floats:
     each feature's `rest_bins` is left empty and holds all others. `weights` has the weights on
     true labels in its left half, and those on false ones in its right half.
     """
-    n_features, n_labels = len(rest_bins), weights.shape[1] // 2
+    n_features = len(rest_bins)
+    n_labels = weights.shape[1] // 2
     total = weights.sum(axis=0)
     sums = (members @ weights).reshape(n_features, -1, 2 * n_labels)
     sums[np.arange(n_features), rest_bins] = total - sums.sum(axis=1)

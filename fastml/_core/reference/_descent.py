@@ -71,14 +71,17 @@ def fit_blocks(
 def _fit(
     X: Matrix, targets: Floats, costs: Floats, offsets: Floats, settings: Settings, poll: Any
 ) -> tuple[Matrix, Floats, int]:
-    weights, intercepts = np.zeros((X.shape[1], len(offsets))), offsets.copy()
-    duals, norms = np.zeros(targets.shape), squared_row_norms(X) + settings.intercept_weight
+    weights = np.zeros((X.shape[1], len(offsets)))
+    intercepts = offsets.copy()
+    duals = np.zeros(targets.shape)
+    norms = squared_row_norms(X) + settings.intercept_weight
     solve = _logistic_dual if settings.loss == "logistic" else _hinge_dual
     for n_passes in range(1, settings.max_iter + 1):
         before = duals.copy()
         for i in _order(len(duals), n_passes):
             entries = slice(X.indptr[i], X.indptr[i + 1])
-            features, values = X.indices[entries], X.data[entries]
+            features = X.indices[entries]
+            values = X.data[entries]
             scores = values @ weights[features] + intercepts
             step = solve(scores, scores - norms[i] * duals[i], targets[i], costs[i], norms[i])
             step -= duals[i]
@@ -101,7 +104,8 @@ def _order(n: int, number: int) -> Indices:
 def _hinge_dual(scores: Floats, z: Floats, t: Floats, cost: float, q: float) -> Floats:
     """u is piecewise linear in z, with a piece between -1 and 1 and one on either side."""
     a = 2 * cost * q
-    above, below = np.maximum(z - 1 - 2 * a * (1 - t), 0), np.maximum(-z - 1 - 2 * a * t, 0)
+    above = np.maximum(z - 1 - 2 * a * (1 - t), 0)
+    below = np.maximum(-z - 1 - 2 * a * t, 0)
     u = (z - above + below + a * (2 * t - 1)) / (1 + a)
     u += above / (1 + a * (1 - t)) - below / (1 + a * t)
     return 2 * cost * (t * np.maximum(1 - u, 0) - (1 - t) * np.maximum(1 + u, 0))
@@ -109,7 +113,8 @@ def _hinge_dual(scores: Floats, z: Floats, t: Floats, cost: float, q: float) -> 
 
 def _logistic_dual(scores: Floats, z: Floats, t: Floats, cost: float, q: float) -> Floats:
     """Two Newton steps for u. They cannot diverge while u is kept on its root's side of 0."""
-    a, u = cost * q, scores
+    a = cost * q
+    u = scores
     side = np.where(z + a * (t - 0.5) >= 0, 1, -1)
     for _ in range(2):
         u = side * np.maximum(side * u, 0)

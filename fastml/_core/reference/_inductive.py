@@ -31,7 +31,8 @@ def inductive_weights(
     found: list[tuple[Floats, Floats]] = []
     for _ in range(n_components):
         u = X @ r - mean @ r
-        length, remaining = norm(u, axis=0), norm(r, axis=0)
+        length = norm(u, axis=0)
+        remaining = norm(r, axis=0)
         alive &= (remaining > negligible) & (length > noise * remaining)
         cut = lambda_w * length / np.sqrt(len(u))
         w = u - np.clip(u, -cut, cut)
@@ -47,7 +48,8 @@ def inductive_weights(
         size = norm(t, axis=0)
         alive &= size > floor
         scale = np.divide(1, size, out=np.zeros(len(size)), where=alive)
-        w, t = w * scale, t * scale
+        w = w * scale
+        t = t * scale
         found.append((w, t))
         gain = np.einsum("ij,ij->j", t, r)
         r = r - gain * t

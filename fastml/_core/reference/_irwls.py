@@ -39,12 +39,17 @@ def line_search(
         loss_slope = -np.sum((weights * tube_weights(moved, epsilon))[:, None] * moved * change)
         return bool(loss_slope + slope + curvature * step < 0)
 
-    low, high = 0.0, 1.0
+    low = 0.0
+    high = 1.0
     while high < 1024 and descends(high):
-        low, high = high, 2 * high
+        low = high
+        high = 2 * high
     for _ in range(20):
         middle = (low + high) / 2
-        low, high = (middle, high) if descends(middle) else (low, middle)
+        if descends(middle):
+            low = middle
+        else:
+            high = middle
     return low
 
 

@@ -40,7 +40,8 @@ def nearest_neighbors(
         order = np.lexsort((columns, exact, rows))
         firsts = np.searchsorted(rows, np.arange(len(norms)))
         best = order[firsts[:, None] + np.arange(n_neighbors)]
-        distances[block], indices[block] = np.sqrt(exact[best]), columns[best]
+        distances[block] = np.sqrt(exact[best])
+        indices[block] = columns[best]
     return distances, indices
 
 

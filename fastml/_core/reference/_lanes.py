@@ -21,7 +21,8 @@ def child_scores(
     """
     out = np.full((len(rows), width), -np.inf, np.float32)
     for node in np.unique(nodes):
-        pairs, children = nodes == node, slice(starts[node], starts[node + 1])
+        pairs = nodes == node
+        children = slice(starts[node], starts[node + 1])
         scores = (X[rows[pairs]] @ weights[children].T).toarray() + intercepts[children]
         out[pairs, : scores.shape[1]] = scores
     return out

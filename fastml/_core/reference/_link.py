@@ -25,12 +25,16 @@ def link_step(
     signals, totals, hits = binned
     signals = signals * scales
     p = expit(np.clip(point[0] * signals + point[1:], -max_logit, max_logit))
-    on, off = p + (1 - p) * rates, (1 - p) * (1 - rates)
-    errors, weights = p * (hits / on - totals), totals * off * p * p / on
-    prior_gradient, products = precisions * (prior - point), weights * signals
+    on = p + (1 - p) * rates
+    off = (1 - p) * (1 - rates)
+    errors = p * (hits / on - totals)
+    weights = totals * off * p * p / on
+    prior_gradient = precisions * (prior - point)
+    products = weights * signals
     gradient = np.append(np.vdot(errors, signals), errors.sum(axis=0)) + prior_gradient
     # The offset block is diagonal: use its Schur complement.
-    diagonal, cross = weights.sum(axis=0) + precisions[1:], products.sum(axis=0)
+    diagonal = weights.sum(axis=0) + precisions[1:]
+    cross = products.sum(axis=0)
     curvature = np.vdot(products, signals) + precisions[0] - cross @ (cross / diagonal)
     slope_step = max((gradient[0] - cross @ (gradient[1:] / diagonal)) / curvature, -point[0])
     step = np.append(slope_step, (gradient[1:] - cross * slope_step) / diagonal)

@@ -16,9 +16,11 @@ def backpropagate(
     """
     for row in order:
         entries = slice(X.indptr[row], X.indptr[row + 1])
-        columns, x = np.append(X.indices[entries], -1), np.append(X.data[entries], 1)
+        columns = np.append(X.indices[entries], -1)
+        x = np.append(X.data[entries], 1)
         h = np.append(np.tanh(x @ hidden[columns]), 1)
-        scores, on = np.tanh(h @ output), Y[row]
+        scores = np.tanh(h @ output)
+        on = Y[row]
         # The sum over pairs of exp(false - true) is a product of two sums.
         terms = np.exp(np.where(on, -scores, scores))
         slopes = terms * np.where(on, -terms[~on].sum(), terms[on].sum()) / (on.sum() * (~on).sum())

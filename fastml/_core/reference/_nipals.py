@@ -54,8 +54,10 @@ def nipals_component(
     The plain iteration feeds s back. With `momentum`, it feeds back a point further along the
     last step between unit vectors, and restarts when the residual turns against that step.
     """
-    point = previous = start / norm(start) if momentum else start
-    streak, step = 0, np.zeros(len(start))
+    point = start / norm(start) if momentum else start
+    previous = point
+    streak = 0
+    step = np.zeros(len(start))
     for n_iter in range(1, max_iter + 1):
         u = A.dot(point)
         if norm(u) <= A.noise * norm(point):
@@ -68,12 +70,15 @@ def nipals_component(
         s = B.transposed_dot(soft_unit(v, lambda_c))
         target = s / norm(s) if momentum else s
         residual = target - point
-        if converged := bool(norm(residual) <= tol * norm(target)):
+        converged = bool(norm(residual) <= tol * norm(target))
+        if converged:
             break
         if momentum:
-            target = target + OVER_RELAXATION * (n_iter > 2) * residual
+            if n_iter > 2:
+                target = target + OVER_RELAXATION * residual
             streak = streak + 1 if n_iter > 1 and residual @ (target - previous) >= 0 else 0
-        step, previous = target - previous, target
+        step = target - previous
+        previous = target
         point = target + streak / (streak + 2) * step
         point = point / norm(point) if momentum else point
     return w, t, s, step, n_iter, converged

@@ -27,10 +27,13 @@ def pair_confidences(
     """
     limits = costs[:, None] * _hinge(scores)[0]
     size = np.maximum(limits.sum(axis=2).max(axis=1), np.abs(prices).max(axis=1))[:, None] + 1e-12
-    limits, prices = limits / size[:, :, None], prices / size
+    limits = limits / size[:, :, None]
+    prices = prices / size
     n_labels = scores.shape[1]
-    P, extrapolated = start, start
-    flows, multiplier = np.zeros(limits.shape), np.zeros((len(P), 1))
+    P = start
+    extrapolated = start
+    flows = np.zeros(limits.shape)
+    multiplier = np.zeros((len(P), 1))
     for _ in range(n_steps):
         flows = np.clip(
             flows + (extrapolated[:, :, None] - extrapolated[:, None]) / (5 * n_labels), 0, limits
@@ -39,7 +42,8 @@ def pair_confidences(
             0, multiplier + (1 - extrapolated.sum(axis=1, keepdims=True)) / (5 * n_labels)
         )
         gradient = flows.sum(axis=2) - flows.sum(axis=1) + prices - multiplier
-        P, previous = np.clip(P - 0.9 * gradient, 0, candidates), P
+        previous = P
+        P = np.clip(P - 0.9 * gradient, 0, candidates)
         extrapolated = 2 * P - previous
     return P
 

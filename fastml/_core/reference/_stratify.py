@@ -15,7 +15,8 @@ def stratify(counts: Matrix, sizes: Floats, capacities: Floats) -> Indices:
     No fold stays empty.
     """
     table = counts.toarray()
-    remaining, room = table.sum(axis=0), capacities.copy()
+    remaining = table.sum(axis=0)
+    room = capacities.copy()
     # Scaled by the number of rows, so that these stay whole numbers and ties are exact.
     wanted = np.outer(capacities, remaining)
     folds = np.full(len(table), -1, np.intp)
@@ -33,7 +34,8 @@ def stratify(counts: Matrix, sizes: Floats, capacities: Floats) -> Indices:
                 np.maximum(0, sizes[unit] - room),
                 ~must_fill,
             )
-            fold = folds[unit] = np.lexsort(keys)[0]
+            fold = np.lexsort(keys)[0]
+            folds[unit] = fold
             wanted[fold] -= table[unit] * sizes.sum()
             remaining -= table[unit]
             room[fold] -= sizes[unit]
