@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_array_equal
 
 from fastml import NoiseAwareClassifier, auditing, datasets
@@ -37,3 +38,5 @@ def test_a_reports_annotations_give_the_classifier_the_same_verdicts():
     ]
     model = NoiseAwareClassifier(random_state=0).fit(data.X, data.Y, verified=report.annotations)
     assert_array_equal(model.label_proba_, report.noise_model.proba)
+    with pytest.raises(ValueError, match="Give verified alone"):
+        model.fit(data.X, data.Y, verified=report.annotations, random_rows=[3])

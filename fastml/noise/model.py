@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from fastml._checks import fields as f
 from fastml._checks.validation import in_label_order
-from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, pick
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout, Shortlist
@@ -116,7 +116,16 @@ class NoiseModel:
         table = self.table
         given = Annotations(LabelSpace(len(table.rates)), table.layout.matrix(table.tags))
         annotations = add_verified(given, verified, random_rows, populations)
-        return self.from_table(table, annotations, self._trusted, self._true_labels_per_row)
+        updated = self.from_table(table, annotations, self._trusted, self._true_labels_per_row)
+        # Rows that nobody has tagged yet keep the scorer's predictions, unless they are checked.
+        unknown = np.flatnonzero((table.weights == 0) & (table.layout.row_sums(table.tags) == 0))
+        places, labels = table.layout.take(unknown)[0].cells()
+        rows = unknown[places]
+        before = pick(self.proba, rows, labels)
+        is_open = ~np.isin(before, (0, 1)) & ~np.isin(pick(updated.proba, rows, labels), (0, 1))
+        if is_open.any():
+            updated.proba[rows[is_open], labels[is_open]] = before[is_open]
+        return updated
 
     def posterior(self, table: ScoredTags, verdicts: Cells) -> tuple[Floats, bool]:
         """Each label's probability of being true, and whether the verdicts changed the model.

@@ -58,6 +58,8 @@ def add_verified(
     """The given tags' `annotations`, with these verdicts."""
     n_rows, n_labels = annotations.given.shape
     if isinstance(verified, Annotations):
+        if random_rows is not None or populations is not None:
+            raise ValueError("Annotations say how their rows were drawn. Give verified alone.")
         if verified.given.shape != (n_rows, n_labels):
             raise ValueError(f"verified is about other rows than y's {n_rows:,}. Give an array.")
         return verified

@@ -247,5 +247,10 @@ def test_rows_that_nobody_has_tagged_are_not_sampled_until_they_are_tagged():
     report = audit(replace(whole, Y=whole.Y * (np.arange(900) < 300)[:, None]))
     batch = [replace(one, checked="all") for one in report.next_batch(60)]
     assert max(row_of(report, one) for one in batch) < 300
+    suggested = report.missing_tags(None, min_confidence=0.5, evidence=False)
+    relearnt = report.with_verdicts(batch[:1]).missing_tags(
+        None, min_confidence=0.5, evidence=False
+    )
+    assert relearnt == suggested != []
     n_tagged = whole.Y[:300].any(axis=1).sum()
     assert sizes(audit(whole, batch)) == [(n_tagged, 45), (900 - n_tagged, 0)]

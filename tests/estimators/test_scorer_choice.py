@@ -85,6 +85,9 @@ def test_dense_labels_keep_dense_results_and_untagged_rows_get_probabilities():
     best = model.label_proba_[:300].argmax(axis=1)
     assert TRUTH[np.arange(300), best].mean() > 0.8
     assert model.label_proba_[:300].max(axis=1).mean() > 0.5
+    assert (
+        model.noise_model_.update({400: [0]}).proba[:300] != model.noise_model_.proba[:300]
+    ).nnz == 0
 
 
 @pytest.mark.usefixtures("low_limits")
