@@ -54,6 +54,7 @@ def assert_same(found, expected):
 
 
 @pytest.mark.parametrize("n_sampled", [800, 100_000], ids=["sampled", "whole"])
+@pytest.mark.slow
 def test_it_is_the_model_and_audit_of_one_machine(client, monkeypatch, n_sampled):
     monkeypatch.setattr("fastml._solvers.sampling.SAMPLE_ROWS", n_sampled)
     monkeypatch.delattr(Partitions, "gather")
@@ -80,6 +81,7 @@ def test_frames_keep_their_names_and_the_model_is_saved_without_its_audit(client
         found.noise_model_.update({0: [1]})
 
 
+@pytest.mark.slow
 def test_a_merged_frame_keeps_its_pairs_and_can_be_predicted(client):
     features = pd.DataFrame(X).add_prefix("x")
     tags = pd.DataFrame(Y).add_prefix("tag")
@@ -117,6 +119,7 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
     assert (tmp_path / "reads").stat().st_size > 3
 
 
+@pytest.mark.slow
 def test_other_fits_say_that_they_load_the_rows(client):
     for fit in (
         lambda: PLS().fit(lazy(X), lazy(Y)),

@@ -105,6 +105,7 @@ def test_repeatable_shuffles_pair_only_if_their_partitions_do():
 
 
 @pytest.mark.parametrize("output", ["array", "dask", "pandas"])
+@pytest.mark.slow
 def test_predictions_need_rows_that_have_an_order(output):
     model = PLS().fit(ROWS[FEATURES], ROWS[TAGS])
     for frame in merged(), merged().set_index("weight"):

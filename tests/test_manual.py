@@ -101,6 +101,7 @@ def test_a_stale_figure_is_noticed():
 
 @pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("page", [*filter(manual_pages.blocks, PAGES)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_code_blocks_run(page, scheduler):
     assert_prints_what_it_shows(page, scheduler)
 
@@ -156,6 +157,7 @@ def test_the_text_tagger_is_better_than_its_tags(run_example):
     assert query.endswith(": money travel")
 
 
+@pytest.mark.slow
 def test_the_comparison_writes_its_table_and_figure(run_example, folder):
     assert "failed" not in run_example("compare_methods.py")
     assert "NoiseAwareClassifier" in (folder / "results.tex").read_text("utf-8")

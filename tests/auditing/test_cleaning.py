@@ -52,6 +52,7 @@ def test_enough_rows_clean_the_rest_and_name_the_labels_that_lose_most(taught):
     assert all(f"{name} ({had} to {kept})" in str(cleaning) for name, had, kept in expected)
 
 
+@pytest.mark.slow
 def test_the_stated_loss_of_true_tags_is_within_a_quarter_on_average():
     errors = []
     for seed in range(6):

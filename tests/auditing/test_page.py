@@ -39,6 +39,7 @@ def page():
         browser.close()
 
 
+@pytest.mark.slow
 def test_a_review_from_the_keyboard(page, songs, tmp_path):
     Image.new("RGB", (40, 10), "teal").save(tmp_path / "cover.png")
     rare = [[*tags, f"rare {i}"] for i, tags in enumerate(songs["tags"])]
@@ -80,6 +81,7 @@ def test_a_review_from_the_keyboard(page, songs, tmp_path):
     assert read_verdicts(tmp_path / "songs.verdicts.csv") == [verdict]
 
 
+@pytest.mark.slow
 def test_the_demo_leads_to_a_review_without_files(page, tmp_path):
     with served(tmp_path, "demo", "--review") as (address, _):
         page.goto(address)

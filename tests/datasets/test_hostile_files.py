@@ -33,6 +33,7 @@ edits = st.tuples(
 @pytest.mark.parametrize("name", SAMPLES)
 @settings(max_examples=300)
 @given(st.lists(edits, min_size=1, max_size=3))
+@pytest.mark.slow
 def test_a_mutated_file_is_read_consistently_or_refused_by_name(tmp_path_factory, name, changes):
     text, options = SAMPLES[name]
     for start, n_deleted, inserted in changes:
@@ -106,6 +107,7 @@ ENTITIES = b'<!DOCTYPE w [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;&a;
         ),
     ],
 )
+@pytest.mark.slow
 def test_refused_in_little_memory(tmp_path, monkeypatch, name, make, message):
     monkeypatch.setattr("fastml._io.table.workbook._MAX_ROWS", 50_000)
     make(tmp_path / name)

@@ -226,6 +226,7 @@ def test_degenerate_data(estimator, backend, rows, labels):
 
 
 @pytest.mark.parametrize(("n_labels", "scoring"), [(2, "roc_auc"), (4, None), (4, "f1_micro")])
+@pytest.mark.slow
 def test_a_search_over_a_pipeline_scores_properly(classifier, n_labels, scoring):
     """The search's score is the metric of the held-out rows, worked out by hand."""
     labels = Y[:, :n_labels]

@@ -68,6 +68,7 @@ def test_neither_import_nor_fit_changes_global_state():
     run_program("global_state")
 
 
+@pytest.mark.slow
 def test_a_parallel_search_takes_read_only_memory_maps(classifier):
     def scores(n_jobs):
         search = GridSearchCV(classifier, {"verbose": [False]}, cv=2, n_jobs=n_jobs, refit=False)
@@ -86,6 +87,7 @@ def test_it_fits_and_predicts_straight_from_a_memory_map(estimator, tmp_path):
     assert_array_equal(output(estimator, *arrays), output(estimator))
 
 
+@pytest.mark.slow
 def test_joblib_workers_share_the_cores_out():
     def n_threads(*_):
         return threads.count()
@@ -109,6 +111,7 @@ def test_nested_estimators_inherit_the_settings_and_share_the_threads():
     assert seen == [("reference", 7, 1)] * 4
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_on_any_number_of_threads(estimator):
     # Large enough for the kernels to share the work out.
     data = datasets.make_multilabel(700, n_features=100, false_candidate_rate=0.1, random_state=0)

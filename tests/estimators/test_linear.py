@@ -111,6 +111,7 @@ def test_a_narrow_beam_still_lists_as_many_labels_as_are_asked_for():
 
 
 @pytest.mark.parametrize("model", [LinearOneVsRest(prune=0.3), LabelTree(n_trees=1)], ids=str)
+@pytest.mark.slow
 def test_no_rows_by_labels_matrix_is_held(model):
     rows, labels = make_texts(20_000, 10_000)
     tracemalloc.start()

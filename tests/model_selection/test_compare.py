@@ -260,6 +260,7 @@ def test_dask_gives_the_same_though_a_worker_is_killed(client, expected, log):
     assert_ran_elsewhere_on_one_thread(log)
 
 
+@pytest.mark.slow
 def test_dask_sends_the_data_to_each_worker_once(client, log):
     client.wait_for_workers(2)
     names = [Tracer(log), *DATA.feature_names[1:]]

@@ -26,6 +26,7 @@ def edited(sample, folder, edit):
 
 
 @pytest.mark.parametrize("batch", range(10))
+@pytest.mark.slow
 def test_seeded_edits_end_in_a_refusal_or_a_working_model(tmp_path, batch):
     n_loaded = 0
     for seed in range(batch * 200, (batch + 1) * 200):
