@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fastml._core.reference._pairs import *  # noqa: F403
     from fastml._core.reference._ranking import *  # noqa: F403
     from fastml._core.reference._stratify import *  # noqa: F403
+    from fastml._core.reference._strength import *  # noqa: F403
 
 # By compiled module. The twins are in the file of the same name in `reference`.
 KERNELS = {
@@ -41,6 +42,7 @@ KERNELS = {
     "neighbors._distances": ("manhattan_distances", "sparse_products"),
     "neighbors._knn": ("nearest_neighbors",),
     "noise._link": ("link_step",),
+    "noise._strength": ("sum_out_strength",),
     "pmlld._irwls": ("cholesky_solve", "line_search", "tube_objective", "tube_weights"),
     "projections._inductive": ("inductive_weights",),
     "projections._nipals": ("DeflatedRows", "nipals_component"),

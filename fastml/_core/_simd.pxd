@@ -8,6 +8,10 @@ cdef extern from "_simd.h":
     const Vector ZEROS "FASTML_ZEROS"
     Vector positive "FASTML_POSITIVE"(Vector value) noexcept nogil
     Vector if_positive "FASTML_IF_POSITIVE"(Vector test, Vector value) noexcept nogil
+    # DOUBLES_PARTS vectors of DOUBLES_WIDTH each hold 32 doubles.
+    ctypedef double Doubles "fastml_doubles"
+    enum: DOUBLES_WIDTH "FASTML_DOUBLES_WIDTH"
+    enum: DOUBLES_PARTS "FASTML_DOUBLES_PARTS"
 
 # Sums are kept in this many independent parts, which lets the compiler vectorise them
 # without being allowed to reorder floating-point arithmetic.

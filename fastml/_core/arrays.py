@@ -90,7 +90,7 @@ def nonzeros_by_column(X: Matrix, weights: Floats | None = None) -> NDArray[Any]
     return np.count_nonzero(X, axis=0)
 
 
-def scale_rows(X: Matrix, factors: Floats) -> Matrix:
+def scale_rows(X: Matrix, factors: Floats | Bools) -> Matrix:
     if sparse.issparse(X):
         values = X.data * np.repeat(factors, np.diff(X.indptr))
         return sparse.csr_array((values, X.indices, X.indptr), X.shape)

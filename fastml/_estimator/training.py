@@ -28,7 +28,7 @@ from fastml._core.arrays import (
     to_dense,
 )
 from fastml._runtime.memory import require_memory
-from fastml.tags import Annotations, LabelSpace
+from fastml.tags import Annotations, LabelSpace, Ratings
 from fastml.tags.matrices import LabelMatrix, check_label_matrix, encode_tags, read_tag_lists
 from fastml.tags.verified import add_verified
 
@@ -46,6 +46,8 @@ class Target(NamedTuple):
     classes: NDArray[Any] | None = None
     # As CSR, if it held probabilities. `labels` are then those of at least a half.
     soft: Matrix | None = None
+    # If it was these, `labels` are their majority vote.
+    ratings: Ratings | None = None
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,8 @@ def check_training_data(
             f"X has {count_rows(X)} rows but y has {n_rows}. y needs a row for each row of X; "
             "transpose it if it is stored as labels x rows."
         )
-    annotations = Annotations(LabelSpace(target.labels.shape[1], target.names), target.labels)
+    space = LabelSpace(target.labels.shape[1], target.names)
+    annotations = Annotations(space, target.labels, ratings=target.ratings)
     return TrainingData(
         X,
         target.labels,
@@ -144,6 +147,8 @@ def check_training_data(
 
 
 def check_target(y: Any, takes_probabilities: bool = False) -> Target:
+    if isinstance(y, Ratings):
+        return Target(y.vote(), y.label_names, np.dtype(np.int32).str, ratings=y)
     rows = read_tag_lists(y)
     if rows is not None and not _is_column_of_two_classes(y, rows):
         labels, tag_names = encode_tags(rows)

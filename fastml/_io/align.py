@@ -44,6 +44,8 @@ def align(
             )
         truth = None if data.Y_true is None else _take(data.Y_true, sources)
         data = replace(data, Y=_take(data.Y, sources), Y_true=truth, label_names=label_names)
+        if data.ratings is not None:
+            data.ratings = data.ratings.with_tags(_take(data.ratings.tags, sources), label_names)
     return data
 
 

@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 
 from scipy import sparse
 
-from fastml._core.arrays import Matrix
+from fastml._core.arrays import Floats, Matrix
 from fastml._io.schema import Schema
+from fastml.tags import Ratings
 
 # 0/1 int32, as an array or as a csr_array.
 Labels: TypeAlias = Any
@@ -40,6 +41,10 @@ class Dataset:
         Tags of the file that are not among the `label_names` that `load` was given.
     source_digest : str or None
         The SHA-256 of the file, if it was loaded from one. `save_corrected` copies no other bytes.
+    ratings : Ratings or None
+        The tags that each rater gave, if the table says so. `Y` is then their majority vote.
+    Y_proba : ndarray of shape (n_samples, n_labels), or None
+        Each label's probability, if `Y` is the raters' consensus.
     """
 
     X: Matrix
@@ -55,6 +60,8 @@ class Dataset:
     schema: Schema | None = None
     n_tags_left_out: int = 0
     source_digest: str | None = None
+    ratings: Ratings | None = None
+    Y_proba: Floats | None = None
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:
@@ -77,6 +84,8 @@ class Dataset:
             f"{n_features} {'sparse ' if sparse.issparse(self.X) else ''}features",
             "unlabelled" if self.Y is None else f"{self.Y.shape[1]} labels",
         ]
+        if self.ratings is not None:
+            parts.append(f"{len(self.ratings.rater_names)} raters")
         if self.Y_true is not None:
             parts.append("with Y_true")
         if self.n_train is not None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from fastml._io.stack import stack
 from fastml._io.text import Text, decode, plain_lines, unpacked_name
 from fastml._runtime.atomic import PathLike
 from fastml._runtime.memory import require_memory
+from fastml.tags import Ratings
 
 BENCHMARK_FORMATS = ("arff", "libsvm", "mat")
 _BINARY_FORMATS = {".mat": "mat", ".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet"}
@@ -35,6 +37,15 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
     **dict.fromkeys((".txt", ".dat", ".data", ".train", ".valid", ".test", ".t", ""), None),
+}
+_OWN_ARGUMENTS = ("path", "sparse_labels", "ratings")
+# With ratings=, these options are about that table, and the items' table gets these values.
+_WITHOUT_RATINGS: dict[str, Any] = {
+    "labels": 0,
+    "rater_column": None,
+    "rater_columns": None,
+    "blank_rating": None,
+    "one_tag_per_row": False,
 }
 _NO_TEXT = Text("", "utf_8")
 # The characters in which a format is looked for. One row of LIBSVM can be very long.
@@ -66,6 +77,10 @@ def load(
     one_tag_per_row: bool = False,
     date_order: str | None = None,
     schema: Schema | None = None,
+    rater_column: str | None = None,
+    rater_columns: str | Sequence[str] | None = None,
+    blank_rating: str | None = None,
+    ratings: PathLike | Any = None,
 ) -> Dataset:
     """Read a multi-label data set from a table, or from ARFF, MATLAB or LIBSVM files.
 
@@ -110,6 +125,16 @@ def load(
         For dates such as 03/07/2024, where no other date shows it.
     schema : Schema, optional
         Another data set's, such as the training data's. Its features are read in the same way.
+    rater_column : str, optional
+        Who gave each row's tags, in a table with a row for each item and rater. The data set has a
+        row for each item, with its `ratings`, and `Y` is their majority vote.
+    rater_columns : str or list of str, optional
+        Instead of `labels`, a column of tags for each rater: their names, or a prefix.
+    blank_rating : {"unseen", "empty"}, optional
+        Whether a blank in those means that the rater did not see the row, or gave it no tag.
+    ratings : path or DataFrame, optional
+        A table of ids, raters and tags, for the items in `path`. `labels` and the three options
+        above are then about that table. Usual names, such as crowd-kit's, need no option.
 
     Returns
     -------
@@ -123,17 +148,23 @@ def load(
     OSError
         If a file cannot be opened.
     """
-    arguments = {k: v for k, v in locals().items() if k not in ("path", "sparse_labels")}
+    arguments = {k: v for k, v in locals().items() if k not in _OWN_ARGUMENTS}
     options = ReadOptions(**arguments)
+    beside = None
+    if ratings is not None:
+        beside = partial(_ratings_of_items, ratings, options)
+        options = replace(options, **_WITHOUT_RATINGS)
     if hasattr(path, "columns"):
         files = [Path("the DataFrame")]
-        readings = [_read(path, options)]
+        readings = [_read(path, options, beside)]
     else:
         files = _check_paths(path)
+        if beside is not None and len(files) > 1:
+            raise ValueError("ratings= are for the items of one file. Join those files.")
         readings = []
         for file in files:
             with unchanged(file) as digest:
-                reading = _read(file, options)
+                reading = _read(file, options, beside)
             reading.data.source_digest = digest
             readings.append(reading)
     features = options.feature_names
@@ -212,12 +243,55 @@ def parquet_files(path: Path) -> list[Path]:
     return [path / name for name in names] if names else [path]
 
 
-def _read(source: Any, options: ReadOptions) -> Reading:
-    if isinstance(source, Path):
-        kind, text = detect_format(source, options)
-    else:
-        kind = "frame"
-        text = _NO_TEXT
+def read_ratings(ratings: PathLike | Any, ids: Iterable[Any], **options: Any) -> Ratings:
+    """Read a table of ids, raters and tags, for rows whose features you hold yourself.
+
+    Parameters
+    ----------
+    ratings : path or DataFrame
+        Its columns are found by usual names, such as id, rater and tags, or crowd-kit's task,
+        worker and label. The tags may also be a 0/1 column for each label.
+    ids : sequence
+        What the table calls each row of the features, such as ``range(len(X))``.
+    **options
+        Those of `load`, such as `labels`, `id_column` and `rater_column`.
+    """
+    import pandas as pd
+
+    id_column = options.pop("id_column", "id")
+    items = pd.DataFrame({id_column: list(ids)})
+    data = load(items, id_column=id_column, ratings=ratings, sparse_labels=True, **options)
+    if data.ratings is None:
+        raise ValueError("No rater gave any tag. Name the column that has them with labels=.")
+    return data.ratings
+
+
+def _ratings_of_items(
+    source: Any, options: ReadOptions, ids: list[str] | None, id_name: str | None
+) -> Any:
+    from fastml._io.ratings.layouts import from_own_table  # they import pandas
+    from fastml._io.table.reader import read_table
+
+    if ids is None:
+        raise ValueError("ratings= need the items' ids. Name their column with id_column=.")
+    if not hasattr(source, "columns"):
+        source = Path(source).expanduser()
+    own = {name: getattr(options, name) for name in (*_WITHOUT_RATINGS, "tag_separator")}
+    kind, text = _open(source, ReadOptions(encoding=options.encoding))
+    if kind in BENCHMARK_FORMATS:
+        raise file_error(source, "ratings must be a table. Save them as CSV.")
+    options = ReadOptions(**own, id_column=id_name)
+    return from_own_table(read_table(source, kind, text, options), ids, id_name, options)
+
+
+def _open(source: Any, options: ReadOptions) -> tuple[str, Text]:
+    return detect_format(source, options) if isinstance(source, Path) else ("frame", _NO_TEXT)
+
+
+def _read(source: Any, options: ReadOptions, beside: Any) -> Reading:
+    kind, text = _open(source, options)
+    if beside is not None and kind in BENCHMARK_FORMATS:
+        raise file_error(source, "this format has no ids for ratings= to name. Save it as CSV.")
     if kind == "mat":
         reading = read_mat(source, options)
     elif kind == "arff":
@@ -227,7 +301,7 @@ def _read(source: Any, options: ReadOptions) -> Reading:
     else:
         from fastml._io.table.reader import decode_table, read_table  # it imports pandas
 
-        reading = decode_table(read_table(source, kind, text, options), kind, options)
+        reading = decode_table(read_table(source, kind, text, options), kind, options, beside)
     if kind in BENCHMARK_FORMATS and options.ignore:
         reading = reading._replace(data=without_columns(reading.data, options.ignore))
     schema = reading.data.schema or Schema([])

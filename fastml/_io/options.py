@@ -32,10 +32,14 @@ class ReadOptions:
     one_tag_per_row: bool = False
     date_order: str | None = None
     schema: Schema | None = None
+    rater_column: str | None = None
+    rater_columns: LabelChoice | None = None
+    blank_rating: str | None = None
 
     def __post_init__(self) -> None:
         self.labels = check_label_choice(self.labels)
         self.true_labels = check_label_choice(self.true_labels)
+        self.rater_columns = check_label_choice(self.rater_columns)
         for name in "feature_names", "label_names", "text_columns", "ignore":
             setattr(self, name, _check_names(getattr(self, name), name))
         self.given = [f.name for f in fields(self) if getattr(self, f.name) not in (None, [], 0)]
@@ -50,6 +54,12 @@ class ReadOptions:
         self._check("date_order", self.date_order in ("dmy", "mdy"), "'dmy' or 'mdy'")
         self._check("schema", isinstance(self.schema, Schema), "another data set's schema")
         self._check("sheet", isinstance(self.sheet, str), "a sheet's name")
+        self._check("rater_column", _is_filled_text(self.rater_column), "a column's name")
+        self._check("blank_rating", self.blank_rating in ("unseen", "empty"), "'unseen' or 'empty'")
+        if self.rater_columns is not None and (self.rater_column or self.labels):
+            raise ValueError("rater_columns= hold the tags. Leave out labels= and rater_column=.")
+        if self.blank_rating and self.rater_columns is None:
+            raise ValueError("blank_rating= is about the cells of rater_columns=. Give both.")
         if schema := self.schema:
             if self.feature_names is None:
                 self.feature_names = schema.features
@@ -69,12 +79,14 @@ class ReadOptions:
         lone = [self.labels, self.true_labels, schema.labels, schema.true_labels]
         names = [own[0] if isinstance(own, list) and len(own) == 1 else own for own in lone]
         names += ["id", self.id_column, schema.id_column, *(self.text_columns or ())]
+        names += [self.rater_column, schema.rater_column]
         return {name for name in names if isinstance(name, str)}
 
     @cached_property
     def named_columns(self) -> set[str]:
         """Those that the caller has named, and so expects to find in a header."""
         given = [self.labels, self.true_labels, self.id_column, self.feature_names]
+        given += [self.rater_column, self.rater_columns]
         if self.schema:
             given += [self.schema.labels, self.schema.id_column]
         lists = (own if isinstance(own, list) else [own] for own in given)

@@ -12,7 +12,8 @@ class Schema:
     features : list of str
         They are numbers, unless they are among `text_columns` or `date_columns`.
     labels, true_labels : list of str
-        The columns that held them. Another file may lack these, and the `id_column`.
+        The columns that held them. Another file may lack these, the `id_column` and the
+        `rater_column`.
     formats : dict
         By column, the decimal mark or the order of day and month, for values that leave it open.
     encoding : str or None
@@ -30,3 +31,4 @@ class Schema:
     one_tag_per_row: bool = False
     encoding: str | None = None
     is_fasttext: bool = False
+    rater_column: str | None = None

@@ -1,5 +1,6 @@
 """Joins the parts of a data set, such as its training and test rows."""
 
+from collections import Counter
 from itertools import zip_longest
 
 import numpy as np
@@ -9,6 +10,7 @@ from fastml._checks.validation import canonical_csr
 from fastml._core.arrays import Matrix
 from fastml._io.dataset import Dataset, Labels
 from fastml._io.errors import quote
+from fastml.tags import Ratings
 
 
 def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
@@ -22,6 +24,12 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
                 f"Cannot stack {sources[0]} and {source}: {difference}. "
                 "Give them the same columns, or load them separately."
             )
+    ids = None if first.ids is None else [name for part in parts for name in part.ids or ()]
+    if first.ratings is not None and ids and len(set(ids)) < len(ids):
+        repeated = Counter(ids).most_common(1)[0][0]
+        raise ValueError(
+            f"The ratings of the item {quote(repeated)} are in several files. Join those into one."
+        )
     return Dataset(
         _stack_rows([part.X for part in parts]),
         _stack_labels([part.Y for part in parts]),
@@ -29,12 +37,24 @@ def stack(parts: list[Dataset], sources: list[str]) -> Dataset:
         feature_names=first.feature_names,
         label_names=first.label_names,
         n_train=first.X.shape[0] if len(parts) == 2 else None,
-        ids=None if first.ids is None else [name for part in parts for name in part.ids or ()],
+        ids=ids,
         id_name=first.id_name,
         tag_column=first.tag_column,
         schema=first.schema,
         n_tags_left_out=sum(part.n_tags_left_out for part in parts),
+        ratings=_stack_ratings([part.ratings for part in parts if part.ratings is not None]),
     )
+
+
+def _stack_ratings(parts: list[Ratings]) -> Ratings | None:
+    if not parts:
+        return None
+    names = list(dict.fromkeys(name for part in parts for name in part.rater_names))
+    places = {name: place for place, name in enumerate(names)}
+    raters = [np.array([places[name] for name in part.rater_names])[part.raters] for part in parts]
+    starts = np.append(0, np.cumsum(np.concatenate([part.n_raters for part in parts])))
+    tags = sparse.vstack([part.tags for part in parts], "csr")
+    return Ratings(starts, np.concatenate(raters), tags, names, parts[0].label_names)
 
 
 def _find_difference(first: Dataset, second: Dataset) -> str | None:
@@ -44,6 +64,8 @@ def _find_difference(first: Dataset, second: Dataset) -> str | None:
         return "only one of them has both candidate and true labels"
     if (first.ids is None) != (second.ids is None):
         return "only one of them has an id column"
+    if (first.ratings is None) != (second.ratings is None):
+        return "only one of them says who gave each tag"
     if mixed := set(first.text_columns) ^ set(second.text_columns):
         return f"{quote(min(mixed))} is text in only one of them; name it in text_columns="
     for kind, first_names, second_names in (

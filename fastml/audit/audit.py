@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._checks.validation import check_real
+from fastml._checks.validation import check_integer, check_real
 from fastml._core.arrays import Bools, Floats, Indices, Matrix
-from fastml.audit import queue
+from fastml.audit import queue, raters
 from fastml.audit.blocks import Ranked, absences_above, in_blocks, tags_below
 from fastml.audit.cleaning import Cleaning, Request, clean, cleaned_labels
 from fastml.noise import NoiseModel
-from fastml.tags import Annotations
+from fastml.tags import Annotations, Ratings
 
 
 class Audit:
@@ -67,6 +67,42 @@ class Audit:
     def suspect_rows(self) -> Indices:
         """Every row, in the order in which checking it is likeliest to help."""
         return queue.suspect_order(self.blocks.tags, self.noise)
+
+    @property
+    def ratings(self) -> Ratings:
+        ratings = self.noise.table.ratings
+        if ratings is None:
+            raise ValueError("These tags do not say who gave them. Load them with rater_column=.")
+        return ratings
+
+    def by_rater(self) -> Any:
+        """A pandas DataFrame with a row for each rater, the most skilful first.
+
+        Its columns are `rater`, `n_rows` and `n_tags`; `precision` and `recall`, each with a 95%
+        interval in `_low` and `_high`; `skill`, the recall less the share of false labels ticked,
+        which is 0 for guessing; `independence`, which is 1 / k for each of k raters who copy each
+        other; and the lists of labels that are `overused` and `underused`. The estimates are NaN
+        for a rater whom neither other raters nor a random sample can judge.
+        """
+        return raters.rater_table(self.ratings, self.noise)
+
+    def agreement(self, labels: Sequence[int] | None = None) -> Any:
+        """Krippendorff's alpha for all labels or those at these positions, as a pandas Series.
+
+        It is 1 if raters always agree, and 0 if they agree by chance. It needs the `raters` extra.
+        """
+        import pandas as pd
+
+        wanted = list(range(len(self.label_names)) if labels is None else labels)
+        names = [self.label_names[j] for j in wanted]
+        return pd.Series(raters.agreement(self.ratings, wanted), names, float, "alpha")
+
+    def rows_to_rate(self, limit: int) -> Indices:
+        """The rows that most need one more rater. Those that nobody has rated come first."""
+        ratings = self.ratings
+        gains = raters.gain_from_a_rater(ratings, self.noise.proba)
+        order = np.lexsort((-gains, ~ratings.is_unrated))
+        return order[gains[order] > 0][: check_integer(limit, "limit", low=0)]
 
     def next_rows(
         self,

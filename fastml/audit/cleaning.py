@@ -101,7 +101,10 @@ def clean(blocks: Blocks, noise: NoiseModel, request: Request, names: Sequence[A
     had, lost, added, true_lost = np.asarray(np.stack(sums))
     emptied = sorted(np.flatnonzero(lost > had / 2).tolist(), key=lambda j: -lost[j])
     mostly_lost = [(str(names[j]), int(had[j]), int(had[j] - lost[j])) for j in emptied]
-    if request.max_confidence is None:
+    if request.max_confidence is None and noise.gives_consensus:
+        needs = []
+        grounds = ["That takes the raters' majority vote to their consensus, with any verdicts."]
+    elif request.max_confidence is None:
         needs = [_rows_needed(one, request) for one in noise.populations]
         grounds = [_grounds(noise, one, request) for one in noise.populations]
     else:
@@ -127,7 +130,10 @@ def _cuts(noise: NoiseModel, request: Request) -> tuple[Any, Any]:
         low = noise.by_cell([one.removals.limit for one in noise.populations])
     else:
         low = check_real(request.max_confidence, "max_confidence", low=0, high=1)
-    if not request.add_missing:
+    is_consensus = (
+        noise.gives_consensus and request.max_confidence is None and request.worst is None
+    )
+    if not (request.add_missing or is_consensus):
         return low, 1.0
     if request.min_confidence is not None:
         return low, check_real(request.min_confidence, "min_confidence", low=0, high=1)

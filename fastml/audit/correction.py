@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.arrays import Bools, Floats, column_means
+from fastml._core.arrays import Bools, Floats, Matrix, column_means
+from fastml._solvers.noise.strength import StrengthModel
 from fastml.audit.results import Results, results_for
 from fastml.noise import NoiseModel
 from fastml.scoring import HeldOutScorer, Predictor, ScoredTags
@@ -31,8 +32,12 @@ def correct(
     rates: Floats,
     trusted: Bools,
     true_labels_per_row: float | None,
+    raters: StrengthModel | None,
 ) -> Corrected:
-    """Audit the tags to which `scorer` has just been fitted, and fit it to what is found."""
+    """Audit the tags to which `scorer` has just been fitted, and fit it to what is found.
+
+    With a model of the `raters`, `noise_class` is a `RaterModel`.
+    """
     annotations = scorer.everyone.annotations
     table = scorer.table(rates)
     is_unknown = annotations.is_unknown
@@ -42,25 +47,33 @@ def correct(
     def audit(table: ScoredTags) -> NoiseModel:
         return noise_class.from_table(table, annotations, trusted, true_labels_per_row)
 
-    def refit(noise: NoiseModel) -> Floats:
-        scorer.refit(noise.proba, float(table.rates.mean()))
+    def refit(proba: Matrix) -> Floats:
+        scorer.refit(proba, float(table.rates.mean()))
         return scorer.calibrate()
 
+    if raters is not None:
+        by_ratings = raters.fit()
+        table.logits = refit(by_ratings)
+        table.consensus = raters.fit(table.logits, by_ratings)
+        del by_ratings
     noise = audit(table)
     if true_labels_per_row == 1:
         n_rounds = _CHEAP_ROUNDS if scorer.refits_cheaply else _DEAR_ROUNDS
         for _ in range(n_rounds):
-            noise = audit(replace(table, logits=refit(noise), rates=np.zeros_like(table.rates)))
-    elif noise.has_learnt and scorer.refits_cheaply:
+            noise = audit(
+                replace(table, logits=refit(noise.proba), rates=np.zeros_like(table.rates))
+            )
+    elif noise.has_learnt and scorer.refits_cheaply and raters is None:
         # Scores for the corrected labels are evidence too. Half-way is best: more feeds back.
-        change = refit(noise) - table.logits
+        change = refit(noise.proba) - table.logits
         change -= column_means(change, table.weights)
         noise = audit(replace(table, logits=table.logits + change / 2))
     results = results_for(scorer, noise)
+    is_informed = true_labels_per_row is not None or raters is not None
     is_noisy = scorer.takes_probabilities and noise.false_share > _MIN_REFITTED_SHARE
-    is_worth_refitting = is_noisy or noise.n_verdicts or true_labels_per_row
-    logits = refit(noise) if is_worth_refitting else table.logits
+    is_worth_refitting = is_noisy or noise.n_verdicts or is_informed
+    logits = refit(noise.proba) if is_worth_refitting else table.logits
     calibration = scorer.calibration
-    if (noise.has_learnt or true_labels_per_row) and not table.shortlist:
+    if (noise.has_learnt or is_informed) and not table.shortlist:
         calibration, logits = calibration.with_competition(logits, noise.proba, table.weights)
     return Corrected(results, Predictor(scorer.model, calibration), logits)

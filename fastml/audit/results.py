@@ -55,7 +55,7 @@ class Results:
         proba = self.noise.proba
         counted = (data.weights > 0).astype(float)
         confidence = proba * (like(data.labels, proba) + like(data.annotations.confirmed, proba))
-        if self.noise.has_learnt:  # a label that nobody tagged may then be true all the same
+        if self.noise.has_learnt or self.noise.gives_consensus:  # an untagged label may be true
             possible = nonzeros_by_column(proba, counted)
             certain = column_sums(proba == 1, counted)
         else:

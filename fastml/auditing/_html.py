@@ -41,5 +41,24 @@ def render(report: Any) -> str:
         spelt_alike=[*case_variants, *report.tags_spelt_alike()],
         copies=report.conflicting_copies()[:_MAX_LISTED],
         next_rows=report.next_batch(_NEXT_ROWS),
+        raters=None if report.data.ratings is None else _about_raters(report),
     )
     return page.lstrip()
+
+
+def _about_raters(report: Any) -> dict[str, Any]:
+    table = report.by_rater()
+    ticks = report.data.ratings.tags.sum(axis=0)
+    commonest = np.argsort(-ticks, kind="stable")[:_MAX_LISTED]
+    try:
+        agreement = list(report.audit.agreement(commonest).dropna().items())
+        no_agreement = None
+    except ImportError as error:
+        agreement = []
+        no_agreement = str(error)
+    return {
+        "all": table.astype(object).where(table.notna(), None).to_dict("records"),
+        "agreement": agreement,
+        "no_agreement": no_agreement,
+        "rows_to_rate": report.rows_to_rate(_NEXT_ROWS).to_dict("records"),
+    }

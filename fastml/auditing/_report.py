@@ -194,6 +194,23 @@ class Report:
             for j, name in enumerate(self.data.label_names)
         ]
 
+    def by_rater(self) -> Any:
+        """A DataFrame with a row for each rater, the best first. See `Audit.by_rater`."""
+        return self.audit.by_rater()
+
+    def agreement(self) -> Any:
+        """Krippendorff's alpha for each label, as a Series. It needs the `raters` extra."""
+        return self.audit.agreement()
+
+    def rows_to_rate(self, n_rows: int = 100) -> Any:
+        """The rows that most need one more rater, as a DataFrame of `row`, `id` and `raters`."""
+        import pandas as pd
+
+        rows = self.audit.rows_to_rate(n_rows).tolist()
+        ids = [self._rows.ids[row] for row in rows]
+        raters = [list(self.audit.ratings.of_row(row)) for row in rows]
+        return pd.DataFrame({"row": rows, "id": ids, "raters": raters})
+
     def confused_tags(self) -> list[tuple[str, str, float]]:
         """(A tag, a label, in about how many rows that tag is false while that label is true)."""
         names = self.data.label_names
@@ -234,7 +251,7 @@ class Report:
         add_missing: bool = False,
         worst: int | None = None,
     ) -> Dataset:
-        """The data with the labels of `cleaning`."""
+        """The data with the labels of `cleaning`. With ratings, `Y_proba` takes their place."""
         cleaning = self.cleaning(
             max_confidence=max_confidence, add_missing=add_missing, worst=worst
         )
@@ -249,6 +266,7 @@ class Report:
     ) -> Cleaning:
         """Every verdict and the changes that the evidence supports, with what they cost.
 
+        Where several raters shared the rows it gives their consensus, additions included.
         It is refused if verdicts were given and none of them applies.
 
         Parameters
@@ -269,7 +287,10 @@ class Report:
             file.write(render(self).encode(errors="replace"))
 
     def _with_labels(self, cleaning: Cleaning) -> Dataset:
-        return replace(self.data, Y=like(cleaning.labels, self.data.Y).astype(np.int32))
+        data = replace(self.data, Y=like(cleaning.labels, self.data.Y).astype(np.int32))
+        if data.ratings is None:
+            return data
+        return replace(data, ratings=None, Y_proba=to_dense(self.noise_model.proba).copy())
 
     def _prepare(self) -> None:
         """Work out now what the page will ask for."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastml.datasets import Dataset, Schema
+from fastml.datasets import Dataset, Ratings, Schema
 from fastml.partial import GiveawayWarning, NoiseAwareClassifier
 from fastml.preprocessing import TablePreprocessor
 from fastml.scoring.choice import linear_scorer_for
@@ -43,24 +43,43 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     features = fit_preprocessor(pipeline, data, data.X.shape[0])
     _log_columns(preprocessor, data, log)
     log(f"Fitting {type(classifier).__name__} to {data}...")
+    takes_ratings = data.ratings is not None and isinstance(classifier, NoiseAwareClassifier)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", GiveawayWarning)
-        classifier.fit(features, data.Y, **extras)
+        classifier.fit(features, data.ratings if takes_ratings else data.Y, **extras)
     for warning in (one.message for one in caught):
         if isinstance(warning, GiveawayWarning):  # the classifier knows only positions
             names = preprocessor.get_feature_names_out()
             warning = describe_giveaways(warning.columns, names, data.label_names)
         warnings.warn(warning, stacklevel=3)
+    if data.ratings is not None:
+        _log_ratings(classifier, data.ratings, log)
+        return features
     untagged = describe_untagged(classifier, np.count_nonzero(data.Y.sum(axis=1) == 0))  # type: ignore[union-attr]
     if untagged:
         log(untagged)
     return features
 
 
+def _log_ratings(classifier: Any, ratings: Ratings, log: Callable[[str], Any]) -> None:
+    n_unrated = np.count_nonzero(ratings.is_unrated)
+    if not isinstance(classifier, NoiseAwareClassifier):
+        log("It learns from the raters' majority vote, in which an unrated row has no tag.")
+        return
+    if n_unrated:
+        log(f"Rows that nobody rated ({n_unrated:,}) are unknown, and not learnt from.")
+    if len(ratings.rater_names) > 1 and not classifier.noise_model_.gives_consensus:
+        log(
+            "Too few rows have a second opinion to learn how raters differ, so their majority "
+            "vote is audited as one person's tags."
+        )
+
+
 def _log_columns(preprocessor: TablePreprocessor, data: Dataset, log: Callable[[str], Any]) -> None:
     schema = data.schema or Schema([])
     kinds = {
         "the id": [data.id_name] if data.id_name else [],
+        "the rater": [schema.rater_column] if schema.rater_column else [],
         "labels": schema.labels,
         "true labels": schema.true_labels,
     }

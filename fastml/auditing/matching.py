@@ -156,9 +156,8 @@ class Matcher:
                 cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
                 cells[row] |= dict.fromkeys(self._find_labels(row, false_tags), False)
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
-        matched = Matched(
-            verdicts, Annotations(self._labels, self.rows.tags), problems, skipped_tags
-        )
+        given = Annotations(self._labels, self.rows.tags, ratings=self.rows.data.ratings)
+        matched = Matched(verdicts, given, problems, skipped_tags)
         for row, verdict in drawn.items():
             then = verdict.was_tagged
             if then is not None and tag_key(then) != self.identities.tag_keys[row]:

@@ -82,8 +82,9 @@ class Review:
         return self.show(row, is_random)
 
     def show(self, row: int, is_random: bool) -> dict[str, Any]:
-        """A row's content and tags. Only if it is not random, the model's `opinion` of them."""
+        """A row's content, tags and raters. Only if it is not random, the model's `opinion`."""
         rows = self._rows
+        ratings = rows.data.ratings
         proba = to_dense(self.report.noise_model.proba[row : row + 1])[0]
         absent = np.where(np.isin(np.arange(len(proba)), rows.tags_of(row)), 0, proba)
         likely = [j for j in np.argsort(-absent)[:_MAX_SUGGESTIONS] if absent[j] > _LEAST_SUGGESTED]
@@ -94,6 +95,7 @@ class Review:
             "is_random": is_random,
             "content": list(rows.content(row).items()),
             "tags": rows.tag_names(row),
+            "ratings": [] if ratings is None else list(ratings.of_row(row).items()),
             "opinion": [(rows.data.label_names[j], float(proba[j])) for j in judged],
         }
 

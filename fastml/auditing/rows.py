@@ -6,8 +6,8 @@ from hashlib import blake2b
 import numpy as np
 from scipy import sparse
 
-from fastml._core.arrays import to_dense
-from fastml.datasets import Dataset
+from fastml._core.arrays import Matrix, to_dense
+from fastml.datasets import Dataset, Ratings
 from fastml.preprocessing.columns import as_text
 from fastml.tags.label_space import folded
 from fastml.tags.matrices import check_label_matrix, sparse_labels
@@ -23,6 +23,11 @@ class Rows:
             raise ValueError("The data set has no labels to audit. Load it with labels=.")
         self.data = data
         self.tags = sparse_labels(check_label_matrix(data.Y))
+        if data.ratings is not None and not _is_vote(self.tags, data.ratings):
+            raise ValueError(
+                "The data set's Y is not the vote of its ratings. If you changed Y, set ratings to "
+                "None; if you took some rows, take the same from the ratings."
+            )
         self.has_ids = data.ids is not None and len(set(data.ids) - {""}) == len(self)
         self.ids = data.ids or [str(row) for row in range(1, len(self) + 1)]
         self.contents = self._hash_features()
@@ -70,6 +75,10 @@ class Rows:
                 content = np.nan_to_num(X[row, order] + 0.0).astype("<f8").tobytes()
             hashes.append(blake2b(content, digest_size=8).digest())
         return hashes
+
+
+def _is_vote(tags: Matrix, ratings: Ratings) -> bool:
+    return tags.shape == ratings.shape and (tags != ratings.vote()).nnz == 0
 
 
 def tag_key(names: Iterable[str]) -> str:

@@ -13,7 +13,9 @@ from fastml.cli._parser import FLAGS, build_parser
 __all__ = ["main"]
 
 # An option as the library's messages write it: labels=, or header=True.
-_KEYWORD = re.compile(rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|'dmy'|\[\.\.\.\])?")
+_KEYWORD = re.compile(
+    rf"(?<![\w-])({'|'.join(FLAGS)})=(True|False|'.'|'dmy'|'unseen'|'empty'|\[\.\.\.\])?"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from fastml import datasets
 from fastml._checks.validation import check_real
 from fastml._io.corrections.copy import check_corrected_path
+from fastml._io.table.save import check_table_path
 from fastml._runtime.text_table import counted, format_table, printable
 from fastml.auditing import Finding, Report
 from fastml.auditing.fitting import some_of
@@ -16,6 +17,7 @@ from fastml.cli._data import check_output, input_files, load_for_fitting, read_o
 from fastml.cli._folder import audit_files
 from fastml.cli._models import audit_table
 from fastml.cli._output import cleaning_summary, note, show, show_cleaning, show_json
+from fastml.cli._raters import raters_summary, show_raters
 from fastml.partial import Cleaning
 
 _ROWS_FOR_PEOPLE = 12
@@ -29,7 +31,10 @@ def run(arguments: Namespace) -> None:
     if arguments.scheduler:
         return audit_files(arguments)
     _check_arguments(arguments)
-    report = audit_table(arguments, load_for_fitting(arguments, arguments.files))
+    data = load_for_fitting(arguments, arguments.files)
+    if arguments.cleaned:
+        _check_cleaned(arguments, data)
+    report = audit_table(arguments, data)
     if arguments.cleaned or arguments.output or arguments.report:
         report._matched.require_applied()
     cleaning = _write_cleaned(arguments, report) if arguments.cleaned else None
@@ -47,20 +52,20 @@ def run(arguments: Namespace) -> None:
     suspects = report.false_tags(None, max_confidence=limit_of_doubt, evidence=False)
     if arguments.json:
         summary = _summary(report, suspects, arguments.limit)
+        if data.ratings is not None:
+            summary |= raters_summary(report)
         summary["cleaning"] = cleaning_summary(cleaning) if cleaning else None
         show_json(summary)
         return
     _show_report(report, len(suspects), arguments.limit)
+    if data.ratings is not None:
+        show_raters(report)
     if cleaning:
         show_cleaning(cleaning)
 
 
 def _check_arguments(arguments: Namespace) -> None:
-    if arguments.cleaned:
-        if len(arguments.files) > 1 or Path(arguments.files[0]).is_dir():
-            raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
-        check_corrected_path(arguments.files[0], arguments.cleaned)
-    elif arguments.add_missing or arguments.worst is not None:
+    if not arguments.cleaned and (arguments.add_missing or arguments.worst is not None):
         raise ValueError("--add-missing and --worst change what --cleaned writes. Give that too.")
     if arguments.output and Path(arguments.output).suffix.lower() not in (".csv", ".xlsx"):
         raise ValueError(f"Cannot write {arguments.output}. End it in .csv or .xlsx.")
@@ -70,6 +75,16 @@ def _check_arguments(arguments: Namespace) -> None:
     for path in filter(None, (arguments.cleaned, arguments.output, arguments.report)):
         check_output(path, taken)
         taken.append(path)
+
+
+def _check_cleaned(arguments: Namespace, data: datasets.Dataset) -> None:
+    """A consensus is a new table, and anything else a copy."""
+    if data.ratings is not None:
+        check_table_path(arguments.cleaned)
+    elif len(arguments.files) > 1 or Path(arguments.files[0]).is_dir():
+        raise ValueError("--cleaned corrects one file. Join the files, or audit each alone.")
+    else:
+        check_corrected_path(arguments.files[0], arguments.cleaned)
 
 
 def _write_cleaned(arguments: Namespace, report: Report) -> Cleaning:
@@ -180,5 +195,5 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
     copies = report.conflicting_copies()
     if copies:
         show(f"{len(copies):,} sets of copies are tagged differently; --report lists them.")
-    if report.noise_model.basis == "lower bound":
+    if report.noise_model.basis in ("lower bound", "raters"):
         show("To check a sample, run `fastml review`, or write one to fill in with -o batch.xlsx.")

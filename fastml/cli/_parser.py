@@ -19,6 +19,10 @@ READ_OPTIONS = (
     "true_labels",
     "one_tag_per_row",
     "date_order",
+    "rater_column",
+    "rater_columns",
+    "blank_rating",
+    "ratings",
 )
 FLAGS = (*READ_OPTIONS, "ignore", "trusted")
 
@@ -205,6 +209,10 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     )
     add("--true-labels", type=_labels, metavar="LABELS", help="the columns of verified labels")
     add("--one-tag-per-row", action="store_const", const=True, help="rows with one id are one item")
+    add("--rater-column", metavar="NAME", help="who gave each row's tags; ids then repeat")
+    add("--rater-columns", type=_labels, metavar="A,B", help="a column of tags for each rater")
+    add("--blank-rating", choices=["unseen", "empty"], help="what a blank in those means")
+    add("--ratings", metavar="FILE", help="a table of ids, raters and tags for these items")
     add("--date-order", choices=["dmy", "mdy"], help="for dates such as 03/07/2024")
     add("--id-column", type=_name_or_no, metavar="NAME", help="the column of row names, or no")
     add("--text-columns", type=_names, metavar="A,B", help="never read these as numbers")

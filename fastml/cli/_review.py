@@ -37,7 +37,8 @@ def run(arguments: Namespace) -> None:
     report = audit_table(arguments, data, [column] if column else [])
     report._matched.require_applied()
     review = Review(report, path)
-    suffix = ".csv" if plain.suffix.lower() in (".arff", ".mat", ".svm") else plain.suffix
+    is_copied = data.ratings is None and plain.suffix.lower() not in (".arff", ".mat", ".svm")
+    suffix = plain.suffix if is_copied else ".csv"
 
     def save(cleaned: datasets.Dataset, target: Path) -> None:
         datasets.save_corrected(source, target, cleaned, **read_options(arguments))

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
+from fastml._core.arrays import like
 from fastml._io.dataset import Dataset, Labels
 
 
@@ -27,7 +28,13 @@ def merge_case_variants(data: Dataset) -> Dataset:
         return None if Y is None else (Y @ members > 0).astype(Y.dtype)
 
     names = [data.label_names[group[0]] for group in groups]
-    return replace(data, Y=merge(data.Y), Y_true=merge(data.Y_true), label_names=names)
+    merged = replace(data, Y=merge(data.Y), Y_true=merge(data.Y_true), label_names=names)
+    if data.ratings is not None and data.Y is not None:  # votes for the spellings add up
+        merged.ratings = data.ratings.with_tags(merge(data.ratings.tags), names)
+        merged.Y = like(merged.ratings.vote(), data.Y).astype(data.Y.dtype)
+    if data.Y_proba is not None:
+        merged.Y_proba = np.maximum.reduceat(data.Y_proba[:, columns], starts[:-1], axis=1)
+    return merged
 
 
 def _groups(data: Dataset) -> list[list[int]]:

@@ -19,7 +19,8 @@ def describe(data: Dataset) -> dict[str, Any]:
         `cardinality` (mean labels in a row), `density` (that over `n_labels`), `n_label_sets`
         (distinct), `n_untagged` (rows), `mean_imbalance` and `max_imbalance` (the commonest
         label's count over each label's, for those that occur), and `label_counts` by name.
-        With `Y_true`, also `true_cardinality` and `false_candidate_rate`.
+        With `Y_true`, also `true_cardinality` and `false_candidate_rate`. With `ratings`, also
+        `n_raters`, `n_ratings` and `n_unrated` (rows).
     """
     values = data.X.data if sparse.issparse(data.X) else data.X
     summary = {
@@ -42,6 +43,10 @@ def describe(data: Dataset) -> dict[str, Any]:
         "mean_imbalance": float(imbalance.mean()),
         "max_imbalance": float(imbalance.max()),
     }
+    if data.ratings is not None:
+        summary["n_raters"] = len(data.ratings.rater_names)
+        summary["n_ratings"] = len(data.ratings.raters)
+        summary["n_unrated"] = int(np.count_nonzero(data.ratings.is_unrated))
     if data.Y_true is not None:
         truth = sparse_labels(check_label_matrix(data.Y_true, "Y_true"))
         summary["true_cardinality"] = float(truth.sum() / n_rows)

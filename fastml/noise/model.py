@@ -1,22 +1,19 @@
 """What is known of how the tags differ from the true labels."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from fastml._checks import fields as f
 from fastml._checks.validation import in_label_order
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, pick
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
-from fastml._solvers.layout import Layout, Shortlist
+from fastml._solvers.layout import Layout
 from fastml.metrics.inputs import check_scores
 from fastml.noise.populations import (
-    INTERVAL_FIELD,
-    POPULATION_FIELD,
     Population,
     Sample,
     Totals,
@@ -54,9 +51,9 @@ class NoiseModel:
     false_share, missing_share : float
         The share of the tags that are false, and of the true labels that have no tag.
     false_share_by_label, missing_share_by_label : ndarray of shape (n_labels,)
-    basis : {"lower bound", "random sample", "true labels per row"}
+    basis : {"lower bound", "random sample", "true labels per row", "raters"}
         What the shares are. Tags alone cannot show errors that follow the features, so without
-        a random sample of checked rows, or a known number of true labels, they are lower bounds.
+        a random sample, a known number of true labels or several raters, they are lower bounds.
     false_share_interval, missing_share_interval : (float, float) or None
         95% intervals, if random samples cover all the rows.
     false_share_intervals, missing_share_intervals : ndarray of shape (n_labels, 2), or None
@@ -67,6 +64,8 @@ class NoiseModel:
         Whether the verdicts showed noise that the tags alone did not.
     """
 
+    #: Whether cleaning gives its best guess for every cell, with no sample to support that.
+    gives_consensus: ClassVar[bool] = False
     # None if the rows are on a cluster.
     _table: ScoredTags | None
     # Labels whose tags stay as they are, unless a person says otherwise.
@@ -76,7 +75,7 @@ class NoiseModel:
     _population_of: Indices | None
     populations: list[Population]
     proba: Matrix
-    basis: Literal["lower bound", "random sample", "true labels per row"]
+    basis: Literal["lower bound", "random sample", "true labels per row", "raters"]
     false_share: float
     missing_share: float
     false_share_by_label: Floats
@@ -204,6 +203,11 @@ class NoiseModel:
 
         if self.basis == "true labels per row":
             reason = "That follows from the given number of true labels in a row."
+        elif self.basis == "raters":
+            reason = (
+                'Here "true" means that most raters would give it. Only checking some rows can '
+                "show the mistakes that they share."
+            )
         elif self.basis == "lower bound":
             reason = (
                 "These are lower bounds: the shares cannot be known without checking some rows "
@@ -249,6 +253,7 @@ class NoiseModel:
         is_sampled = np.isin(cells.rows, sampled)
         usable = without_one_sided(cells.is_true, drawn.tags[checked], is_sampled)
         usable &= table.weights[cells.rows] > 0
+        self._find_populations(annotations, sampled)
         proba, self.has_learnt = self.posterior(drawn, cells.take(usable))
 
         def with_verdicts(values: Floats) -> Matrix:
@@ -267,7 +272,6 @@ class NoiseModel:
             proba = _with_true_labels_per_row(proba, table, per_row)
         known = with_verdicts(proba)
         sample = Sample(sampled, layout.matrix(drawn.tags)[sampled], known[sampled], held_out)
-        self._find_populations(annotations, sample)
         self._measure_populations(known, sample)
         if self.basis == "lower bound":  # only what uniform noise and the verdicts show
             known = with_verdicts(table.uniform_posterior())
@@ -278,14 +282,14 @@ class NoiseModel:
         self._choose_cuts(sample)
         return self
 
-    def _find_populations(self, annotations: Annotations, sample: Sample) -> None:
+    def _find_populations(self, annotations: Annotations, sampled: Indices) -> None:
         """Those that have the larger samples come first."""
         counted = self.table.weights > 0
         given = annotations.populations
         if given is None:
             given = np.zeros(len(counted), np.intp)
         present = np.unique(given[counted])
-        sample_sizes = np.bincount(given[sample.rows], minlength=given.max() + 1)
+        sample_sizes = np.bincount(given[sampled], minlength=given.max() + 1)
         present = present[np.argsort(-sample_sizes[present], kind="stable")]
         places = np.full(given.max() + 1, -1)
         places[present] = np.arange(len(present))
@@ -295,13 +299,15 @@ class NoiseModel:
         for place in range(len(present)):
             is_member = self.members(place)
             n_rows = int(is_member.sum())
-            n_random = int(is_member[sample.rows].sum())
+            n_random = int(is_member[sampled].sum())
             n_checked = int(is_member[annotations.verdicts.whole_rows].sum())
             self.populations.append(Population(n_rows, n_random, n_rows - n_checked))
         measured = [one for one in self.populations if one.is_measured]
         self.n_random_rows = sum(one.n_random_rows for one in measured)
         if len(measured) == len(self.populations):
             self.basis = "random sample"
+        elif self.gives_consensus:
+            self.basis = "raters"
         elif self._true_labels_per_row is None:
             self.basis = "lower bound"
         else:
@@ -444,55 +450,3 @@ def _with_true_labels_per_row(proba: Floats, table: ScoredTags, per_row: float) 
     shift = shift_to_total(logits, weights, np.sum(weights * proba[is_open]) - excess)
     proba[is_open] = np.clip(expit(logits + shift), 1e-12, 1 - 1e-12)
     return proba
-
-
-def _table_field(table: ScoredTags, sizes: f.Sizes) -> None:
-    shortlist = getattr(table, "shortlist", None)
-    axes = ("rows", "labels") if shortlist is None else ("cells",)
-    f.record(
-        ScoredTags,
-        tags=f.booleans(*axes),
-        logits=f.floats(*axes),
-        weights=f.floats("rows", low=0),
-        rates=f.probabilities("labels"),
-        embedding=f.floats("rows", "coordinates"),
-        shortlist=f.nullable(
-            f.record(
-                Shortlist,
-                starts=f.integers("rows+1"),
-                labels=f.integers("cells", below="labels"),
-                n_labels=f.count("labels"),
-            )
-        ),
-    )(table, sizes)
-    if shortlist is not None:
-        ends = shortlist.starts[[0, -1]].tolist()
-        sizes_of_rows = np.diff(shortlist.starts)
-        f.require(ends == [0, sizes["cells"]] and np.all(sizes_of_rows > 0), "lacks some rows")
-
-
-_FIELDS: dict[str, f.Check] = {
-    "_table": _table_field,
-    "_trusted": f.booleans("labels"),
-    "_true_labels_per_row": f.nullable(f.number(0)),
-    "populations": f.sequence(POPULATION_FIELD, "populations"),
-    "_population_of": f.nullable(f.integers("rows", low=-1, below="populations")),
-    "proba": f.probability_matrix("rows", "labels"),
-    "basis": f.one_of("lower bound", "random sample", "true labels per row"),
-    "n_verdicts": f.count(low=0),
-    "n_random_rows": f.count(low=0),
-    "has_learnt": f.boolean,
-    "false_share": f.number(0, 1),
-    "false_share_by_label": f.probabilities("labels"),
-    "false_share_interval": INTERVAL_FIELD,
-    "false_share_intervals": f.nullable(f.probabilities("labels", 2)),
-    "missing_share": f.number(0, 1),
-    "missing_share_by_label": f.probabilities("labels"),
-    "missing_share_interval": INTERVAL_FIELD,
-    "missing_share_intervals": f.nullable(f.probabilities("labels", 2)),
-}
-
-
-def noise_model_field(noise: Any, sizes: f.Sizes) -> None:
-    f.require(isinstance(noise, NoiseModel), "is not a NoiseModel")
-    f.check_fields(vars(noise), _FIELDS, sizes)

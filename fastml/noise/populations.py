@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastml._checks import fields as f
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_sums, pick, scale_rows
 from fastml._runtime.text_table import counted
 from fastml.noise.cuts import Candidates, Cut, choose_cut
@@ -115,16 +114,3 @@ def supported_cut(
     is_right = pick(sample.truth, *cells) == pick(sample.tags, *cells)
     candidates = Candidates(doubts.chances[is_open], sampled.chances, is_right, sampled.rows)
     return choose_cut(candidates, len(sample.rows), n_unchecked)
-
-
-INTERVAL_FIELD = f.nullable(f.sequence(f.number(0, 1), 2, tuple))
-_CUT_FIELD = f.record(Cut, limit=f.number(0, 0.5), rows_needed=f.count(low=0), is_shown=f.boolean)
-POPULATION_FIELD = f.record(
-    Population,
-    n_rows=f.count(),
-    n_random_rows=f.count(low=0),
-    n_unchecked=f.count(low=0),
-    false_share_interval=INTERVAL_FIELD,
-    removals=_CUT_FIELD,
-    additions=_CUT_FIELD,
-)

@@ -54,7 +54,7 @@ _MAX_SAMPLE_CELLS = 500_000
 # A side learns from at most this many verdicts.
 _MAX_EXAMPLES = 100_000
 # One row's cells are not independent, so verdicts on fewer rows than this count only in part.
-_CONVINCING_ROWS = 20
+CONVINCING_ROWS = 20
 # A cell that is in doubt stays this far from 0 and 1.
 _LEAST_PROBABILITY = 1e-12
 # The furthest that `shift_to_total` moves log odds.
@@ -82,7 +82,7 @@ class _Block(NamedTuple):
     uniform_odds: Floats
 
 
-class _Reader:
+class ClueReader:
     """Gives the `_Block` of any rows of a table, by statistics from a sample of it."""
 
     def __init__(self, table: ScoredTags) -> None:
@@ -197,7 +197,9 @@ class Side:
         credence = np.where(is_reached, self.credence, 0.0)
         return credence * expit(logits) + (1 - credence) * self.prior(block)
 
-    def learn(self, reader: _Reader, cells: Cells, counts: Floats, max_credence: float) -> Floats:
+    def learn(
+        self, reader: ClueReader, cells: Cells, counts: Floats, max_credence: float
+    ) -> Floats:
         """Fit to verdicts that are sorted by label. Return each one's held-out probability."""
         rows, places = np.unique(cells.rows, return_inverse=True)
         offsets = np.empty(len(places))
@@ -222,7 +224,7 @@ class Side:
         )
         self.fit = fit_hierarchical(examples, weight_prior, len(reader.table.rates))
         self.reach = find_reach(self._suspicion(offsets), self.suspicions)
-        unlearnt = log_likelihood(logit(_open(prior)), cells.is_true, counts)
+        unlearnt = log_likelihood(logit(in_doubt(prior)), cells.is_true, counts)
         self.credence = min(float(expit(self.fit.log_evidence - unlearnt)), max_credence)
         return self.credence * expit(self.fit.held_out_logits) + (1 - self.credence) * prior
 
@@ -243,7 +245,7 @@ class Posterior:
 
     def __init__(self, table: ScoredTags) -> None:
         self.sides = [Side(is_tagged=True), Side(is_tagged=False)]
-        self.reader = _Reader(table)
+        self.reader = ClueReader(table)
         sample = self.reader.block(self.reader.sample)
         for side in self.sides:
             side.measure(sample, table.weights[self.reader.sample])
@@ -258,7 +260,7 @@ class Posterior:
             tagged = tagged_side(block)
             absent = absent_side(block)
             _, index = table.layout.take(part)
-            proba[index] = _open(np.where(block.tags, tagged, absent))
+            proba[index] = in_doubt(np.where(block.tags, tagged, absent))
 
         threads.map_beside_blas(fill, row_blocks(len(table.weights), reader.row_bytes))
         return proba
@@ -286,21 +288,21 @@ def posterior(table: ScoredTags, verdicts: Cells | None = None) -> tuple[Floats,
     if verdicts is None:
         return model(table), False
     held_out = []
-    max_credence = len(np.unique(verdicts.rows)) / _CONVINCING_ROWS
+    is_tagged = table.tags[table.layout.find(verdicts.rows, verdicts.labels)]
+    max_credence = len(np.unique(verdicts.rows)) / CONVINCING_ROWS
     for side in model.sides:
-        cells, counts = _examples_for(side, table, verdicts)
+        cells, counts = examples_among(verdicts, is_tagged == side.is_tagged)
         if len(counts) and (side.is_tagged or cells.is_true.any()):  # otherwise the prior is kept
             held_out.append((cells, side.learn(model.reader, cells, counts, max_credence)))
     proba = model(table)
     for cells, values in held_out:
-        proba[table.layout.find(cells.rows, cells.labels)] = _open(values)
+        proba[table.layout.find(cells.rows, cells.labels)] = in_doubt(values)
     is_overturned = any(side.credence > 0.5 and side.reach == -np.inf for side in model.sides)
     return proba, is_overturned
 
 
-def _examples_for(side: Side, table: ScoredTags, verdicts: Cells) -> tuple[Cells, Floats]:
-    """Its verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
-    is_own = table.tags[table.layout.find(verdicts.rows, verdicts.labels)] == side.is_tagged
+def examples_among(verdicts: Cells, is_own: Bools) -> tuple[Cells, Floats]:
+    """Some verdicts, sorted by label. Of too many, a sample of each outcome stands for the rest."""
     random = np.random.default_rng(0)
     counts = np.zeros(len(is_own))
     for outcome in True, False:
@@ -312,7 +314,7 @@ def _examples_for(side: Side, table: ScoredTags, verdicts: Cells) -> tuple[Cells
     return verdicts.take(order), counts[order]
 
 
-def _open(proba: Floats) -> Floats:
+def in_doubt(proba: Floats) -> Floats:
     """Exactly 0 and 1 are kept for cells that are not in doubt."""
     return np.clip(proba, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
 

@@ -13,7 +13,8 @@ from fastml._estimator.classifier import PartialLabelClassifier
 from fastml.audit import Audit, Cleaning
 from fastml.audit.blocks import Blocks, Ranked, tags_below
 from fastml.audit.cleaning import Request
-from fastml.noise.model import NoiseModel, noise_model_field
+from fastml.noise import NoiseModel
+from fastml.noise.fields import noise_model_field
 
 
 class SuspectLabel(NamedTuple):

@@ -21,7 +21,7 @@ from fastml._checks.parameters import (
     SHARE_BELOW_ONE,
     words,
 )
-from fastml._checks.validation import check_integer, take_rows
+from fastml._checks.validation import check_integer, loaded_whole, take_rows
 from fastml._core.arrays import (
     Bools,
     Floats,
@@ -41,10 +41,12 @@ from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.label_sets import in_top_k
 from fastml.audit.correction import Corrected, correct
 from fastml.audit.results import Results, predict_unknown_rows
-from fastml.noise import NoiseModel
+from fastml.noise import NoiseModel, RaterModel
+from fastml.noise.raters import model_raters
 from fastml.partial._audit import AuditingClassifier
 from fastml.partial._cuts import choose_cuts, sample_held_out, warn_if_few_tags
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
+from fastml.partial._ratings import as_ratings, holds_ratings
 from fastml.partial._untagged import every_row_has_a_label, ignore_untagged, look_unknown
 from fastml.scoring import FoldScorer, Predictor
 from fastml.scoring.choice import make_scorer, needs_kernel
@@ -252,7 +254,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features)
             Finite features, in any units. It may be memory-mapped, or a Dask collection.
         y : array, DataFrame or sparse matrix of shape (n_samples, n_labels)
-            The candidates, coded 0/1, -1/+1 or as booleans, or lists of tag names.
+            The candidates, coded 0/1, -1/+1 or as booleans, or lists of tag names. Or several
+            raters' tags: `Ratings`, or a DataFrame that `datasets.read_ratings` takes.
         sample_weight : array of shape (n_samples,), optional
             How many times each row counts: 0 drops it, and 2 repeats it.
         groups : array of shape (n_samples,), optional
@@ -270,6 +273,9 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             Each row's batch, if they were not all in the table when `random_rows` were drawn.
             A random row speaks only for its own batch, in intervals and in cleaning.
         """
+        if holds_ratings(y):
+            X = loaded_whole(X)
+            y = as_ratings(y, X)
         return self._fit_to(
             X,
             y,
@@ -358,6 +364,32 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             return self.untagged == "ignore"
         return look_unknown(data, self.estimator if self._passes_input else None)
 
+    def _without_unknown_rows(self, data: TrainingData) -> TrainingData:
+        """Ratings say themselves which rows nobody saw, and which were seen to have no tag."""
+        self.untagged_ = "negative"
+        ratings = data.annotations.ratings
+        if ratings is not None and self.untagged != "ignore":
+            return ignore_untagged(data, ratings.is_unrated)
+        if self._ignores_untagged(data):
+            self.untagged_ = "ignore"
+            return ignore_untagged(data, data.labels.sum(axis=1) == 0)
+        return data
+
+    def _noise_class(self, has_raters: bool) -> type[NoiseModel]:
+        noise_class = self.noise_model or (RaterModel if has_raters else NoiseModel)
+        if issubclass(noise_class, RaterModel) != has_raters:
+            raise ValueError(
+                "noise_model must be a RaterModel if several raters shared the rows, and only "
+                "then. Leave it out."
+            )
+        states_noise = self.true_labels_per_row or not isinstance(self.false_candidate_rate, str)
+        if has_raters and (states_noise or self.scorer == "tree"):
+            raise ValueError(
+                "Several raters' ticks do not go with true_labels_per_row, false_candidate_rate or "
+                "scorer='tree'. Leave that out, or fit to their vote, np.asarray(ratings)."
+            )
+        return noise_class
+
     def _fit_all(self, data: TrainingData) -> None:
         """Rows that do not count are audited too, so `_fit` sets them aside itself."""
         self._fit(data)
@@ -367,13 +399,11 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             raise ValueError("threshold and min_precision both set the cut. Give only one.")
         if isinstance(self.scorer, type) and not issubclass(self.scorer, FoldScorer):
             raise ValueError("scorer must be a name, or a subclass of fastml.scoring.FoldScorer.")
-        noise_class = self.noise_model or NoiseModel
-        if not issubclass(noise_class, NoiseModel):
+        if not issubclass(self.noise_model or NoiseModel, NoiseModel):
             raise ValueError("noise_model must be a subclass of fastml.noise.NoiseModel.")
-        self.untagged_ = "negative"
-        if self._ignores_untagged(data):
-            self.untagged_ = "ignore"
-            data = ignore_untagged(data)
+        data = self._without_unknown_rows(data)
+        raters = model_raters(data)
+        noise_class = self._noise_class(has_raters=raters is not None)
         n_rows = np.count_nonzero(data.weights)
         if n_rows < 2:
             raise ValueError(
@@ -404,13 +434,17 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         else:
             trusted |= rates == 0
             rates = np.where(judged, rates, 0.0)
-        corrected = correct(scorer, noise_class, rates, trusted, self.true_labels_per_row)
+        if raters is not None:  # who speak for rare labels too, and whose noise is not uniform
+            judged = np.ones_like(judged)
+            trusted = ~judged
+            rates = np.zeros_like(rates)
+        corrected = correct(scorer, noise_class, rates, trusted, self.true_labels_per_row, raters)
         self.predictor_ = corrected.predictor
         self.__dict__.update(scorer.attributes())
         self.scorer_ = scorer.name
         self._choose_thresholds(data, corrected)
         results = corrected.results
-        del scorer, corrected  # their scores are large
+        del scorer, corrected, raters  # their scores are large
         self._record_audit(results, data)
         self.unjudged_labels_ = np.flatnonzero(~judged)
         if estimate is not None:

@@ -76,14 +76,13 @@ def look_unknown(data: TrainingData, estimator: Any) -> bool:
     return bool(difference < _LIKENESS * untagged_share * label_skill)
 
 
-def ignore_untagged(data: TrainingData) -> TrainingData:
-    """Note such rows as unknown, and give them no weight unless a verdict tags or clears them."""
-    is_untagged = data.labels.sum(axis=1) == 0
+def ignore_untagged(data: TrainingData, is_untagged: Bools) -> TrainingData:
+    """Note these rows as unknown, and give them no weight unless a verdict tags or clears them."""
     annotations = data.annotations.with_unknown_rows(np.flatnonzero(is_untagged))
     added = scale_rows(annotations.confirmed, is_untagged)
     added.eliminate_zeros()
     tags = data.labels + like(added, data.labels)
-    is_known: Any = tags.sum(axis=1) > 0
+    is_known = ~is_untagged | (tags.sum(axis=1) > 0)
     is_known[annotations.verdicts.whole_rows] = True
     if not is_known.all():
         data = replace(data, sample_weight=np.where(is_known, data.weights, 0.0))

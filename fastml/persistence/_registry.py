@@ -14,10 +14,12 @@ from fastml._solvers.noise import Link
 from fastml._solvers.scaling import Scaler
 from fastml.metrics.scorers import Scorer
 from fastml.model_selection import MultilabelStratifiedKFold
+from fastml.noise import RaterModel
 from fastml.noise.cuts import Cut
 from fastml.preprocessing.columns import TermEncoder
 from fastml.scoring import ScoredTags
 from fastml.scoring.predictor import EstimatorModel, KernelModel, LinearModel, Predictor, TreeModel
+from fastml.tags import Ratings
 
 # Dataclasses that fitted estimators hold.
 RECORDS: dict[str, Any] = {
@@ -41,6 +43,8 @@ RECORDS: dict[str, Any] = {
     "tree_model": TreeModel,
     "estimator_model": EstimatorModel,
     "unit_rows": UnitRows,
+    "ratings": Ratings,
+    "rater_model": RaterModel,
 }
 
 

@@ -79,9 +79,9 @@ class HeldOutScorer(ABC):
         else:  # only verdicts are weighed by it
             embedding = np.empty((len(self.counted), 0))
         tags = self.shortlist.values(data.labels) if self.shortlist else data.Y.copy()
-        return ScoredTags(
-            tags, self.calibrate(rates), data.weights, rates, embedding, self.shortlist
-        )
+        logits = self.calibrate(rates)
+        ratings = data.annotations.ratings
+        return ScoredTags(tags, logits, data.weights, rates, embedding, self.shortlist, ratings)
 
 
 class DenseScorer(HeldOutScorer):

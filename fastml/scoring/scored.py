@@ -10,6 +10,7 @@ from fastml._core.arrays import Bools, Floats
 from fastml._runtime.memory import row_blocks
 from fastml._solvers.layout import Grid, Layout, Shortlist
 from fastml._solvers.sampling import sample_index
+from fastml.tags import Ratings
 
 # However firmly the features rule a label out, it is true at this fraction of its frequency. Such
 # exceptions look like light noise, so the allowance fades where the noise is far heavier.
@@ -30,6 +31,10 @@ class ScoredTags:
     embedding: Floats
     # If there is one, it has every tag, and `tags` and `logits` are its values.
     shortlist: Shortlist | None = None
+    # If there are any, `tags` are their majority vote.
+    ratings: Ratings | None = None
+    # Each label's probability by the ratings and the scores, if several raters shared the rows.
+    consensus: Floats | None = None
 
     @property
     def layout(self) -> Layout:

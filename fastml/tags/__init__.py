@@ -2,5 +2,6 @@
 
 from fastml.tags.annotations import Annotations, Drawn
 from fastml.tags.label_space import LabelSpace
+from fastml.tags.ratings import Ratings
 
-__all__ = ["Annotations", "Drawn", "LabelSpace"]
+__all__ = ["Annotations", "Drawn", "LabelSpace", "Ratings"]

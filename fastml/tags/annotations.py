@@ -13,6 +13,7 @@ from scipy import sparse
 from fastml._core.arrays import Bools, Indices, Matrix
 from fastml.tags.label_space import LabelSpace
 from fastml.tags.matrices import LabelMatrix
+from fastml.tags.ratings import Ratings
 
 # The sources that the audit reads: the table's tags, those that a row had when it was checked, if
 # it has others now, and a person's verdicts.
@@ -58,8 +59,8 @@ class Verdicts(NamedTuple):
 class Annotations:
     """Entries of a row, a label, a source, a value, how the row was drawn, and when.
 
-    A value is 1 for true, 0 for false, and NaN for "not looked at". The given tags stay in their
-    matrix, so a table with no other source costs no more than that.
+    A value is 1 for true, 0 for false, and NaN for "not looked at". The given tags and the raters'
+    ticks stay in their matrices, so a table with no other source costs no more than those.
 
     Attributes
     ----------
@@ -67,9 +68,11 @@ class Annotations:
     given : boolean matrix of shape (n_samples, n_labels)
     sources : tuple of str
     entries : structured ndarray
-        All but the given tags. An entry's source is a position in `sources`.
+        All but those matrices. An entry's source is a position in `sources`.
     populations : ndarray of shape (n_samples,), or None
         The number of each row's population. A random row speaks only for its own.
+    ratings : Ratings or None
+        If there are any, the given tags are their majority vote.
     """
 
     labels: LabelSpace
@@ -77,6 +80,7 @@ class Annotations:
     sources: tuple[str, ...] = (GIVEN,)
     entries: NDArray[Any] = field(default_factory=lambda: np.empty(0, _ENTRY))
     populations: Indices | None = None
+    ratings: Ratings | None = None
 
     def add(
         self,
@@ -110,10 +114,15 @@ class Annotations:
 
         rows, labels = self.given.nonzero()
         entries = self.add(GIVEN, rows, labels, 1).entries
+        sources = np.array(self.sources, object)[entries["source"]]
+        if self.ratings is not None:
+            ticks, raters = _as_entries(self.ratings)
+            entries = np.append(entries, ticks)
+            sources = np.append(sources, raters)
         names = self.labels.names or range(self.labels.size)
         frame = pd.DataFrame(entries)
         frame["label"] = np.array([*names, None], object)[entries["label"]]
-        frame["source"] = np.array(self.sources, object)[entries["source"]]
+        frame["source"] = sources
         frame["drawn"] = np.array([way.name.lower() for way in Drawn], object)[entries["drawn"]]
         return frame.sort_values("row", kind="stable", ignore_index=True)
 
@@ -160,3 +169,16 @@ class Annotations:
         is_unknown = np.zeros(self.given.shape[0], bool)
         is_unknown[entries["row"][np.isnan(entries["value"])]] = True
         return is_unknown
+
+
+def _as_entries(ratings: Ratings) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An entry for each tick, and one for each rating's other labels; and their raters' names."""
+    ticked, labels = ratings.tags.nonzero()
+    owners = np.append(ticked, np.arange(len(ratings.raters)))
+    entries = np.zeros(len(owners), _ENTRY)
+    entries["row"] = ratings.rows[owners]
+    entries["label"] = OTHER_LABELS
+    entries["label"][: len(ticked)] = labels
+    entries["value"][: len(ticked)] = 1
+    entries["time"] = "NaT"
+    return entries, np.array(ratings.rater_names, object)[ratings.raters[owners]]

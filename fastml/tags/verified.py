@@ -62,7 +62,7 @@ def add_verified(
             raise ValueError("Annotations say how their rows were drawn. Give verified alone.")
         if verified.given.shape != (n_rows, n_labels):
             raise ValueError(f"verified is about other rows than y's {n_rows:,}. Give an array.")
-        return verified
+        return replace(verified, ratings=annotations.ratings)
     if populations is not None and random_rows is None:
         raise ValueError("populations says which rows random_rows were drawn from. Give both.")
     if verified is None:

@@ -1,5 +1,6 @@
 """Copies a table with other labels."""
 
+import os
 import warnings
 from collections import defaultdict
 from itertools import chain, zip_longest
@@ -52,7 +53,7 @@ def save_corrected(
 
     If `path` ends as `source` does, only the tag cells that changed differ, and they keep their
     syntax. Otherwise it must end in ``.csv`` or ``.tsv``, and gets the table's cells as text. A
-    source that is not a table is written as by `save`.
+    source that is not a table, or that holds several raters' tags, is written as by `save`.
 
     It is refused if the table has changed since `corrected` was loaded from it, if the two have
     different ids, or if `path` is `source`.
@@ -68,9 +69,14 @@ def save_corrected(
         The options with which `source` was loaded.
     """
     source = Path(source).expanduser()
+    ratings = options.pop("ratings", None)
     settings = ReadOptions(**options)
-    if is_same_file(source, path):
+    sources = [source, ratings] if isinstance(ratings, str | os.PathLike) else [source]
+    if any(is_same_file(one, path) for one in sources):
         raise ValueError(f"{path} is also the source, and would be lost. Write to another file.")
+    if corrected.ratings is not None or corrected.Y_proba is not None:
+        save(corrected, path, tag_column=corrected.tag_column)
+        return 0
     with unchanged(source) as digest, warnings.catch_warnings(action="ignore"):  # `load` gave them
         kind, text = detect_format(source, settings)
         if kind in BENCHMARK_FORMATS:

@@ -136,7 +136,7 @@ def read_delimited(path: Path, source: Text, options: ReadOptions, as_written: b
     width = _find_width(body)
     names = [*header, *[""] * width][:width]
     samples = [[row.cells[j] for row in body.head if j < len(row.cells)] for j in range(width)]
-    decimal, numeric = numbers.plain_columns(names, samples, delimiter, options)
+    decimal, numeric = numbers.plain_columns(path, names, samples, delimiter, options)
     if as_written or not delimiter.isascii():  # pandas' Python engine does not round correctly
         numeric = []
     is_file_as_is = source.is_plain_file and text is source.text

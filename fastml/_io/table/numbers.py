@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastml._io.binary_values import decode_binary
+from fastml._io.label_columns import find_label_columns
 from fastml._io.options import ReadOptions
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\\n"])
@@ -110,7 +112,7 @@ def choose_decimal(
 
 
 def plain_columns(
-    names: list[str], samples: list[list[str]], delimiter: str, options: ReadOptions
+    path: Path, names: list[str], samples: list[list[str]], delimiter: str, options: ReadOptions
 ) -> tuple[str, list[int]]:
     """The decimal mark for pandas, and the columns whose first rows show that it can parse them."""
     usual = commonest_decimal(cells[:VOTING_ROWS] for cells in samples)
@@ -121,6 +123,8 @@ def plain_columns(
     # Names and tags may look like numbers, and must keep their spelling.
     verbatim_names = {name.casefold() for name in options.verbatim_columns}
     verbatim_places = _places_of_tags(samples, options)
+    if options.rater_columns is not None:
+        verbatim_places += find_label_columns(path, names, options.rater_columns)
     if names[0] in ("", "Unnamed: 0") and _has_long_integers(samples[0]):
         # They may be ids, which an empty row would turn into floats, and so round.
         verbatim_places.append(0)

@@ -2,6 +2,9 @@
 
 import re
 import warnings
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +13,17 @@ from scipy import sparse
 
 from fastml._io.align import take_columns, union
 from fastml._io.dataset import Dataset
-from fastml._io.errors import file_error, quote_some
+from fastml._io.errors import file_error, quote, quote_some
 from fastml._io.label_columns import find_label_columns, require_columns
 from fastml._io.options import Reading, ReadOptions
+from fastml._io.ratings import layouts
+from fastml._io.ratings.decoding import (
+    RatingLines,
+    decode_ratings,
+    require_distinct_ids,
+    require_same_within_items,
+)
+from fastml._io.ratings.names import BOOKKEEPING, PROBABILITY_PREFIX, find_rater_column
 from fastml._io.schema import Schema
 from fastml._io.table import typed
 from fastml._io.table.delimited import read_delimited
@@ -23,6 +34,9 @@ from fastml._io.table.table import Table, as_texts, distinct
 from fastml._io.table.workbook import read_workbook
 from fastml._io.text import Text, plain_lines
 
+# Takes the items' ids and the name of their column.
+Beside = Callable[[list[str] | None, str | None], RatingLines]
+
 _COLUMN_OPTIONS = (
     "labels",
     "true_labels",
@@ -32,6 +46,9 @@ _COLUMN_OPTIONS = (
     "one_tag_per_row",
     "decimal",
     "date_order",
+    "rater_column",
+    "rater_columns",
+    "blank_rating",
 )
 _OWN_OPTIONS = {
     "csv": ("header", "delimiter", "encoding"),
@@ -47,6 +64,8 @@ class Roles(NamedTuple):
     ids: list[int]
     labels: list[int]
     truth: list[int]
+    # The column that names the raters, or else the columns that are a rater's each.
+    raters: list[int]
 
 
 def read_table(
@@ -73,7 +92,7 @@ def read_table(
 
 
 def find_roles(table: Table, kind: str, options: ReadOptions) -> Roles:
-    """A count of labels does not include the ids, nor the true labels."""
+    """A count of labels does not include the ids, the raters, nor the true labels."""
     ids = _find_ids(table, options)
     schema = options.schema or Schema([])
 
@@ -85,19 +104,24 @@ def find_roles(table: Table, kind: str, options: ReadOptions) -> Roles:
         found = find_label_columns(table.path, names, given or 0, has_ids=bool(ids))
         return [others[k] for k in found]
 
-    truth = find(options.true_labels, schema.true_labels, ids)
-    labels = find(options.labels, ["tags"] if kind == "fasttext" else schema.labels, ids + truth)
-    return Roles(ids, labels, truth)
+    if options.rater_columns is not None:
+        raters = find(options.rater_columns, [], ids)
+        return Roles(ids, [], find(options.true_labels, schema.true_labels, ids + raters), raters)
+    rater = options.rater_column or schema.rater_column
+    raters = [table.names.index(rater)] if rater in table.names else []
+    truth = find(options.true_labels, schema.true_labels, ids + raters)
+    remembered = ["tags"] if kind == "fasttext" else schema.labels
+    return Roles(ids, find(options.labels, remembered, ids + raters + truth), truth, raters)
 
 
 def items_of_rows(table: Table, roles: Roles, options: ReadOptions) -> Any:
     """Each row's example, numbered in order. In a long table, those are the ids."""
-    if not options.one_tag_per_row or not (roles.ids or roles.labels):
+    has_rater_column = bool(roles.raters) and options.rater_columns is None
+    if not (has_rater_column or (options.one_tag_per_row and (roles.ids or roles.labels))):
         return np.arange(len(table.columns[0]))
     if not roles.ids:
-        raise file_error(
-            table.path, "one_tag_per_row needs each row's item. Name it with id_column=."
-        )
+        option = "rater_column" if has_rater_column else "one_tag_per_row"
+        raise file_error(table.path, f"{option} needs each row's item. Name it with id_column=.")
     ids = table.columns[roles.ids[0]]
     is_blank = pd.isna(ids)
     if is_blank.any():
@@ -105,39 +129,59 @@ def items_of_rows(table: Table, roles: Roles, options: ReadOptions) -> Any:
     return distinct(ids)[1]
 
 
-def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
+def decode_table(
+    table: Table, kind: str, options: ReadOptions, beside: Beside | None = None
+) -> Reading:
+    """`beside` finds the ratings of this table's items, if they are in another."""
     roles = find_roles(table, kind, options)
-    columns = _find_features(table, roles, options)
-    labels = decode_labels(table, roles.labels, options)
+    ids = _read_ids(table, roles)
+    id_name = table.names[roles.ids[0]] if roles.ids else None
+    items = items_of_rows(table, roles, options)
+    firsts = np.unique(items, return_index=True)[1]
+    if ids and len(firsts) < len(items):
+        item_ids: list[str] | None = [ids[row] for row in firsts]
+    else:
+        item_ids = ids
+    rated = beside(ids, id_name) if beside else _find_ratings(table, roles, items, options)
+    if ids and (rated or roles.raters):
+        require_distinct_ids(table, roles.ids[0], firsts)
+    elif ids and roles.labels:
+        _check_repeated_ids(table, ids, options)
+    label_table = rated.table if rated else table
+    label_columns = rated.label_columns if rated else roles.labels
+    label_headings = [label_table.names[j] for j in label_columns]
+    labels = decode_labels(label_table, label_columns, options)
     if roles.truth:
         names, Y, Y_true = _beside(table, labels, decode_labels(table, roles.truth, options))
     else:
         names = labels.names
         Y = labels.Y
         Y_true = None
-    ids = _read_ids(table, roles)
-    id_name = table.names[roles.ids[0]] if roles.ids else None
-    items = items_of_rows(table, roles, options)
+    columns = _find_features(table, roles, options)
+    if rated is not None:  # merged tags would give the ratings away
+        columns = [j for j in columns if table.names[j] not in label_headings]
+    ratings = None
+    if rated is not None and Y is not None:
+        ratings = decode_ratings(rated, Y, names, item_ids or [str(row + 1) for row in firsts])
+        Y = ratings.vote()
     kept_rows: Any = slice(None)
-    if options.one_tag_per_row and ids:
-        kept_rows = np.unique(items, return_index=True)[1]  # each item's first
-        columns = _constant_within(table, columns, kept_rows[items])
-        ids = [ids[row] for row in kept_rows]
-        Y = _by_item(Y, items)
+    if len(firsts) < len(items):
+        kept_rows = firsts
+        if roles.raters:
+            require_same_within_items(table, columns + roles.truth, firsts[items], roles.ids[0])
+        else:
+            columns = _constant_within(table, columns, firsts[items])
+            Y = _by_item(Y, items)
         Y_true = _by_item(Y_true, items)
-    elif ids and _has_one_tag_per_row(Y) and len(set(ids)) < len(ids):
-        warnings.warn(
-            f"{table.path}: ids repeat, and each row has one tag. If an item's tags are spread "
-            "over its rows, pass one_tag_per_row=True.",
-            stacklevel=5,
-        )
+    has_rater_column = roles.raters and options.rater_columns is None
     schema = Schema(
         features=[],
-        labels=[table.names[j] for j in roles.labels],
+        labels=label_headings,
         true_labels=[table.names[j] for j in roles.truth],
         id_column=id_name or options.id_column,
         tag_separator=options.tag_separator,
         one_tag_per_row=options.one_tag_per_row,
+        rater_column=table.names[roles.raters[0]] if has_rater_column else None,
     )
     X = decode_features(table, columns, options, schema)
     data = Dataset(
@@ -146,10 +190,11 @@ def decode_table(table: Table, kind: str, options: ReadOptions) -> Reading:
         Y_true=Y_true,
         feature_names=schema.features,
         label_names=names,
-        ids=ids,
+        ids=item_ids,
         id_name=id_name,
         tag_column=schema.labels[0] if len(labels.columns) == 1 else None,
         schema=schema,
+        ratings=ratings,
     )
     return Reading(
         data,
@@ -168,9 +213,41 @@ def _read_ids(table: Table, roles: Roles) -> list[str] | None:
     return ids
 
 
-def _has_one_tag_per_row(Y: Any) -> bool:
-    """Flags give a dense Y, and are never spread over rows."""
-    return bool(sparse.issparse(Y) and Y.sum(axis=1).max() == 1)
+def _find_ratings(
+    table: Table, roles: Roles, items: Any, options: ReadOptions
+) -> RatingLines | None:
+    if options.rater_columns is not None:
+        return layouts.from_own_columns(table, roles.raters, items, options)
+    if roles.raters and roles.labels:
+        return layouts.from_rater_column(table, roles.labels, roles.raters[0], items, options)
+    rated = None
+    if len(roles.labels) == 1:
+        rated = layouts.from_objects(table, roles.labels[0], items, options.rater_column)
+    if rated is None and options.rater_column:
+        require_columns(table.path, table.names, [options.rater_column], "rater_column=")
+    return rated
+
+
+def _check_repeated_ids(table: Table, ids: list[str], options: ReadOptions) -> None:
+    repeated = [name for name, count in Counter(ids).most_common(2) if name and count > 1]
+    if not repeated:
+        return
+    unclaimed = set(table.names) - {*(options.ignore or ()), *options.named_columns}
+    rater = find_rater_column(sorted(unclaimed))
+    if rater is not None:
+        problem = (
+            f"ids repeat, and {quote(rater)} seems to say who tagged each row. To combine the "
+            "raters, name it with rater_column=. If it does not, leave it out with ignore=, or "
+            "pass id_column=False."
+        )
+        raise file_error(table.path, problem)
+    if not options.one_tag_per_row:
+        warnings.warn(
+            f"{table.path}: ids repeat, such as {quote(repeated[0])}, and each row is read as an "
+            "example of its own. If they are several raters' tags, name those with rater_column=. "
+            "If an item's tags are spread over its rows, pass one_tag_per_row=True.",
+            stacklevel=6,
+        )
 
 
 def _by_item(Y: Any, items: Any) -> Any:
@@ -184,7 +261,13 @@ def _by_item(Y: Any, items: Any) -> Any:
 def _find_features(table: Table, roles: Roles, options: ReadOptions) -> list[int]:
     """Columns that nobody wants are not read, and so cannot be in error."""
     require_columns(table.path, table.names, options.ignore or [], "ignore=")
-    taken = {*roles.ids, *roles.labels, *roles.truth, *map(table.names.index, options.ignore or ())}
+    taken = {*chain(*roles), *map(table.names.index, options.ignore or ())}
+    taken.update(j for j, name in enumerate(table.names) if name.startswith(PROBABILITY_PREFIX))
+    if roles.raters:
+        taken.update(j for j, name in enumerate(table.names) if name in BOOKKEEPING)
+        answers = layouts.find_answers(table)
+        if answers is not None:
+            taken.add(answers)
     columns = [j for j in range(len(table.names)) if j not in taken]
     if options.feature_names is None:
         require_columns(table.path, table.names, options.text_columns or [], "text_columns=")

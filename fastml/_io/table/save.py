@@ -13,6 +13,7 @@ from scipy import sparse
 
 from fastml._core.arrays import to_dense
 from fastml._io.dataset import Dataset
+from fastml._io.ratings.names import PROBABILITY_PREFIX
 from fastml._io.table.escaping import escape
 from fastml._runtime.atomic import PathLike, atomic_write, check_writable
 from fastml._runtime.memory import row_blocks
@@ -27,7 +28,8 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
     """Write a data set as a ``.csv`` or ``.tsv`` table: its ids, its features, then its labels.
 
     The file appears whole or not at all. Text that a spreadsheet would run as a formula gets a
-    leading apostrophe, which `load` removes. `Y_true` is not written.
+    leading apostrophe, which `load` removes. `Y_true` and `ratings` are not written. `Y_proba` is,
+    in columns that `load` never takes for features.
 
     Parameters
     ----------
@@ -54,13 +56,18 @@ def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
     elif data.Y is not None:
         names += data.label_names
         labels = ([str(int(state)) for state in row] for row in _dense_rows(data.Y))
+    proba = np.empty((n_rows, 0))
+    if data.Y_proba is not None:
+        names += [PROBABILITY_PREFIX + name for name in data.label_names]
+        proba = data.Y_proba
     if len(set(names)) < len(names):
         raise ValueError("Two columns would have the same name. Rename one of them.")
     yield list(map(escape, names))
     features = (row.tolist() for row in _dense_rows(data.X))
     for row, (values, label_cells) in enumerate(zip(features, labels, strict=True)):
         own_id = [] if data.ids is None else [data.ids[row]]
-        yield [*map(_cell, [*own_id, *values]), *map(escape, label_cells)]
+        chances = [f"{value:.4f}" for value in proba[row].tolist()]
+        yield [*map(_cell, [*own_id, *values]), *map(escape, label_cells), *chances]
 
 
 def check_table_path(path: PathLike) -> None:

@@ -80,9 +80,15 @@ function showRow(next) {
     field.append(make("dt", name), Object.assign(make("dd", text), { dir: "auto" }));
     return field;
   }));
+  $("raters").hidden = !row.ratings.length;
+  $("raters").replaceChildren(...row.ratings.map(([rater, tags]) => {
+    const field = make("div");
+    field.append(make("dt", rater), make("dd", tags.join(", ") || "no tag"));
+    return field;
+  }));
   chosen = new Set(row.tags);
   // Few labels keep their places and keys from row to row. Of many, the row's own come first.
-  const own = [...row.tags, ...row.opinion.map(([name]) => name)];
+  const own = [...row.tags, ...row.ratings.flatMap(([, tags]) => tags), ...row.opinion.map(([name]) => name)];
   listed = labels.length <= 10 ? [...labels] : [...new Set([...own, ...(labels.length <= MAX_LISTED ? labels : [])])];
   closeSearch();
   showTags();
@@ -97,6 +103,8 @@ function showTags() {
     button.setAttribute("aria-pressed", chosen.has(name));
     if (k < 10) button.append(make("kbd", (k + 1) % 10));
     button.append(make("span", name));
+    const givers = row.ratings.filter(([, tags]) => tags.includes(name));
+    if (givers.length) button.append(make("small", `${givers.length} of ${row.ratings.length}`));
     if (opinion.has(name)) button.append(make("small", `${Math.round(100 * opinion.get(name))}%`));
     button.onclick = () => toggle(name);
     return button;

@@ -1,0 +1,117 @@
+"""Turns lines of ratings into `Ratings`, and refuses those that cannot be told apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fastml._core.arrays import Bools, Indices, Matrix, scale_rows
+from fastml._io.errors import file_error, quote, quote_some
+from fastml._io.table.table import Column, Table, as_texts, distinct
+from fastml.tags import Ratings
+
+_MAX_NAMED = 5
+
+
+@dataclass
+class RatingLines:
+    """A table in which each line holds tags that one rater gave one item."""
+
+    table: Table
+    label_columns: list[int]
+    # For each line: the position of its item, and the name of its rater.
+    items: Indices
+    raters: Column
+    # Whether a rating may take several lines, which have a tag each.
+    has_one_tag_each: bool = False
+    # Lines that are no rating, and lines whose rater said no to their tags.
+    is_skipped: Bools | None = None
+    is_rejected: Bools | None = None
+
+
+def decode_ratings(
+    lines: RatingLines, tags: Matrix, label_names: list[str], ids: Sequence[str]
+) -> Ratings:
+    """`tags` has a row for each line, and `ids` names the items."""
+    tags = sparse.csr_array(tags, dtype=bool)
+    if lines.is_rejected is not None:
+        tags = scale_rows(tags, ~lines.is_rejected)
+    kept = np.arange(len(lines.items))
+    if lines.is_skipped is not None:
+        kept = kept[~lines.is_skipped]
+    if not len(kept):
+        raise file_error(lines.table.path, "it holds no rating that was submitted. Add some.")
+    is_blank = pd.isna(lines.raters[kept])
+    if is_blank.any():
+        place = some_lines(lines.table, kept[is_blank])
+        raise file_error(lines.table.path, f"the rater is missing on {place}. Fill in who it was.")
+    raters, rater_names = pd.factorize(np.array(as_texts(lines.raters[kept]), object))
+    pairs, owners = np.unique(lines.items[kept] * len(rater_names) + raters, return_inverse=True)
+    members = sparse.csr_array(
+        (np.ones(len(kept), np.int32), (owners, kept)), (len(pairs), len(lines.items))
+    )
+    counts = members @ tags.astype(np.int32)
+    if lines.has_one_tag_each:
+        is_repeated = (counts > 1).sum(axis=1) > 0
+    else:
+        is_repeated = np.bincount(owners) > 1
+    rows, own_raters = np.divmod(pairs, len(rater_names))
+    if is_repeated.any():
+        found = [
+            f"{quote(rater_names[own_raters[k]])} rated {quote(ids[rows[k]])} on "
+            f"{some_lines(lines.table, kept[owners == k])}"
+            for k in np.flatnonzero(is_repeated)[:_MAX_NAMED]
+        ]
+        cure = "Keep one rating of each."
+        if not lines.has_one_tag_each:
+            cure += " If each line gives one tag of a rating, pass one_tag_per_row=True."
+        listed = _and_more(found, int(is_repeated.sum()), "; ")
+        raise file_error(lines.table.path, f"a rater rated an item twice: {listed}. {cure}")
+    tags = (counts > 0).sorted_indices()
+    return Ratings.of(rows, own_raters, tags, len(ids), list(rater_names), label_names)
+
+
+def require_distinct_ids(table: Table, ids: int, rows: Indices) -> None:
+    """Each of these `rows` is an item, so an id that repeats would split its ratings."""
+    names = pd.Series(as_texts(table.columns[ids][rows]))
+    is_repeated = names.duplicated(keep=False).to_numpy()
+    if is_repeated.any():
+        problem = (
+            f"the ids {quote_some(list(names[is_repeated].unique()))} repeat, on "
+            f"{some_lines(table, rows[is_repeated])}. Give each item one row."
+        )
+        raise file_error(table.path, problem)
+
+
+def require_same_within_items(table: Table, columns: list[int], firsts: Indices, ids: int) -> None:
+    """`firsts` has the first row of each row's item, and `ids` is the column that names those."""
+    codes = {j: distinct(table.columns[j])[1] for j in columns}
+    varying = [j for j in columns if (codes[j] != codes[j][firsts]).any()]
+    if not varying:
+        return
+    own = codes[varying[0]]
+    items = np.unique(firsts[own != own[firsts]])
+    names = as_texts(table.columns[ids][items[:_MAX_NAMED]])
+    found = [
+        f"{quote(name)} on {some_lines(table, np.flatnonzero(firsts == first))}"
+        for name, first in zip(names, items, strict=False)
+    ]
+    problem = (
+        f"the rows of one item differ in {quote_some([table.names[j] for j in varying])}: "
+        f"{_and_more(found, len(items), '; ')}. Give an item's rows the same features. If a column "
+        "is about the rating, and not the item, leave it out with ignore=."
+    )
+    raise file_error(table.path, problem)
+
+
+def some_lines(table: Table, rows: Indices) -> str:
+    lines = table.lines()
+    shown = [str(lines[row]) for row in rows[:_MAX_NAMED]]
+    return f"{'line' if len(rows) == 1 else 'lines'} {_and_more(shown, len(rows), ', ')}"
+
+
+def _and_more(shown: list[str], n_all: int, separator: str) -> str:
+    n_hidden = n_all - len(shown)
+    return separator.join(shown) + (f" and {n_hidden:,} more" if n_hidden else "")

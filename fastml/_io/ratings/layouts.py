@@ -1,0 +1,173 @@
+"""The ways in which a table says who gave each tag."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastml._core.arrays import Indices
+from fastml._io.binary_values import decode_binary
+from fastml._io.errors import file_error, quote, quote_some
+from fastml._io.label_columns import find_label_columns, require_columns
+from fastml._io.options import ReadOptions
+from fastml._io.ratings.decoding import RatingLines, some_lines
+from fastml._io.ratings.names import find_item_column, find_rater_column
+from fastml._io.table import tags as syntax
+from fastml._io.table.table import SAMPLE_ROWS, Table, as_text, as_texts, objects
+
+# In a rater's own column: what may mean that they did not see the row, and what says "no tag".
+_BLANKS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_NO_TAGS = ("[]", "none", "set()")
+_PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
+
+
+def from_rater_column(
+    table: Table, labels: list[int], rater: int, items: Indices, options: ReadOptions
+) -> RatingLines:
+    """A line for each rating. crowd-kit's frame has a line for each tag."""
+    is_crowd_kit = [table.names[j] for j in (rater, *labels)] == ["worker", "label"]
+    has_one_tag_each = options.one_tag_per_row or (is_crowd_kit and _are_single(table, labels[0]))
+    lines = RatingLines(table, labels, items, table.columns[rater], has_one_tag_each)
+    answers = find_answers(table)
+    if answers is not None:
+        lines.is_skipped = table.columns[answers] == "ignore"
+        lines.is_rejected = table.columns[answers] == "reject"
+    return lines
+
+
+def find_answers(table: Table) -> int | None:
+    """Prodigy's column, which says whether the rater agreed with the line's tags."""
+    if "answer" not in table.names:
+        return None
+    j = table.names.index("answer")
+    return j if set(as_texts(table.columns[j])) <= _PRODIGY_ANSWERS else None
+
+
+def _are_single(table: Table, j: int) -> bool:
+    """Whether no cell is a list, and the column is no flag."""
+    cells = set(as_texts(table.columns[j]))
+    has_lists = any(syntax.is_bracketed(cell) or set(cell) & set(";|,") for cell in cells)
+    return not has_lists and not _are_flags(table, j)
+
+
+def from_own_columns(
+    table: Table, columns: list[int], items: Indices, options: ReadOptions
+) -> RatingLines:
+    """A column of tags for each rater."""
+    cells = objects(cell for j in columns for cell in table.columns[j].tolist())
+    texts = pd.Series(list(map(as_text, cells))).str.lower()
+    is_blank = texts.isin(_BLANKS).to_numpy()
+    rows = np.tile(np.arange(len(items)), len(columns))
+    says_no_tag = texts.isin(_NO_TAGS).any() or decode_binary(list(set(texts[~is_blank])))
+    if is_blank.any() and options.blank_rating is None and not says_no_tag:
+        problem = (
+            f"raters' cells are blank on {some_lines(table, np.unique(rows[is_blank]))}. If the "
+            "rater did not see the row, pass blank_rating='unseen'. If they saw it and gave no "
+            "tag, pass blank_rating='empty'. For some of each, write none where they gave no tag."
+        )
+        raise file_error(table.path, problem)
+    raters = np.repeat(objects(table.names[j] for j in columns), len(items))
+    kept = np.s_[:] if options.blank_rating == "empty" else ~is_blank
+    return _as_lines(table, "tags", cells[kept], rows[kept], items, raters[kept])
+
+
+def from_objects(table: Table, j: int, items: Indices, key: str | None) -> RatingLines | None:
+    """Cells that list objects with a rater each, as Argilla and doccano write them.
+
+    If no `key` for the rater is given, it is None unless the objects name several.
+    """
+    first = next(filter(None, map(_objects_in, table.columns[j][:SAMPLE_ROWS])), [{}])[0]
+    found = key or find_rater_column(map(str, first))
+    if found is None or found not in first:
+        return None
+    listed = list(map(_objects_in, table.columns[j]))
+    rows = np.repeat(np.arange(len(listed)), list(map(len, listed)))
+    said = [one for own in listed for one in own]
+    raters = objects(as_text(one.get(found)) or np.nan for one in said)
+    if key is None and len(set(raters)) < 2:
+        return None
+    for row, (cell, own) in enumerate(zip(table.columns[j], listed, strict=True)):
+        if not own and as_text(cell) not in ("", "[]"):
+            problem = (
+                f"this is no list of objects with a {quote(found)}, as the others are. Mend it."
+            )
+            raise table.error(row, j, problem)
+    cells = objects(
+        _tags_in(table, row, j, one) for row, one in zip(rows.tolist(), said, strict=True)
+    )
+    lines = _as_lines(table, table.names[j], cells, rows, items, raters)
+    lines.is_skipped = np.array([one.get("status", "submitted") != "submitted" for one in said])
+    lines.has_one_tag_each = all("label" in one for one in said)
+    return lines
+
+
+def _objects_in(cell: Any) -> list[dict[Any, Any]]:
+    if isinstance(cell, str) and cell.startswith("[") and "{" in cell:
+        try:
+            cell = syntax.parse(cell)
+        except (ValueError, RecursionError):
+            return []
+    is_objects = isinstance(cell, list) and all(isinstance(one, dict) for one in cell)
+    return cell if is_objects else []
+
+
+def _tags_in(table: Table, row: int, j: int, said: dict[Any, Any]) -> list[str]:
+    try:
+        return syntax.tags_of(said[syntax.name_key(said)])
+    except ValueError:
+        problem = f'{quote(str(said))} holds no tags. Give it a "value" or a "label".'
+        raise table.error(row, j, problem) from None
+
+
+def _as_lines(
+    table: Table, name: str, cells: Any, rows: Indices, items: Indices, raters: Any
+) -> RatingLines:
+    """A table of these `cells` alone, whose errors give the lines of the `rows` that held them."""
+    lines = Table(table.path, [name], [cells], lambda: np.asarray(table.lines())[rows].tolist())
+    return RatingLines(lines, [0], items[rows], raters)
+
+
+def from_own_table(
+    table: Table, ids: Sequence[str], id_name: str | None, options: ReadOptions
+) -> RatingLines:
+    """Ratings that name their items by `ids`. Columns that are not named are found by theirs."""
+    names = table.names
+    by_folded = {name.casefold(): name for name in names}
+    item = by_folded.get((id_name or "").casefold()) or find_item_column(names)
+    if item is None:
+        problem = f"no column names the items. Call it {quote(id_name or 'id')}."
+        raise file_error(table.path, problem)
+    named = as_texts(table.columns[names.index(item)])
+    items = pd.Index(ids).get_indexer(named)
+    if (items < 0).any():
+        rows = np.flatnonzero(items < 0)
+        unknown = quote_some(list(dict.fromkeys(named[row] for row in rows)))
+        problem = (
+            f"the ids {unknown}, on {some_lines(table, rows)}, are not among the items, whose "
+            f"first is {quote(ids[0])}. Add those items, or remove their ratings."
+        )
+        raise file_error(table.path, problem)
+    if options.rater_columns is not None:
+        columns = find_label_columns(table.path, names, options.rater_columns)
+        return from_own_columns(table, columns, items, options)
+    rater = options.rater_column or find_rater_column(names)
+    if rater is None:
+        raise file_error(table.path, "no column names the raters. Name it with rater_column=.")
+    require_columns(table.path, names, [rater], "rater_column=")
+    others = [j for j, name in enumerate(names) if name not in (item, rater)]
+    others = [j for j in others if j >= table.n_index_columns]
+    if options.labels is not None:
+        found = find_label_columns(
+            table.path, [names[j] for j in others], options.labels, has_ids=True
+        )
+        others = [others[k] for k in found]
+    elif len(others) > 1 and not all(_are_flags(table, j) for j in others):
+        raise file_error(table.path, "several columns could hold the tags. Name them with labels=.")
+    if not others:
+        raise file_error(table.path, "no column holds the tags. Add one, and name it with labels=.")
+    return from_rater_column(table, others, names.index(rater), items, options)
+
+
+def _are_flags(table: Table, j: int) -> bool:
+    return decode_binary(list(set(as_texts(table.columns[j])))) is not None

@@ -1,0 +1,73 @@
+"""How far each rating is an opinion of its own.
+
+Two raters who nearly always agree are both right or are wrong together, and their ratings cannot
+show which. So they share one vote, the more so the closer their agreement is to perfect.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import Floats, Indices, Matrix, pick, scale_rows
+
+# Up to this Cohen's kappa, two raters count in full. People who tag apart seldom reach it.
+_INDEPENDENT_KAPPA = 0.7
+# A rater who agrees no better than this with anyone is no witness against the others.
+_WITNESS_KAPPA = 0.2
+# Disagreements that are added to each pair's, so that a few shared rows show little.
+_PSEUDO_DISAGREEMENTS = 5.0
+
+
+class Independence(NamedTuple):
+    # For each rating: 1 if it is its own, and 1 / k if it is one of k copies.
+    weights: Floats
+    # The mean weight of the most independent witness. It is below 1 if they all agree closely.
+    highest: float
+
+
+def measure_independence(
+    starts: Indices, raters: Indices, tags: Matrix, row_weights: Floats
+) -> Independence:
+    n_raters = raters.max() + 1
+    rows = np.repeat(np.arange(len(row_weights)), np.diff(starts))
+    rated = sparse.csr_array((np.ones(len(raters)), raters, starts), (len(row_weights), n_raters))
+    one, other, kappas = _kappas(rated, rows, raters, tags, row_weights)
+    is_close = kappas > _INDEPENDENT_KAPPA
+    shared = (kappas[is_close] - _INDEPENDENT_KAPPA) / (1 - _INDEPENDENT_KAPPA)
+    sharing = sparse.csr_array((shared, (one[is_close], other[is_close])), (n_raters, n_raters))
+    weights = 1 / (1 + pick(rated @ sharing, rows, raters))
+    witnesses = np.unique(one[kappas > _WITNESS_KAPPA])
+    if not len(witnesses):
+        return Independence(weights, 1.0)
+    means = np.bincount(raters, weights)[witnesses] / np.bincount(raters)[witnesses]
+    return Independence(weights, float(means.max()))
+
+
+def _kappas(
+    rated: Matrix, rows: Indices, raters: Indices, tags: Matrix, row_weights: Floats
+) -> tuple[Indices, Indices, Floats]:
+    """Each pair of raters that share a row, both ways round, and their kappa over all labels."""
+    n_rows, n_raters = rated.shape
+    n_labels = tags.shape[1]
+    weighted = scale_rows(rated, row_weights)
+    overlaps = (rated.T @ weighted).tocoo()
+    is_pair = overlaps.row != overlaps.col
+    one = overlaps.row[is_pair]
+    other = overlaps.col[is_pair]
+
+    ratings, labels = tags.nonzero()
+    tick_weights = row_weights[rows[ratings]]
+    by_cell = rows[ratings] * n_labels + labels, raters[ratings]
+    ticks = sparse.csr_array((np.sqrt(tick_weights), by_cell), (n_rows * n_labels, n_raters))
+    n_tags = sparse.csr_array((tags.sum(axis=1), (rows, raters)), rated.shape)
+    given = n_tags.T @ weighted
+    unshared = sparse.csr_array(given + given.T - 2 * (ticks.T @ ticks)).sorted_indices()
+    disagreements = pick(unshared, one, other)
+
+    rates = np.zeros((n_labels, n_raters))
+    np.add.at(rates, (labels, raters[ratings]), tick_weights)
+    rates /= np.maximum(weighted.sum(axis=0), 1e-300)
+    by_chance = sum(rate[one] + rate[other] - 2 * rate[one] * rate[other] for rate in rates)
+    expected = overlaps.data[is_pair] * by_chance
+    return one, other, (expected - disagreements) / (expected + _PSEUDO_DISAGREEMENTS)

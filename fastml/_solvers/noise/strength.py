@@ -1,0 +1,330 @@
+"""An item-response model of raters' ticks.
+
+Each cell has a strength z, which is normal around a regression on the evidence, so that borderline
+cells exist. Rater r ticks label j with the log odds ``slope[r, j] * z + leaning[r, j]``. The
+strengths are summed out on a grid, and L-BFGS finds the parameters' posterior mode. A label is
+true where its strength is such that most raters would tick it.
+"""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit, ndtri
+
+from fastml import _core
+from fastml._core import threads
+from fastml._core.arrays import Floats, Indices, Matrix, column_means
+from fastml._core.noise.grid import GRID
+from fastml._solvers.noise.copying import Independence
+
+T = TypeVar("T")
+Parameters = dict[str, Floats]
+
+# Beyond these, a mean strength and a rater's log odds say no more.
+_MAX_MEAN = 12.0
+_MAX_LOGIT = 30.0
+_USUAL_SLOPE = 2.5
+# The prior standard deviation of each kind of parameter, around 0. Slopes are logarithms.
+_SPREADS = {
+    "intercept by label": 3.0,
+    "score weight": 1.0,
+    "score weight by label": 0.1,
+    "weight of all other labels": 1.0,
+    "weight of each other label": 0.2,
+    "slope": 0.5,
+    "slope by label": 0.5,
+    "slope by rater": 0.3,
+    "slope by rater and label": 0.1,
+    "leaning by rater": 0.5,
+    "leaning by rater and label": 0.6,
+}
+_SLOPES = ("slope", "slope by label", "slope by rater", "slope by rater and label")
+# These have Student's distribution, since a few raters are nothing like the rest.
+_HEAVY_TAILED = ("slope by rater", "leaning by rater")
+_DEGREES_OF_FREEDOM = 3
+# Only the commonest labels each have a weight for the others, so that the cost stays linear.
+_MAX_PREDICTORS = 16
+# Most cells have no tick, and say little each. In the fit, a sample stands for them: as many as
+# the label has cells with a tick, and at least this many.
+_MIN_QUIET_CELLS = 5000
+# A rater whose slope is this share of the usual one counts in full towards "most raters".
+_FULL_SLOPE = 0.5
+# The log odds that most raters tick are this many times those of one, as for a panel of 20 or so.
+_MAJORITY_SHARPNESS = 4.0
+# The chance that one independent opinion is wrong in a way that no agreement can reveal.
+_SHARED_MISTAKE = 0.1
+# Weights that differ by less than this in their logarithm are taken as equal.
+_WEIGHT_STEP = 0.1
+# A fit ends when a step gains less than this share of the log posterior. That without evidence
+# is only a start, and may be rough.
+_TOLERANCE = 1e-5
+_ROUGH_TOLERANCE = 2e-4
+_MAX_STEPS = 200
+# A thread is worth starting for so many pairs of a rating and a label.
+_MIN_THREAD_TICKS = 200_000
+
+
+class _Cells(NamedTuple):
+    """Those of one label that the fit reads."""
+
+    rows: Indices
+    weights: Floats
+    # Columns: the score, the sum of the other labels, and each of the predictors.
+    evidence: Floats
+
+
+class _Tables(NamedTuple):
+    """For one label: each voice's slope, and on the grid its chance to tick and its likelihoods."""
+
+    slopes: Floats
+    chances: Floats
+    likelihoods: Floats
+
+
+class Evidence:
+    """Gives the centred columns of `_Cells.evidence`, or none if there are no scores."""
+
+    def __init__(
+        self, scores: Floats | None, labels: Floats | None, predictors: Indices, weights: Floats
+    ) -> None:
+        self.predictors = predictors
+        self.is_empty = scores is None or labels is None
+        if scores is not None and labels is not None:
+            self.scores = np.subtract(scores.T, column_means(scores, weights)[:, None], order="C")
+            self.labels = np.subtract(labels.T, column_means(labels, weights)[:, None], order="C")
+            self.totals = self.labels.sum(axis=0)
+            self.predicting = np.ascontiguousarray(self.labels[predictors].T)
+
+    def __call__(self, label: int, rows: Indices) -> Floats:
+        if self.is_empty:
+            return np.empty((len(rows), 0))
+        columns = np.empty((len(rows), 2 + len(self.predictors)))
+        columns[:, 0] = self.scores[label, rows]
+        columns[:, 1] = self.totals[rows] - self.labels[label, rows]
+        columns[:, 2:] = self.predicting[rows]
+        columns[:, 2 + np.flatnonzero(self.predictors == label)] = 0
+        return columns
+
+
+class StrengthModel:
+    """A voice is a rater with one weight, to whose power the likelihood of a rating is raised."""
+
+    def __init__(
+        self,
+        starts: Indices,
+        raters: Indices,
+        tags: Matrix,
+        row_weights: Floats,
+        independence: Independence,
+    ) -> None:
+        self.starts = starts
+        self.row_weights = row_weights
+        self.n_raters = int(raters.max()) + 1
+        self.ticks = tags.T.tocsr().toarray()
+        self.rows = np.repeat(np.arange(len(row_weights)), np.diff(starts))
+
+        # If all witnesses agree closely, nobody is left to be outvoted by copies. They then count
+        # in full, or the features would overrule them, and `shared_mistakes` keeps the doubt.
+        weights = np.minimum(independence.weights / independence.highest, 1)
+        own = np.bincount(self.rows, independence.weights, len(row_weights))
+        counted = np.bincount(self.rows, weights, len(row_weights))
+        self.shared_mistakes = _SHARED_MISTAKE**own * (counted - own) / np.maximum(counted, 1)
+
+        steps = np.round(-np.log(weights) / _WEIGHT_STEP).astype(np.intp)
+        keys, self.voices = np.unique(steps * self.n_raters + raters, return_inverse=True)
+        self.voice_raters = keys % self.n_raters
+        self.voice_weights = np.exp(-_WEIGHT_STEP * (keys // self.n_raters))
+        counts = row_weights[self.rows]
+        self.voice_sizes = np.bincount(self.voices, counts)
+
+        by_label = [np.bincount(raters[own], counts[own], self.n_raters) for own in self.ticks]
+        self.tick_counts = np.array(by_label)
+        label_counts = self.tick_counts.sum(axis=1)
+        self.predictors = np.argsort(-label_counts, kind="stable")[:_MAX_PREDICTORS]
+        self.parameters = {name: np.zeros(one.shape) for name, one in self._information().items()}
+        self.parameters["intercept by label"] = ndtri((label_counts + 0.5) / (counts.sum() + 1))
+
+    def fit(self, scores: Floats | None = None, earlier: Floats | None = None) -> Floats:
+        """Each cell's probability, given the features' held-out `scores` and an `earlier` result.
+
+        It starts from the last fit. Without those two, it reads the ratings alone.
+        """
+        evidence = Evidence(scores, earlier, self.predictors, self.row_weights)
+        # Only rows with a second opinion show how reliable raters are.
+        is_shared = np.diff(self.starts) > 1
+        tolerance = _ROUGH_TOLERANCE if evidence.is_empty else _TOLERANCE
+        self._optimise(self.cells(evidence, self.row_weights * is_shared), tolerance, fixed=())
+        if self.row_weights[~is_shared].any():
+            self._optimise(self.cells(evidence, self.row_weights), tolerance, fixed=_SLOPES)
+        return self._probabilities(evidence)
+
+    def cells(self, evidence: Evidence, row_weights: Floats) -> list[_Cells]:
+        def sample(label: int) -> _Cells:
+            has_tick = np.zeros(len(row_weights), bool)
+            has_tick[self.rows[self.ticks[label]]] = True
+            ticked = np.flatnonzero(has_tick & (row_weights > 0))
+            quiet = np.flatnonzero(~has_tick & (row_weights > 0))
+            n_kept = min(max(len(ticked), _MIN_QUIET_CELLS), len(quiet))
+            kept = np.random.default_rng(label).choice(quiet, n_kept, replace=False)
+            rows = np.sort(np.append(ticked, kept))
+            stands_for = np.where(has_tick[rows], 1, len(quiet) / max(n_kept, 1))
+            return _Cells(rows, row_weights[rows] * stands_for, evidence(label, rows))
+
+        return self._map_labels(sample)
+
+    def log_posterior(
+        self, parameters: Parameters, cells: list[_Cells]
+    ) -> tuple[float, Parameters]:
+        """Up to a constant, with its gradient."""
+        of_intercepts = np.empty(len(cells))
+        of_weights = np.zeros((len(cells), 2 + len(self.predictors)))
+        of_slopes = np.empty(self.tick_counts.shape)
+        of_leanings = np.empty(self.tick_counts.shape)
+
+        def log_likelihood(label: int) -> float:
+            rows, weights, evidence = cells[label]
+            tables = self._tables(parameters, label)
+            means = _means(parameters, label, evidence)
+            ticks = self.ticks[label]
+            value, of_means, _, counts = _core.sum_out_strength(
+                rows, means, weights, self.starts, self.voices, ticks, tables.likelihoods, GRID
+            )
+            of_intercepts[label] = of_means.sum()
+            of_weights[label, : evidence.shape[1]] = of_means @ evidence
+            errors = counts[:, 1] - (counts[:, 0] + counts[:, 1]) * tables.chances
+            of_slopes[label] = self._by_rater(tables.slopes * (errors @ GRID))
+            of_leanings[label] = self._by_rater(errors.sum(axis=1))
+            return value
+
+        value = sum(self._map_labels(log_likelihood))
+        gradients = {
+            "intercept by label": of_intercepts,
+            "score weight": of_weights[:, 0].sum(),
+            "score weight by label": of_weights[:, 0],
+            "weight of all other labels": of_weights[:, 1].sum(),
+            "weight of each other label": of_weights[:, 2:],
+            "slope": of_slopes.sum(),
+            "slope by label": of_slopes.sum(axis=1),
+            "slope by rater": of_slopes.sum(axis=0),
+            "slope by rater and label": of_slopes,
+            "leaning by rater": of_leanings.sum(axis=0),
+            "leaning by rater and label": of_leanings,
+        }
+        for name, values in parameters.items():
+            log_prior, gradient = _log_prior(name, values)
+            value += log_prior
+            gradients[name] = gradients[name] + gradient
+        return value, gradients
+
+    def _information(self) -> Parameters:
+        """Roughly the likelihood's curvature in each parameter, which grows with the ticks."""
+        by_cell = self.tick_counts / 2
+        by_label = by_cell.sum(axis=1)
+        total = by_label.sum(keepdims=True)
+        rates = by_label[self.predictors] / self.voice_sizes.sum()
+        return {
+            "intercept by label": by_label,
+            "score weight": total,
+            "score weight by label": by_label,
+            "weight of all other labels": total / 2,
+            "weight of each other label": np.outer(by_label, rates),
+            "slope": total,
+            "slope by label": by_label,
+            "slope by rater": by_cell.sum(axis=0),
+            "slope by rater and label": by_cell,
+            "leaning by rater": by_cell.sum(axis=0),
+            "leaning by rater and label": by_cell,
+        }
+
+    @threads.limit_blas(1)  # the threads take a label each
+    def _optimise(self, cells: list[_Cells], tolerance: float, fixed: Collection[str]) -> None:
+        """The optimiser moves each parameter in units of about its standard error."""
+        start = self.parameters
+        information = self._information()
+        free = [name for name in start if name not in fixed]
+        units = {name: (information[name] + _SPREADS[name] ** -2) ** -0.5 for name in free}
+        ends = np.cumsum([start[name].size for name in free])
+
+        def moved(point: Floats) -> Parameters:
+            parameters = dict(start)
+            for name, part in zip(free, np.split(point, ends[:-1]), strict=True):
+                parameters[name] = start[name] + units[name] * part.reshape(start[name].shape)
+            return parameters
+
+        def loss(point: Floats) -> tuple[float, Floats]:
+            value, gradients = self.log_posterior(moved(point), cells)
+            return -value, -np.concatenate([np.ravel(units[k] * gradients[k]) for k in free])
+
+        options = {"ftol": tolerance, "maxiter": _MAX_STEPS}
+        found = minimize(loss, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options)
+        self.parameters = moved(found.x)
+
+    def _tables(self, parameters: Parameters, label: int) -> _Tables:
+        log_slopes = parameters["slope by rater"] + parameters["slope by rater and label"][label]
+        log_slopes += parameters["slope"] + parameters["slope by label"][label]
+        leanings = parameters["leaning by rater"] + parameters["leaning by rater and label"][label]
+        slopes = _USUAL_SLOPE * np.exp(np.minimum(log_slopes[self.voice_raters], _MAX_LOGIT))
+        logits = slopes[:, None] * GRID + leanings[self.voice_raters, None]
+        odds = np.exp(np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT))
+        absent = 1 / (1 + odds)
+        chances = odds * absent
+        likelihoods = np.stack([absent, chances], axis=1)
+        copies = self.voice_weights < 1
+        likelihoods[copies] **= self.voice_weights[copies, None, None]
+        return _Tables(slopes, chances, likelihoods)
+
+    @threads.limit_blas(1)
+    def _probabilities(self, evidence: Evidence) -> Floats:
+        # Those who tick at random, or tick everything, have no say in what is true.
+        slopes = np.exp(self.parameters["slope by rater"][self.voice_raters])
+        says = self.voice_sizes * self.voice_weights * np.minimum(slopes / _FULL_SLOPE, 1)
+        rows = np.arange(len(self.row_weights))
+        proba = np.empty((len(self.ticks), len(rows)))
+
+        def fill(label: int) -> None:
+            tables = self._tables(self.parameters, label)
+            truth = expit(_MAJORITY_SHARPNESS * logit(says @ tables.chances / says.sum()))
+            means = _means(self.parameters, label, evidence(label, rows))
+            said = self.voices, self.ticks[label], tables.likelihoods
+
+            def given(starts: Indices) -> Floats:
+                return _core.sum_out_strength(rows, means, self.row_weights, starts, *said, truth)[
+                    2
+                ]
+
+            proba[label] = given(self.starts)
+            if self.shared_mistakes.any():
+                without_ratings = given(np.zeros_like(self.starts))
+                proba[label] += self.shared_mistakes * (without_ratings - proba[label])
+
+        self._map_labels(fill)
+        return np.ascontiguousarray(proba.T)
+
+    def _by_rater(self, by_voice: Floats) -> Floats:
+        sums = np.bincount(self.voice_raters, self.voice_weights * by_voice, self.n_raters)
+        return np.asarray(sums, float)
+
+    def _map_labels(self, work: Callable[[int], T]) -> list[T]:
+        n_threads = min(threads.count(), 1 + self.ticks.size // _MIN_THREAD_TICKS)
+        return list(threads.map_jobs(work, range(len(self.ticks)), n_threads))
+
+
+def _means(parameters: Parameters, label: int, evidence: Floats) -> Floats:
+    of_score = parameters["score weight"] + parameters["score weight by label"][label]
+    of_each = parameters["weight of each other label"][label]
+    weights = np.concatenate([of_score, parameters["weight of all other labels"], of_each])
+    means = parameters["intercept by label"][label] + evidence @ weights[: evidence.shape[1]]
+    return np.clip(means, -_MAX_MEAN, _MAX_MEAN)
+
+
+def _log_prior(name: str, values: Floats) -> tuple[float, Floats]:
+    """Up to a constant, with its gradient."""
+    spread = _SPREADS[name]
+    deviations = values / spread
+    if name not in _HEAVY_TAILED:
+        return -float(np.sum(deviations**2)) / 2, -deviations / spread
+    n = _DEGREES_OF_FREEDOM
+    value = -(n + 1) / 2 * float(np.sum(np.log1p(deviations**2 / n)))
+    return value, -(n + 1) * deviations / (n + deviations**2) / spread

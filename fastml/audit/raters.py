@@ -1,0 +1,136 @@
+"""What the audit says of each rater, how well the raters agree, and where one more would help."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._core.arrays import Floats, Indices, Matrix, map_values, pick, to_dense
+from fastml._runtime.extras import require
+from fastml._solvers.noise.copying import measure_independence
+from fastml.noise import NoiseModel
+from fastml.tags import Ratings
+
+_Z_95 = 1.96
+# A rater's shares start from those of all raters, as if these many cells had shown them.
+_PSEUDO_CELLS = 4.0
+# A label is over- or under-used if its ticks differ by this factor, and by this many standard
+# errors, from those that the raters of at least this skill would give to the same rows.
+_LEAST_SKILL = 0.2
+_USE_RATIO = 1.25
+_USE_ERRORS = 3.0
+# Agreement is measured on at most about so many ratings.
+_MAX_COMPARED_RATINGS = 30_000
+
+
+def rater_table(ratings: Ratings, noise: NoiseModel) -> Any:
+    """A pandas DataFrame with a row for each rater, the best first."""
+    import pandas as pd
+
+    rows = ratings.rows
+    # A lone rater is judged by the model's guess, which is the rater's own tags until a sample or
+    # other raters have taught it better.
+    is_judged = (ratings.n_raters[rows] > 1) | (noise.basis != "lower bound")
+    weights = noise.table.weights[rows] * is_judged
+    n_raters = len(ratings.rater_names)
+    by_rating = sparse.csr_array(
+        (weights, (ratings.raters, np.arange(len(rows)))), (n_raters, len(rows))
+    )
+    by_row = sparse.csr_array((weights, (ratings.raters, rows)), (n_raters, len(ratings)))
+    given = to_dense(by_rating @ ratings.tags)
+    true = to_dense(by_row @ noise.proba)
+    ticked, labels = ratings.tags.nonzero()
+    chances = weights[ticked] * pick(noise.proba, rows[ticked], labels)
+    hits = np.bincount(ratings.raters[ticked], chances, n_raters).astype(float)
+    n_given = given.sum(axis=1)
+    n_true = true.sum(axis=1)
+    n_false = by_row.sum(axis=1) * ratings.shape[1] - n_true
+
+    precision = _share(hits, n_given, _margin(noise.false_share_interval))
+    recall = _share(hits, n_true, _margin(noise.missing_share_interval))
+    false_alarms = _share(n_given - hits, n_false, 0.0)
+    estimates = {
+        "precision": precision[0],
+        "precision_low": precision[1],
+        "precision_high": precision[2],
+        "recall": recall[0],
+        "recall_low": recall[1],
+        "recall_high": recall[2],
+        "skill": recall[0] - false_alarms[0],
+    }
+    usual = true
+    is_skilled = estimates["skill"] > _LEAST_SKILL
+    if np.count_nonzero(is_skilled) > 1:  # all tick some borderline cells that are false
+        usual = true * (given[is_skilled].sum(axis=0) + 1) / (true[is_skilled].sum(axis=0) + 1)
+    is_known = by_row.sum(axis=1) > 0
+    n_rows = np.bincount(ratings.raters, minlength=n_raters)
+    said = ratings.starts, ratings.raters, ratings.tags, noise.table.weights
+    own_share = np.bincount(ratings.raters, measure_independence(*said).weights, n_raters)
+    names = np.array(ratings.label_names, object)
+    table = pd.DataFrame(
+        {
+            "rater": ratings.rater_names,
+            "n_rows": n_rows,
+            "n_tags": np.bincount(ratings.raters[ticked], minlength=n_raters),
+            **{name: np.where(is_known, one, np.nan) for name, one in estimates.items()},
+            "independence": own_share / np.maximum(n_rows, 1),
+            "overused": [list(names[own]) for own in _in_excess(given, usual)],
+            "underused": [list(names[own]) for own in _in_excess(usual, given)],
+        }
+    )
+    return table[n_rows > 0].sort_values("skill", ascending=False, kind="stable", ignore_index=True)
+
+
+def _margin(interval: tuple[float, float] | None) -> float:
+    return (interval[1] - interval[0]) / 2 if interval else 0.0
+
+
+def _share(parts: Floats, wholes: Floats, margin: float) -> tuple[Floats, Floats, Floats]:
+    """Each rater's share, shrunk towards the median rater's, and its 95% interval.
+
+    That is Wilson's, widened by the `margin` that a sample leaves on the truth itself.
+    """
+    is_seen = wholes > 0
+    usual = np.median(parts[is_seen] / wholes[is_seen]) if is_seen.any() else 0.5
+    value = (parts + _PSEUDO_CELLS * usual) / (wholes + _PSEUDO_CELLS)
+    padded = wholes + _Z_95**2
+    centre = (parts + _Z_95**2 / 2) / padded
+    spread = np.maximum(parts * (1 - parts / np.maximum(wholes, 1e-9)), 0) + _Z_95**2 / 4
+    half = np.hypot(_Z_95 * np.sqrt(spread) / padded, margin)
+    low = np.minimum(centre - half, value)
+    high = np.maximum(centre + half, value)
+    return value, np.maximum(low, 0), np.minimum(high, 1)
+
+
+def _in_excess(more: Floats, fewer: Floats) -> list[Indices]:
+    """For each rater, the labels whose count is clearly higher in `more`, the clearest first."""
+    errors = (more - fewer) / np.sqrt(fewer + 1)
+    is_clear = (errors > _USE_ERRORS) & (more > _USE_RATIO * fewer)
+    order = np.argsort(-errors, axis=1, kind="stable")
+    return [own[clear[own]] for own, clear in zip(order, is_clear, strict=True)]
+
+
+def gain_from_a_rater(ratings: Ratings, proba: Matrix) -> Floats:
+    """For each row: the wrong cells that it is expected to hold, times a new rater's share."""
+    doubts = map_values(proba, lambda p: np.minimum(p, 1 - p)).sum(axis=1)
+    return doubts / (1 + ratings.n_raters)
+
+
+def agreement(ratings: Ratings, labels: list[int]) -> list[float]:
+    """Krippendorff's alpha for each of these labels, or NaN if no shared row has it or lacks it."""
+    nltk = require("nltk.metrics.agreement", "raters", "Agreement between raters")
+    rows = np.flatnonzero(ratings.n_raters > 1)
+    step = 1 + ratings.n_raters[rows].sum() // _MAX_COMPARED_RATINGS
+    shared = ratings[rows[::step]]
+    raters = shared.raters.tolist()
+    items = shared.rows.tolist()
+    by_label = shared.tags.tocsc()
+    alphas = []
+    for label in labels:
+        ticks = by_label[:, [label]].toarray()[:, 0]
+        if ticks.all() or not ticks.any():
+            alphas.append(np.nan)
+        else:
+            task = nltk.AnnotationTask(zip(raters, items, ticks.tolist(), strict=True))
+            alphas.append(float(task.alpha()))
+    return alphas
