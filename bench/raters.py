@@ -159,17 +159,16 @@ def taggers(report: Report) -> None:
     report.target(f"{gpt[3] / gpt[0]:.3f} of GPT-4's, at most 0.55", gpt[3] <= 0.55 * gpt[0])
 
 
-def with_rater(ratings: Ratings, tags: Any, name: str) -> Ratings:
-    """One more rater, who rates every row."""
-    rows = np.append(ratings.rows, np.arange(len(ratings)))
-    raters = np.append(ratings.raters, np.full(len(ratings), len(ratings.rater_names)))
+def with_rater(ratings: Ratings, rows: Any, tags: Any, name: str) -> Ratings:
+    raters = np.append(ratings.raters, np.full(len(rows), len(ratings.rater_names)))
+    rows = np.append(ratings.rows, rows)
     tags = sparse.vstack([ratings.tags, sparse.csr_array(tags)])
     names = [*ratings.rater_names, name]
     return Ratings.of(rows, raters, tags, len(ratings), names, ratings.label_names)
 
 
 def planted(report: Report) -> None:
-    """The inverter and the copies follow each row's first rater."""
+    """The inverter follows each row's first rater, and the copies the busiest rater."""
     kinds = ("spammer", "ticks everything", "inverter", "three copies of one rater")
     report.table("more wrong cells, and place from the bottom", *kinds)
     costs = []
@@ -181,13 +180,14 @@ def planted(report: Report) -> None:
         guesses = np.random.default_rng(0).random(first.shape) < first.mean(axis=0)
         cells = []
         for kind, tags in zip(kinds, (guesses, first | True, ~first), strict=False):
-            model = fit(p.X, with_rater(p.ratings, tags, kind))
+            model = fit(p.X, with_rater(p.ratings, np.arange(len(first)), tags, kind))
             costs.append(score(p, model.label_proba_)[0] / before - 1)
             places.append(list(model.audit_.by_rater()["rater"])[::-1].index(kind) + 1)
             cells.append(f"{costs[-1]:+.1%}, {places[-1]}")
         copied = p.ratings
+        own = np.flatnonzero(p.ratings.raters == np.bincount(p.ratings.raters).argmax())
         for number in range(3):
-            copied = with_rater(copied, first, f"copy {number}")
+            copied = with_rater(copied, p.ratings.rows[own], p.ratings.tags[own], f"copy {number}")
         cells.append(f"{score(p, fit(p.X, copied).label_proba_)[0] / before - 1:+.1%}")
         report.row(name, *cells)
     report.target("each is ranked last", max(places) == 1)

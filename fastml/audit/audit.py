@@ -79,10 +79,10 @@ class Audit:
         """A pandas DataFrame with a row for each rater, the most skilful first.
 
         Its columns are `rater`, `n_rows` and `n_tags`; `precision` and `recall`, each with a 95%
-        interval in `_low` and `_high`; `skill`, the recall less the share of false labels ticked,
-        which is 0 for guessing; `independence`, which is 1 / k for each of k raters who copy each
-        other; and the lists of labels that are `overused` and `underused`. The estimates are NaN
-        for a rater whom neither other raters nor a random sample can judge.
+        interval in `_low` and `_high`; `skill`, by how much likelier they are to tick a label
+        where it is true, which is 0 for guessing; `independence`, which is 1 / k for each of k
+        raters who copy each other; and the lists of labels that are `overused` and `underused`.
+        The estimates are NaN for a rater whom neither other raters nor a random sample can judge.
         """
         return raters.rater_table(self.ratings, self.noise)
 

@@ -53,6 +53,7 @@ def correct(
 
     if raters is not None:
         by_ratings = raters.fit()
+        scorer.trust_targets_more()
         table.logits = refit(by_ratings)
         table.consensus = raters.fit(table.logits, by_ratings)
         del by_ratings

@@ -14,6 +14,9 @@ from fastml.tags import Ratings
 _Z_95 = 1.96
 # A rater's shares start from those of all raters, as if these many cells had shown them.
 _PSEUDO_CELLS = 4.0
+# The consensus is not the truth. So intervals are widened by this share of the wrong cells that it
+# expects for each true label, with which they hold for real people's ratings.
+_DOUBT_MARGIN = 0.25
 # A label is over- or under-used if its ticks differ by this factor, and by this many standard
 # errors, from those that the raters of at least this skill would give to the same rows.
 _LEAST_SKILL = 0.2
@@ -44,11 +47,15 @@ def rater_table(ratings: Ratings, noise: NoiseModel) -> Any:
     hits = np.bincount(ratings.raters[ticked], chances, n_raters).astype(float)
     n_given = given.sum(axis=1)
     n_true = true.sum(axis=1)
-    n_false = by_row.sum(axis=1) * ratings.shape[1] - n_true
+    n_judged = by_row.sum(axis=1)
 
-    precision = _share(hits, n_given, _margin(noise.false_share_interval))
-    recall = _share(hits, n_true, _margin(noise.missing_share_interval))
-    false_alarms = _share(n_given - hits, n_false, 0.0)
+    unsure = _DOUBT_MARGIN * _doubts(noise.proba).sum() / max(noise.proba.sum(), 1)
+    precision = _share(hits, n_given, np.hypot(unsure, _margin(noise.false_share_interval)))
+    recall = _share(hits, n_true, np.hypot(unsure, _margin(noise.missing_share_interval)))
+    # Within each label: how much likelier they are to tick it where it is true than where not.
+    true_rates = true / np.maximum(n_judged, 1e-9)[:, None]
+    beyond_chance = hits - np.sum(given * true_rates, axis=1)
+    skill = _shrunk(beyond_chance, np.sum(true * (1 - true_rates), axis=1))
     estimates = {
         "precision": precision[0],
         "precision_low": precision[1],
@@ -56,13 +63,13 @@ def rater_table(ratings: Ratings, noise: NoiseModel) -> Any:
         "recall": recall[0],
         "recall_low": recall[1],
         "recall_high": recall[2],
-        "skill": recall[0] - false_alarms[0],
+        "skill": skill,
     }
     usual = true
-    is_skilled = estimates["skill"] > _LEAST_SKILL
+    is_skilled = skill > _LEAST_SKILL
     if np.count_nonzero(is_skilled) > 1:  # all tick some borderline cells that are false
         usual = true * (given[is_skilled].sum(axis=0) + 1) / (true[is_skilled].sum(axis=0) + 1)
-    is_known = by_row.sum(axis=1) > 0
+    is_known = n_judged > 0
     n_rows = np.bincount(ratings.raters, minlength=n_raters)
     said = ratings.starts, ratings.raters, ratings.tags, noise.table.weights
     own_share = np.bincount(ratings.raters, measure_independence(*said).weights, n_raters)
@@ -85,14 +92,20 @@ def _margin(interval: tuple[float, float] | None) -> float:
     return (interval[1] - interval[0]) / 2 if interval else 0.0
 
 
-def _share(parts: Floats, wholes: Floats, margin: float) -> tuple[Floats, Floats, Floats]:
-    """Each rater's share, shrunk towards the median rater's, and its 95% interval.
+def _doubts(proba: Matrix) -> Matrix:
+    return map_values(proba, lambda p: np.minimum(p, 1 - p))
 
-    That is Wilson's, widened by the `margin` that a sample leaves on the truth itself.
-    """
+
+def _shrunk(parts: Floats, wholes: Floats) -> Floats:
+    """Each rater's ratio, shrunk towards the median rater's."""
     is_seen = wholes > 0
     usual = np.median(parts[is_seen] / wholes[is_seen]) if is_seen.any() else 0.5
-    value = (parts + _PSEUDO_CELLS * usual) / (wholes + _PSEUDO_CELLS)
+    return (parts + _PSEUDO_CELLS * usual) / (wholes + _PSEUDO_CELLS)
+
+
+def _share(parts: Floats, wholes: Floats, margin: float) -> tuple[Floats, Floats, Floats]:
+    """Each rater's share, and Wilson's 95% interval widened by a `margin` on the truth itself."""
+    value = _shrunk(parts, wholes)
     padded = wholes + _Z_95**2
     centre = (parts + _Z_95**2 / 2) / padded
     spread = np.maximum(parts * (1 - parts / np.maximum(wholes, 1e-9)), 0) + _Z_95**2 / 4
@@ -112,8 +125,7 @@ def _in_excess(more: Floats, fewer: Floats) -> list[Indices]:
 
 def gain_from_a_rater(ratings: Ratings, proba: Matrix) -> Floats:
     """For each row: the wrong cells that it is expected to hold, times a new rater's share."""
-    doubts = map_values(proba, lambda p: np.minimum(p, 1 - p)).sum(axis=1)
-    return doubts / (1 + ratings.n_raters)
+    return _doubts(proba).sum(axis=1) / (1 + ratings.n_raters)
 
 
 def agreement(ratings: Ratings, labels: list[int]) -> list[float]:

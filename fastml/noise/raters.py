@@ -32,6 +32,8 @@ _BYTES_PER_RATER_LABEL = 800
 _SHARED_SPREADS = np.array([1.0, 0.2, 0.2, 0.3, 0.3])
 # Each label has an intercept and a slope of its own.
 _OWN_SPREADS = np.array([0.5, 0.1])
+# The log odds against a correction, before it has predicted any held-out verdict.
+_DOUBT = 2.0
 # Beyond this, log odds say no more.
 _MAX_LOGIT = 10.0
 _BYTES_PER_CORRECTED_CELL = 128
@@ -81,7 +83,7 @@ class RaterModel(NoiseModel):
         fit = _fit_correction(table, cells, counts)
         gain = log_likelihood(fit.held_out_logits, cells.is_true, counts)
         gain -= log_likelihood(logit(proba[checked]), cells.is_true, counts)
-        credence = min(float(expit(gain)), len(np.unique(cells.rows)) / CONVINCING_ROWS)
+        credence = min(float(expit(gain - _DOUBT)), len(np.unique(cells.rows)) / CONVINCING_ROWS)
         held_out = credence * expit(fit.held_out_logits) + (1 - credence) * proba[checked]
         for place in range(len(self.populations)):
             is_member = self.members(place)

@@ -56,6 +56,9 @@ class HeldOutScorer(ABC):
     def calibrate(self, rates: Floats | None = None) -> Floats:
         """Once after each fit: every row's log odds from a fit without it."""
 
+    def trust_targets_more(self) -> None:  # noqa: B027
+        """Later targets will pool several opinions, and so be less noisy than the tags."""
+
     def attributes(self) -> dict[str, Any]:
         """The classifier's attributes that say what it chose."""
         return {}

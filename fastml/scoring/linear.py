@@ -91,6 +91,9 @@ class _MarginScorer(HeldOutScorer):
         likely = map_values(proba, lambda p: (p * (p >= _LEAST_TARGET)).astype(np.float32))
         self._fit_to(sparse_labels(likely))
 
+    def trust_targets_more(self) -> None:
+        self.C *= 2
+
     def estimate_rates(self, judged: Bools) -> tuple[Floats, RateEstimate]:
         if self.lists:  # noise that touches a fixed share of so many labels would not be sparse
             highest = np.median(column_means(self.tags, self.everyone.weights))

@@ -51,8 +51,8 @@ _MAX_PREDICTORS = 16
 _MIN_QUIET_CELLS = 5000
 # A rater whose slope is this share of the usual one counts in full towards "most raters".
 _FULL_SLOPE = 0.5
-# The log odds that most raters tick are this many times those of one, as for a panel of 20 or so.
-_MAJORITY_SHARPNESS = 4.0
+# The log odds that most raters tick are this many times those of one, as for a panel of five.
+_MAJORITY_SHARPNESS = 2.0
 # The chance that one independent opinion is wrong in a way that no agreement can reveal.
 _SHARED_MISTAKE = 0.1
 # Weights that differ by less than this in their logarithm are taken as equal.
