@@ -12,7 +12,7 @@ from scipy import sparse
 from fastml._core.arrays import Floats, Indices, Matrix, pick, scale_rows
 
 # Up to this Cohen's kappa, two raters count in full. People who tag apart seldom reach it.
-_INDEPENDENT_KAPPA = 0.7
+_INDEPENDENT_KAPPA = 0.65
 # A rater who agrees no better than this with anyone is no witness against the others.
 _WITNESS_KAPPA = 0.2
 # Disagreements that are added to each pair's, so that a few shared rows show little.

@@ -1,9 +1,10 @@
 """An item-response model of raters' ticks.
 
 Each cell has a strength z, which is normal around a regression on the evidence, so that borderline
-cells exist. Rater r ticks label j with the log odds ``slope[r, j] * z + leaning[r, j]``. The
-strengths are summed out on a grid, and L-BFGS finds the parameters' posterior mode. A label is
-true where its strength is such that most raters would tick it.
+cells exist. Rater r judges label j to apply with the log odds ``slope[r, j] * z + leaning[r, j]``,
+but may slip, and miss a label or tick a stray one however clear the case. With steep slopes that is
+the model of Dawid and Skene. The strengths are summed out on a grid, and L-BFGS finds the
+parameters' posterior mode. A label is true where most raters would judge it to apply.
 """
 
 from collections.abc import Callable, Collection
@@ -26,6 +27,9 @@ Parameters = dict[str, Floats]
 _MAX_MEAN = 12.0
 _MAX_LOGIT = 30.0
 _USUAL_SLOPE = 2.5
+# The chance of a miss and that of a stray tick are each this much at most, times a logistic curve.
+_MAX_SLIP = 0.5
+_USUAL_SLIP_LOGITS = np.array([-2.5, -4.5])
 # The prior standard deviation of each kind of parameter, around 0. Slopes are logarithms.
 _SPREADS = {
     "intercept by label": 3.0,
@@ -39,27 +43,37 @@ _SPREADS = {
     "slope by rater and label": 0.1,
     "leaning by rater": 0.5,
     "leaning by rater and label": 0.6,
+    "slips": 1.5,
+    "slips by rater": 0.7,
 }
-_SLOPES = ("slope", "slope by label", "slope by rater", "slope by rater and label")
+_RELIABILITY = (
+    "slope",
+    "slope by label",
+    "slope by rater",
+    "slope by rater and label",
+    "slips",
+    "slips by rater",
+)
 # These have Student's distribution, since a few raters are nothing like the rest.
 _HEAVY_TAILED = ("slope by rater", "leaning by rater")
 _DEGREES_OF_FREEDOM = 3
 # Only the commonest labels each have a weight for the others, so that the cost stays linear.
 _MAX_PREDICTORS = 16
-# Most cells have no tick, and say little each. In the fit, a sample stands for them: as many as
-# the label has cells with a tick, and at least this many.
+# Most cells have no tick, and say little each. In the fit, a sample stands for them: half as many
+# as the label has cells with a tick, and at least this many.
 _MIN_QUIET_CELLS = 5000
 # A rater whose slope is this share of the usual one counts in full towards "most raters".
 _FULL_SLOPE = 0.5
 # The log odds that most raters tick are this many times those of one, as for a panel of five.
 _MAJORITY_SHARPNESS = 2.0
 # The chance that one independent opinion is wrong in a way that no agreement can reveal.
-_SHARED_MISTAKE = 0.1
+_SHARED_MISTAKE = 0.2
 # Weights that differ by less than this in their logarithm are taken as equal.
 _WEIGHT_STEP = 0.1
-# A fit ends when a step gains less than this share of the log posterior. That without evidence
-# is only a start, and may be rough.
+# A fit ends when a step gains less than this share of the log posterior. One that reads a sample
+# of the cells cannot be so exact, and one without evidence is only a start.
 _TOLERANCE = 1e-5
+_SAMPLED_TOLERANCE = 3e-5
 _ROUGH_TOLERANCE = 2e-4
 _MAX_STEPS = 200
 # A thread is worth starting for so many pairs of a rating and a label.
@@ -71,14 +85,16 @@ class _Cells(NamedTuple):
 
     rows: Indices
     weights: Floats
-    # Columns: the score, the sum of the other labels, and each of the predictors.
-    evidence: Floats
+    # Columns: the score, the sum of the other labels, and each of the predictors. As float32.
+    evidence: Matrix
 
 
 class _Tables(NamedTuple):
-    """For one label: each voice's slope, and on the grid its chance to tick and its likelihoods."""
+    """For one label: each voice's slope and slips; and its chances at each point of the grid."""
 
     slopes: Floats
+    slips: Floats
+    judgements: Floats
     chances: Floats
     likelihoods: Floats
 
@@ -95,12 +111,12 @@ class Evidence:
             self.scores = np.subtract(scores.T, column_means(scores, weights)[:, None], order="C")
             self.labels = np.subtract(labels.T, column_means(labels, weights)[:, None], order="C")
             self.totals = self.labels.sum(axis=0)
-            self.predicting = np.ascontiguousarray(self.labels[predictors].T)
+            self.predicting = np.ascontiguousarray(self.labels[predictors].T, np.float32)
 
-    def __call__(self, label: int, rows: Indices) -> Floats:
+    def __call__(self, label: int, rows: Indices) -> Matrix:
         if self.is_empty:
-            return np.empty((len(rows), 0))
-        columns = np.empty((len(rows), 2 + len(self.predictors)))
+            return np.empty((len(rows), 0), np.float32)
+        columns = np.empty((len(rows), 2 + len(self.predictors)), np.float32)
         columns[:, 0] = self.scores[label, rows]
         columns[:, 1] = self.totals[rows] - self.labels[label, rows]
         columns[:, 2:] = self.predicting[rows]
@@ -154,10 +170,15 @@ class StrengthModel:
         evidence = Evidence(scores, earlier, self.predictors, self.row_weights)
         # Only rows with a second opinion show how reliable raters are.
         is_shared = np.diff(self.starts) > 1
-        tolerance = _ROUGH_TOLERANCE if evidence.is_empty else _TOLERANCE
+        if evidence.is_empty:
+            tolerance = _ROUGH_TOLERANCE
+        elif len(is_shared) > _MIN_QUIET_CELLS:
+            tolerance = _SAMPLED_TOLERANCE
+        else:
+            tolerance = _TOLERANCE
         self._optimise(self.cells(evidence, self.row_weights * is_shared), tolerance, fixed=())
         if self.row_weights[~is_shared].any():
-            self._optimise(self.cells(evidence, self.row_weights), tolerance, fixed=_SLOPES)
+            self._optimise(self.cells(evidence, self.row_weights), tolerance, fixed=_RELIABILITY)
         return self._probabilities(evidence)
 
     def cells(self, evidence: Evidence, row_weights: Floats) -> list[_Cells]:
@@ -166,7 +187,7 @@ class StrengthModel:
             has_tick[self.rows[self.ticks[label]]] = True
             ticked = np.flatnonzero(has_tick & (row_weights > 0))
             quiet = np.flatnonzero(~has_tick & (row_weights > 0))
-            n_kept = min(max(len(ticked), _MIN_QUIET_CELLS), len(quiet))
+            n_kept = min(max(len(ticked) // 2, _MIN_QUIET_CELLS), len(quiet))
             kept = np.random.default_rng(label).choice(quiet, n_kept, replace=False)
             rows = np.sort(np.append(ticked, kept))
             stands_for = np.where(has_tick[rows], 1, len(quiet) / max(n_kept, 1))
@@ -182,6 +203,7 @@ class StrengthModel:
         of_weights = np.zeros((len(cells), 2 + len(self.predictors)))
         of_slopes = np.empty(self.tick_counts.shape)
         of_leanings = np.empty(self.tick_counts.shape)
+        of_slips = np.empty((len(cells), 2, self.n_raters))
 
         def log_likelihood(label: int) -> float:
             rows, weights, evidence = cells[label]
@@ -192,8 +214,16 @@ class StrengthModel:
                 rows, means, weights, self.starts, self.voices, ticks, tables.likelihoods, GRID
             )
             of_intercepts[label] = of_means.sum()
-            of_weights[label, : evidence.shape[1]] = of_means @ evidence
-            errors = counts[:, 1] - (counts[:, 0] + counts[:, 1]) * tables.chances
+            of_weights[label, : evidence.shape[1]] = of_means.astype(np.float32) @ evidence
+            of_chances = counts[:, 1] / tables.chances - counts[:, 0] / (1 - tables.chances)
+            applies = tables.judgements
+            of_applying = of_chances * applies
+            errors = (1 - tables.slips.sum(axis=0))[:, None] * of_applying * (1 - applies)
+            of_misses = -of_applying.sum(axis=1)
+            of_strays = of_chances.sum(axis=1) + of_misses
+            steepness = tables.slips * (1 - tables.slips / _MAX_SLIP)
+            of_slips[label, 0] = self._by_rater(steepness[0] * of_misses)
+            of_slips[label, 1] = self._by_rater(steepness[1] * of_strays)
             of_slopes[label] = self._by_rater(tables.slopes * (errors @ GRID))
             of_leanings[label] = self._by_rater(errors.sum(axis=1))
             return value
@@ -211,6 +241,8 @@ class StrengthModel:
             "slope by rater and label": of_slopes,
             "leaning by rater": of_leanings.sum(axis=0),
             "leaning by rater and label": of_leanings,
+            "slips": of_slips.sum(axis=(0, 2)),
+            "slips by rater": of_slips.sum(axis=0),
         }
         for name, values in parameters.items():
             log_prior, gradient = _log_prior(name, values)
@@ -236,6 +268,8 @@ class StrengthModel:
             "slope by rater and label": by_cell,
             "leaning by rater": by_cell.sum(axis=0),
             "leaning by rater and label": by_cell,
+            "slips": np.tile(total / 20, 2),
+            "slips by rater": np.tile(by_cell.sum(axis=0) / 20, (2, 1)),
         }
 
     @threads.limit_blas(1)  # the threads take a label each
@@ -267,13 +301,16 @@ class StrengthModel:
         leanings = parameters["leaning by rater"] + parameters["leaning by rater and label"][label]
         slopes = _USUAL_SLOPE * np.exp(np.minimum(log_slopes[self.voice_raters], _MAX_LOGIT))
         logits = slopes[:, None] * GRID + leanings[self.voice_raters, None]
-        odds = np.exp(np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT))
-        absent = 1 / (1 + odds)
-        chances = odds * absent
-        likelihoods = np.stack([absent, chances], axis=1)
+        judgements = 1 / (1 + np.exp(-np.clip(logits, -_MAX_LOGIT, _MAX_LOGIT)))
+        slip_logits = _USUAL_SLIP_LOGITS + parameters["slips"]
+        slip_logits = slip_logits[:, None] + parameters["slips by rater"][:, self.voice_raters]
+        slips = _MAX_SLIP * expit(np.clip(slip_logits, -_MAX_LOGIT, _MAX_LOGIT))
+        misses, strays = slips[..., None]
+        chances = strays + (1 - misses - strays) * judgements
+        likelihoods = np.stack([1 - chances, chances], axis=1)
         copies = self.voice_weights < 1
         likelihoods[copies] **= self.voice_weights[copies, None, None]
-        return _Tables(slopes, chances, likelihoods)
+        return _Tables(slopes, slips, judgements, chances, likelihoods)
 
     @threads.limit_blas(1)
     def _probabilities(self, evidence: Evidence) -> Floats:
@@ -285,7 +322,7 @@ class StrengthModel:
 
         def fill(label: int) -> None:
             tables = self._tables(self.parameters, label)
-            truth = expit(_MAJORITY_SHARPNESS * logit(says @ tables.chances / says.sum()))
+            truth = expit(_MAJORITY_SHARPNESS * logit(says @ tables.judgements / says.sum()))
             means = _means(self.parameters, label, evidence(label, rows))
             said = self.voices, self.ticks[label], tables.likelihoods
 
@@ -311,11 +348,12 @@ class StrengthModel:
         return list(threads.map_jobs(work, range(len(self.ticks)), n_threads))
 
 
-def _means(parameters: Parameters, label: int, evidence: Floats) -> Floats:
+def _means(parameters: Parameters, label: int, evidence: Matrix) -> Floats:
     of_score = parameters["score weight"] + parameters["score weight by label"][label]
     of_each = parameters["weight of each other label"][label]
     weights = np.concatenate([of_score, parameters["weight of all other labels"], of_each])
-    means = parameters["intercept by label"][label] + evidence @ weights[: evidence.shape[1]]
+    lifts = evidence @ weights[: evidence.shape[1]].astype(np.float32)
+    means = parameters["intercept by label"][label] + lifts.astype(float)
     return np.clip(means, -_MAX_MEAN, _MAX_MEAN)
 
 
