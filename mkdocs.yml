@@ -34,6 +34,7 @@ nav:
       - over-tagged.md
       - review.md
       - cleaning.md
+      - raters.md
       - text.md
       - large-data.md
       - experiments.md

@@ -47,6 +47,9 @@ def folder(tmp_path, monkeypatch):
     for name in "emotions", "yeast", "scene-train", "scene-test":
         rows = np.hstack([data.Y, data.X])
         np.savetxt(f"{name}.arff", rows, "%g", ",", header=header, comments="")
+    songs = pd.read_csv("songs.csv").assign(id=range(120))
+    others = songs.assign(tags=songs["tags"].where(songs["id"] % 3 > 0), rater="bo")
+    pd.concat([songs.assign(rater="ann"), others]).to_csv("ratings.csv", index=False)
     Path("rows").mkdir()
     pd.read_csv("songs.csv").to_parquet("rows/0.parquet")
     return tmp_path

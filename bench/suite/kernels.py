@@ -11,6 +11,7 @@ from bench.suite.inputs import dense_rows, generated_text, labels, size, sparse_
 from bench.suite.workload import Cost, Workload
 from fastml import _core
 from fastml._core.arrays import column_means, to_dense
+from fastml._core.noise.grid import GRID
 from fastml._solvers.many_labels.one_vs_rest import OneVsRest, Settings
 from fastml._solvers.noise.link import BinnedSignals
 
@@ -188,6 +189,23 @@ def link() -> Workload:
     )
 
 
+def strengths() -> Workload:
+    """Three of a thousand raters on each row."""
+    random = np.random.default_rng(0)
+    rows = np.arange(size(100_000))
+    means = random.normal(-2, 1, len(rows))
+    starts = 3 * np.arange(len(rows) + 1)
+    voices = random.integers(1000, size=starts[-1])
+    ticks = random.random(starts[-1]) < 0.1
+    likelihoods = random.uniform(0.01, 1, (1000, 2, len(GRID)))
+    arguments = rows, means, np.ones(len(rows)), starts, voices, ticks, likelihoods, GRID
+    return Workload(
+        lambda: _core.sum_out_strength(*arguments),
+        joined,
+        cost=Cost("float64", 20 * len(GRID) * len(rows)),
+    )
+
+
 def descent(loss: str, n_passes: int = 3) -> Workload:
     X, Y = generated_text(size(5000), n_labels=100, n_words=size(10_000))
     X, settings = X / np.float32(30**0.5), Settings(loss, 0.5, 0.0, n_passes, 0.0)
@@ -222,6 +240,7 @@ KERNELS = THREADED_KERNELS | {
     "irwls-step": irwls_step,
     "irwls-solve": irwls_solve,
     "link-step": link,
+    "strengths": strengths,
     "backpropagate": backpropagation,
     "stratify": stratification,
 }

@@ -25,7 +25,7 @@ def warn_loaded_whole() -> None:
     warnings.warn(
         "X is a Dask collection, and is loaded whole into this process. Only NoiseAwareClassifier, "
         "LinearOneVsRest and LabelTree fit on a cluster, and not with weights, groups, verdicts, "
-        "estimator, true_labels_per_row or untagged. Pass X.compute() to silence this.",
+        "ratings, estimator, true_labels_per_row or untagged. Pass X.compute() to silence this.",
         stacklevel=5,
     )
 

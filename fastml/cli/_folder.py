@@ -57,7 +57,10 @@ def fit_files(
     """The fitted pipeline, a sample that has the columns, the partitions, and their reader."""
     options = read_options(arguments)
     n_rows = 1 + _PREPROCESSED_ROWS // len(files)
-    schema = compute([task(_sample, files[0], options, 1)])[0][0].schema
+    first = compute([task(_sample, files[0], options, 1)])[0][0]
+    if first.ratings is not None:
+        raise ValueError("Several raters need the rows in one process. Leave --scheduler out.")
+    schema = first.schema
     options |= {"schema": schema, "feature_names": schema.features}
     samples, sizes = zip(*compute(task(_sample, f, options, n_rows) for f in files), strict=True)
     names = [one.label_names for one in samples]

@@ -29,7 +29,8 @@ def merge_case_variants(data: Dataset) -> Dataset:
 
     names = [data.label_names[group[0]] for group in groups]
     merged = replace(data, Y=merge(data.Y), Y_true=merge(data.Y_true), label_names=names)
-    if data.ratings is not None and data.Y is not None:  # votes for the spellings add up
+    if data.ratings is not None and data.Y is not None and len(groups) < len(columns):
+        # Votes for the spellings add up.
         merged.ratings = data.ratings.with_tags(merge(data.ratings.tags), names)
         merged.Y = like(merged.ratings.vote(), data.Y).astype(data.Y.dtype)
     if data.Y_proba is not None:

@@ -17,7 +17,9 @@ def holds_ratings(y: Any) -> bool:
     rater = find_rater_column(names)
     if rater is None:
         return False
-    return is_dask(y) or not set(y[rater]) <= {-1, 0, 1} or find_item_column(names) is not None
+    is_flag = not is_dask(y) and set(y[rater]) <= {-1, 0, 1}
+    item = find_item_column(names)
+    return not is_flag or (item is not None and not set(y[item]) <= {-1, 0, 1})
 
 
 def as_ratings(y: Any, X: Any) -> Ratings:

@@ -253,3 +253,28 @@ def test_balanced_k_means(k):
     found, expected = on_both(lambda: _core.balanced_k_means(X, order, starts, k, 3))
     assert_allclose(found, expected)
     assert np.ptp(np.bincount(found[:67])) <= 1
+
+
+@pytest.mark.parametrize("n_raters", [0, 3, 400])
+def test_strengths(n_raters):
+    """With hundreds of raters, the product of their likelihoods is below the least float."""
+    random = np.random.default_rng(0)
+    starts = np.append(0, np.cumsum(random.integers(n_raters + 1, size=30))) + 1
+    voices = random.integers(7, size=starts[-1])
+    ticks = random.random(starts[-1]) < 0.3
+    likelihoods = 10 ** random.uniform(-14, 0, (7, 2, 32))
+    starts[0] = 0
+    rows = np.arange(0, 30, 2)
+    means = np.linspace(-12, 12, len(rows))
+    arguments = (
+        rows,
+        means,
+        random.random(15),
+        starts,
+        voices,
+        ticks,
+        likelihoods,
+        random.random(32),
+    )
+    for ours, expected in zip(*on_both(lambda: _core.sum_out_strength(*arguments)), strict=True):
+        assert_allclose(ours, expected, rtol=1e-7, atol=1e-9)

@@ -199,6 +199,7 @@ def tables(draw):
     return Dataset(X, Y, feature_names=["=x", "text"], label_names=tags, ids=column(names))
 
 
+@pytest.mark.filterwarnings("ignore:.*ids repeat")
 @given(tables(), st.sampled_from([None, "tags"]), st.sampled_from(["csv", "tsv"]))
 def test_what_is_saved_reads_back_and_holds_no_formula(tmp_path_factory, data, tag_column, suffix):
     path = tmp_path_factory.mktemp("table") / f"set.{suffix}"

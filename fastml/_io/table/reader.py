@@ -134,19 +134,19 @@ def decode_table(
 ) -> Reading:
     """`beside` finds the ratings of this table's items, if they are in another."""
     roles = find_roles(table, kind, options)
-    ids = _read_ids(table, roles)
-    id_name = table.names[roles.ids[0]] if roles.ids else None
     items = items_of_rows(table, roles, options)
     firsts = np.unique(items, return_index=True)[1]
-    if ids and len(firsts) < len(items):
-        item_ids: list[str] | None = [ids[row] for row in firsts]
-    else:
-        item_ids = ids
-    rated = beside(ids, id_name) if beside else _find_ratings(table, roles, items, options)
-    if ids and (rated or roles.raters):
+    ids = _read_ids(table, roles)
+    id_name = table.names[roles.ids[0]] if roles.ids else None
+    rated = None if beside else _find_ratings(table, roles, items, options)
+    if ids and (beside or rated or roles.raters):
         require_distinct_ids(table, roles.ids[0], firsts)
     elif ids and roles.labels:
         _check_repeated_ids(table, ids, options)
+    if ids and len(firsts) < len(items):
+        ids = [ids[row] for row in firsts]
+    if beside:
+        rated = beside(ids, id_name)
     label_table = rated.table if rated else table
     label_columns = rated.label_columns if rated else roles.labels
     label_headings = [label_table.names[j] for j in label_columns]
@@ -162,7 +162,7 @@ def decode_table(
         columns = [j for j in columns if table.names[j] not in label_headings]
     ratings = None
     if rated is not None and Y is not None:
-        ratings = decode_ratings(rated, Y, names, item_ids or [str(row + 1) for row in firsts])
+        ratings = decode_ratings(rated, Y, names, ids or [str(row + 1) for row in firsts])
         Y = ratings.vote()
     kept_rows: Any = slice(None)
     if len(firsts) < len(items):
@@ -190,7 +190,7 @@ def decode_table(
         Y_true=Y_true,
         feature_names=schema.features,
         label_names=names,
-        ids=item_ids,
+        ids=ids,
         id_name=id_name,
         tag_column=schema.labels[0] if len(labels.columns) == 1 else None,
         schema=schema,
