@@ -137,11 +137,9 @@ def test_rows_that_nobody_rated_are_unknown():
     assert partly.audit_.rows_to_rate(300).min() == 300
 
 
-def test_disputed_rows_need_a_rater_most(model):
-    is_disputed = np.any(PEOPLE["ann"] != PEOPLE["bo"], axis=1)
-    is_disputed |= np.any(PEOPLE["ann"] != PEOPLE["cy"], axis=1)
-    assert is_disputed.mean() < 0.8
-    assert is_disputed[model.audit_.rows_to_rate(50)].mean() > 0.95
+def test_the_rows_that_need_a_rater_hold_the_wrong_cells(model):
+    wrong_cells = np.sum(model.cleaned_labels() != TRUTH, axis=1)
+    assert wrong_cells[model.audit_.rows_to_rate(50)].mean() > 3 * wrong_cells.mean()
 
 
 @pytest.mark.parametrize("n_checked", [1, 3, 10, 100])
