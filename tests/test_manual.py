@@ -36,7 +36,9 @@ def folder(tmp_path, monkeypatch):
     """The working folder, with a small file under each name that the manual uses."""
     monkeypatch.chdir(tmp_path)
     matplotlib.use("Agg")
-    monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", lambda s: s.server_close())
+    monkeypatch.setattr(
+        "waitress.server.BaseWSGIServer.run", lambda s: s.task_dispatcher.shutdown()
+    )
     Path("verdicts.csv").write_text("id,true_tags,checked\n")
     data = datasets.make_multilabel(120, n_features=4, n_labels=8, random_state=0)
     for name in "songs", "new", "checked":

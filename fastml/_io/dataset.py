@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from scipy import sparse
 
-from fastml._core.arrays import Floats, Matrix
+from fastml._core.arrays import Bools, Floats, Matrix
 from fastml._io.schema import Schema
 from fastml.tags import Ratings
 
@@ -45,6 +45,10 @@ class Dataset:
         The tags that each rater gave, if the table says so. `Y` is then their majority vote.
     Y_proba : ndarray of shape (n_samples, n_labels), or None
         Each label's probability, if `Y` is the raters' consensus.
+    is_predicted : boolean ndarray of shape (n_samples,), or None
+        The rows whose labels a model has filled in.
+    is_relabelled : bool
+        Whether a review has added, renamed, merged or retired labels.
     """
 
     X: Matrix
@@ -62,6 +66,8 @@ class Dataset:
     source_digest: str | None = None
     ratings: Ratings | None = None
     Y_proba: Floats | None = None
+    is_predicted: Bools | None = None
+    is_relabelled: bool = False
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:
@@ -76,6 +82,14 @@ class Dataset:
             return []
         pairs = zip(self.feature_names, self.X.T, strict=True)
         return [name for name, column in pairs if any(isinstance(cell, str) for cell in column)]
+
+    @property
+    def needs_new_columns(self) -> bool:
+        """Whether a corrected copy must be a new table, for want of room in the source's."""
+        if any(extra is not None for extra in (self.ratings, self.Y_proba, self.is_predicted)):
+            return True
+        columns = [] if self.schema is None else self.schema.labels
+        return self.is_relabelled and len(columns) != 1
 
     def __repr__(self) -> str:
         n_rows, n_features = self.X.shape

@@ -195,9 +195,11 @@ def _as_labels(Y: Labels | None, is_sparse: bool, path: Path) -> Labels | None:
     return np.ascontiguousarray(to_dense(Y.astype(np.int32)))
 
 
-def load_labelled(paths: Sequence[str], **options: Any) -> Dataset:
+def load_labelled(paths: Sequence[str], may_lack_labels: bool = False, **options: Any) -> Dataset:
     """Labels stay sparse only if they are very many."""
     data = load(paths, sparse_labels=True, **options)
+    if data.Y is None and may_lack_labels:
+        return data
     if data.Y is None:
         problem = "no labels were found. Name their columns with labels=, and fill those in."
         raise file_error(Path(paths[0]), problem)

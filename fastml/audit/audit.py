@@ -1,13 +1,13 @@
 """The audit: what the held-out scores and the noise model say of the tags, and what to do next."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from fastml._checks.validation import check_integer, check_real
-from fastml._core.arrays import Bools, Floats, Indices, Matrix
+from fastml._core.arrays import Bools, Floats, Indices, Matrix, map_values, to_dense
 from fastml.audit import queue, raters
 from fastml.audit.blocks import Ranked, absences_above, in_blocks, tags_below
 from fastml.audit.cleaning import Cleaning, Request, clean, cleaned_labels
@@ -68,6 +68,18 @@ class Audit:
         """Every row, in the order in which checking it is likeliest to help."""
         return queue.suspect_order(self.blocks.tags, self.noise)
 
+    @cached_property
+    def rows_by_worst_cell(self) -> dict[str, Indices]:
+        """The rows with an unchecked cell that may be "false", or "missing", the worst first."""
+        tags = self.blocks.tags
+        in_doubt = map_values(self.noise.proba, lambda p: np.where(p < 1, p, 0))
+        errors = {
+            "false": tags * (in_doubt > 0) - tags * in_doubt,
+            "missing": in_doubt - tags * in_doubt,
+        }
+        worst = {kind: np.ravel(to_dense(own.max(axis=1))) for kind, own in errors.items()}
+        return {kind: np.argsort(-own)[: np.count_nonzero(own)] for kind, own in worst.items()}
+
     @property
     def ratings(self) -> Ratings:
         ratings = self.noise.table.ratings
@@ -84,7 +96,7 @@ class Audit:
         raters who copy each other; and the lists of labels that are `overused` and `underused`.
         The estimates are NaN for a rater whom neither other raters nor a random sample can judge.
         """
-        return raters.rater_table(self.ratings, self.noise)
+        return raters.rater_table(self.ratings, raters.Judgement.of(self.noise))
 
     def agreement(self, labels: Sequence[int] | None = None) -> Any:
         """Krippendorff's alpha for all labels or those at these positions, as a pandas Series.
@@ -108,11 +120,10 @@ class Audit:
         self,
         shuffled: Indices,
         checked: Mapping[int, bool],
-        passed_over: Set[int] = frozenset(),
         spent: Sequence[Bools] = (),
     ) -> Iterator[tuple[int, bool]]:
         """Open rows, and whether each is drawn at random, as `checked` says of those done."""
-        return queue.queue(self.noise, shuffled, self.suspect_rows, checked, passed_over, spent)
+        return queue.queue(self.noise, shuffled, self.suspect_rows, checked, spent)
 
     def n_left_in_first_samples(self, checked: Mapping[int, bool]) -> int:
         """How many more random rows come before the suspects."""

@@ -1,6 +1,6 @@
 """Which rows to check next."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -35,7 +35,6 @@ def queue(
     shuffled: Indices,
     suspects: Indices,
     checked: Mapping[int, bool],
-    passed_over: Set[int],
     spent: Sequence[Bools],
 ) -> Iterator[tuple[int, bool]]:
     """Open rows, and whether each is drawn at random, as `checked` says of those that are done.
@@ -43,7 +42,7 @@ def queue(
     A random row comes from the population that has had the fewest. Rows whose sample is `spent`
     have been looked at once, so their first sample waits for the others'.
     """
-    taken = {*checked, *passed_over}
+    taken = set(checked)
     sampled = [row for row, is_random in checked.items() if is_random]
     members = [noise.members(place) for place in range(len(noise.populations))]
     n_random = [np.count_nonzero(is_member[sampled]) for is_member in members]

@@ -1,6 +1,6 @@
 """What the audit says of each rater, how well the raters agree, and where one more would help."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -26,32 +26,48 @@ _USE_ERRORS = 3.0
 _MAX_COMPARED_RATINGS = 30_000
 
 
-def rater_table(ratings: Ratings, noise: NoiseModel) -> Any:
+class Judgement(NamedTuple):
+    """What raters are judged by: each label's probability, and how much each row counts."""
+
+    proba: Matrix
+    weights: Floats
+    # Whether the probabilities say more of a row with one rater than that rater's own tags.
+    covers_lone_raters: bool = False
+    # What a random sample leaves open of the shares of false and of missing tags.
+    false_margin: float = 0.0
+    missing_margin: float = 0.0
+
+    @classmethod
+    def of(cls, noise: NoiseModel) -> Self:
+        margins = map(_margin, (noise.false_share_interval, noise.missing_share_interval))
+        return cls(noise.proba, noise.table.weights, noise.basis != "lower bound", *margins)
+
+
+def rater_table(ratings: Ratings, judgement: Judgement) -> Any:
     """A pandas DataFrame with a row for each rater, the best first."""
     import pandas as pd
 
     rows = ratings.rows
-    # A lone rater is judged by the model's guess, which is the rater's own tags until a sample or
-    # other raters have taught it better.
-    is_judged = (ratings.n_raters[rows] > 1) | (noise.basis != "lower bound")
-    weights = noise.table.weights[rows] * is_judged
+    proba = judgement.proba
+    is_judged = (ratings.n_raters[rows] > 1) | judgement.covers_lone_raters
+    weights = judgement.weights[rows] * is_judged
     n_raters = len(ratings.rater_names)
     by_rating = sparse.csr_array(
         (weights, (ratings.raters, np.arange(len(rows)))), (n_raters, len(rows))
     )
     by_row = sparse.csr_array((weights, (ratings.raters, rows)), (n_raters, len(ratings)))
     given = to_dense(by_rating @ ratings.tags)
-    true = to_dense(by_row @ noise.proba)
+    true = to_dense(by_row @ proba)
     ticked, labels = ratings.tags.nonzero()
-    chances = weights[ticked] * pick(noise.proba, rows[ticked], labels)
+    chances = weights[ticked] * pick(proba, rows[ticked], labels)
     hits = np.bincount(ratings.raters[ticked], chances, n_raters).astype(float)
     n_given = given.sum(axis=1)
     n_true = true.sum(axis=1)
     n_judged = by_row.sum(axis=1)
 
-    unsure = _DOUBT_MARGIN * _doubts(noise.proba).sum() / max(noise.proba.sum(), 1)
-    precision = _share(hits, n_given, np.hypot(unsure, _margin(noise.false_share_interval)))
-    recall = _share(hits, n_true, np.hypot(unsure, _margin(noise.missing_share_interval)))
+    unsure = _DOUBT_MARGIN * _doubts(proba).sum() / max(proba.sum(), 1)
+    precision = _share(hits, n_given, np.hypot(unsure, judgement.false_margin))
+    recall = _share(hits, n_true, np.hypot(unsure, judgement.missing_margin))
     # Within each label: how much likelier they are to tick it where it is true than where not.
     true_rates = true / np.maximum(n_judged, 1e-9)[:, None]
     beyond_chance = hits - np.sum(given * true_rates, axis=1)
@@ -71,7 +87,7 @@ def rater_table(ratings: Ratings, noise: NoiseModel) -> Any:
         usual = true * (given[is_skilled].sum(axis=0) + 1) / (true[is_skilled].sum(axis=0) + 1)
     is_known = n_judged > 0
     n_rows = np.bincount(ratings.raters, minlength=n_raters)
-    said = ratings.starts, ratings.raters, ratings.tags, noise.table.weights
+    said = ratings.starts, ratings.raters, ratings.tags, judgement.weights
     own_share = np.bincount(ratings.raters, measure_independence(*said).weights, n_raters)
     names = np.array(ratings.label_names, object)
     table = pd.DataFrame(

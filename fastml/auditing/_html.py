@@ -1,5 +1,8 @@
 """The report as one page. The template escapes every piece of users' text."""
 
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -26,7 +29,11 @@ def render(report: Any) -> str:
     environment.filters["thousands"] = "{:,}".format
     rows = report._rows
     chances = pick(report.noise_model.proba, *rows.tags.nonzero())
-    case_variants = [(first, ", ".join(others)) for first, *others in report.case_variants]
+    case_variants = [
+        (first, ", ".join(others), "they differ only in case")
+        for first, *others in report.case_variants
+    ]
+    script = (files("fastml.auditing") / "_templates/tables.js").read_text("utf-8")
     page = environment.get_template("report.html").render(
         rows=rows,
         noise=report.noise_model,
@@ -38,7 +45,12 @@ def render(report: Any) -> str:
         false_tags=report.false_tags(_MAX_LISTED),
         missing_tags=report.missing_tags(_MAX_LISTED),
         confused=report.confused_tags(),
-        spelt_alike=[*case_variants, *report.tags_spelt_alike()],
+        merges=[*case_variants, *report.proposed_merges()],
+        changes=report.changes,
+        batches=report.by_batch(),
+        reviewers=report.by_reviewer().to_dict("records"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         copies=report.conflicting_copies()[:_MAX_LISTED],
         next_rows=report.next_batch(_NEXT_ROWS),
         raters=None if report.data.ratings is None else _about_raters(report),

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Indices
-from fastml.auditing._verdict_file import Verdict
+from fastml.auditing.entries import Verdict
 from fastml.auditing.rows import MAX_COLUMNS_SHOWN, Rows, tag_key
 from fastml.preprocessing.columns import as_text
 
@@ -42,7 +42,7 @@ class Identities:
         names = rows.data.feature_names
         self.tag_keys = [tag_key(rows.tag_names(row)) for row in range(len(rows))]
         self._by_id = {name: row for row, name in enumerate(rows.ids)} if rows.has_ids else {}
-        self._all_columns = short_hash(repr(sorted(names)), NAME_LENGTH)
+        self.all_columns = short_hash(repr(sorted(names)), NAME_LENGTH)
         # By the hashes of their names, text first. A sparse row is known only as a whole.
         listed = [] if sparse.issparse(rows.data.X) else rows.text_first
         self.columns = {short_hash(names[j], NAME_LENGTH): j for j in listed}
@@ -59,7 +59,7 @@ class Identities:
         """It starts with a letter, so that a spreadsheet leaves it alone."""
         copy = 0 if self.rows.has_ids else self._copy_numbers[row]
         witnesses = "".join(name + self.values(row, [name]) for name in self.first_columns)
-        return f"r{self.values(row, [])}.{copy}.{self._all_columns}.{witnesses}"
+        return f"r{self.values(row, [])}.{copy}.{self.all_columns}.{witnesses}"
 
     def values(self, row: int, columns: Sequence[str]) -> str:
         """The hashes of a row's values in these columns, or with none, of all its features."""
@@ -77,7 +77,7 @@ class Identities:
             return self._format_1_keys.get((name, verdict.fingerprint))
         content, copy, all_columns, witnesses = parts
         row = self._find_by([], content, verdict, int(copy))
-        if row is not None or all_columns == self._all_columns:
+        if row is not None or all_columns == self.all_columns:
             return row
         # The columns have changed, so those that are left must stand for the row.
         seen = pieces(witnesses, NAME_LENGTH + VALUE_LENGTH)

@@ -7,11 +7,22 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from fastml._core.arrays import Matrix, to_dense
+from fastml._core.arrays import Matrix, column_means, squared_row_norms, to_dense
 
 _MIN_CONFUSIONS = 5
 _MIN_LIFT = 2
 _MAX_COMPARED_NAMES = 2000
+# Use is compared among so many labels at most, which have so many tags each.
+_MAX_COMPARED_USES = 1000
+_MIN_USES = 10
+# Two labels go together if this share of the rows with either have both, and are kept apart if at
+# most this share of the rarer one's do.
+_TOGETHER = 0.9
+_APART = 0.05
+# The least cosine between the mean rows of labels that are alike, and how far each of those must
+# be from the mean of all rows, in standard errors.
+_ALIKE = 0.9
+_LEAST_SIGNAL = 0.5
 
 
 def confused_labels(tags: Matrix, proba: Matrix, limit: int = 20) -> list[tuple[int, int, float]]:
@@ -45,6 +56,38 @@ def names_spelt_alike(names: list[str]) -> list[tuple[str, str]]:
             (groups[near][0], groups[key][0]) for near in get_close_matches(key, rivals, 2, 0.88)
         ]
     return pairs
+
+
+def used_alike(tags: Matrix, X: Matrix, limit: int = 20) -> list[tuple[int, int, str]]:
+    """Pairs of labels that are nearly always given together; or hardly ever, but to like rows."""
+    counts = tags.sum(axis=0)
+    common = np.argsort(-counts, kind="stable")[:_MAX_COMPARED_USES]
+    common = common[counts[common] >= _MIN_USES]
+    counts = counts[common]
+    members = tags[:, common].T.astype(float)
+    both = to_dense(members @ members.T)
+    is_together = both >= _TOGETHER * (counts[:, None] + counts - both)
+    is_apart = both <= _APART * np.minimum(counts[:, None], counts)
+    # The cosine between the labels' mean rows, less the mean of all, and without each row's
+    # product with itself, which would hide a likeness behind the noise of few rows.
+    sums = members @ X
+    mean = column_means(X)
+    lifts = np.ravel(sums @ mean) / counts
+    own = members @ squared_row_norms(X)
+    products = to_dense(sums @ sums.T) / np.outer(counts, counts)
+    np.fill_diagonal(products, (products.diagonal() * counts - own / counts) / (counts - 1))
+    products += mean @ mean - lifts - lifts[:, None]
+    lengths = np.sqrt(np.maximum(products.diagonal(), 0))
+    noise = np.sqrt(own) / counts
+    is_distinct = lengths > _LEAST_SIGNAL * noise
+    is_alike = (products > _ALIKE * np.outer(lengths, lengths)) & np.outer(is_distinct, is_distinct)
+    reasons = {"given together": is_together, "given to rows that are alike": is_apart & is_alike}
+    pairs = [
+        (int(common[i]), int(common[j]), reason)
+        for reason, holds in reasons.items()
+        for i, j in np.argwhere(np.triu(holds, 1))
+    ]
+    return pairs[:limit]
 
 
 def conflicting_copies(

@@ -1,31 +1,31 @@
 """The audit of a table."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fastml._checks.validation import check_integer
+from fastml._checks.validation import check_integer, check_real
 from fastml._core.arrays import Bools, like, to_dense
-from fastml._io.align import without_columns
 from fastml._runtime.atomic import PathLike, atomic_write
 from fastml.audit import Audit
 from fastml.audit.blocks import Ranked
 from fastml.audit.cleaning import Request
 from fastml.auditing import _patterns
 from fastml.auditing._html import render
-from fastml.auditing._verdict_file import COLUMNS, Census, Verdict, write_verdicts
-from fastml.auditing.fitting import fit_table, table_pipeline
-from fastml.auditing.matching import Matched, Matcher
-from fastml.auditing.rows import Rows
-from fastml.datasets import Dataset, find_case_variants, merge_case_variants
-from fastml.partial import Cleaning, FewTagsWarning, NoiseAwareClassifier
+from fastml.auditing._verdict_file import COLUMNS, write_verdicts
+from fastml.auditing.batches import Batch, describe_batches, gate
+from fastml.auditing.entries import UNTAGGED_RANDOM, Census, Entry, Verdict
+from fastml.auditing.history import Changes
+from fastml.auditing.matching import Matched
+from fastml.auditing.teaching import Lesson, learn
+from fastml.datasets import Dataset
+from fastml.partial import Cleaning
 
 # A finding's evidence: so many similar rows on each side, and so many features of this effect.
 _N_SIMILAR = 2
@@ -64,57 +64,16 @@ class Finding:
     features: list[tuple[str, float]] = field(default_factory=list)
 
 
-def audit(
-    dataset: Dataset,
-    verdicts: Any = None,
-    *,
-    model: Pipeline | None = None,
-    groups: str | None = None,
-    hidden: Sequence[str] = (),
-    log: Callable[[str], Any] | None = None,
-) -> "Report":
-    """Find a table's false and missing tags. Tags that differ only in case count as one.
-
-    Parameters
-    ----------
-    dataset : Dataset
-    verdicts : path, or list of paths or of Verdict, optional
-        A verdict whose row has changed or gone earns a warning, and is not applied.
-    model : Pipeline, optional
-        A `TablePreprocessor` and a `NoiseAwareClassifier`, if the defaults will not do.
-    groups : str, optional
-        A column whose value near copies share. It is no feature.
-    hidden : list of str
-        Other columns that are no features, such as the names of images.
-    log : callable, optional
-        Is given each line of progress.
-    """
-    hidden = [*hidden, groups] if groups else list(hidden)
-    matcher = Matcher(Rows(merge_case_variants(dataset), hidden))
-    log = log or (lambda _: None)
-    matched = matcher.read(verdicts, log)
-    features = without_columns(matcher.rows.data, hidden)
-    if model is None:
-        model = table_pipeline(NoiseAwareClassifier(random_state=0), bool(features.text_columns))
-    extras: dict[str, Any] = {"verified": matched.annotations}
-    if groups:
-        extras["groups"] = to_dense(dataset.X[:, [dataset.feature_names.index(groups)]])[:, 0]
-    model = clone(model)
-    with warnings.catch_warnings(action="ignore", category=FewTagsWarning):  # nothing is predicted
-        X = fit_table(model, features, log, **extras)
-    found = Audit(model[-1].noise_model_, matcher.rows.tags, features.label_names)
-    return Report(matcher, model, X, matched, found, find_case_variants(dataset))
-
-
 class Report:
     """What `audit` found.
 
     Attributes
     ----------
     data : Dataset
-        The table, with tags that differ only in case merged as `case_variants` lists them.
+        The table, with the changes to its tags' names, and with tags that differ only in case
+        merged as `case_variants` lists them.
     model : Pipeline
-        Fitted to the corrected labels.
+        Fitted to the corrected labels, unless the table has no tags.
     noise_model : NoiseModel
         The shares of false and of missing tags, their intervals, and each cell's probability.
     audit : Audit
@@ -126,30 +85,36 @@ class Report:
 
     def __init__(
         self,
-        matcher: Matcher,
+        matched: Matched,
         model: Pipeline,
         X: Any,
-        matched: Matched,
         audit: Audit,
         case_variants: list[list[str]],
+        refit: Callable[[Matched], "Report"],
     ) -> None:
-        self._matcher = matcher
-        self._rows = matcher.rows
-        self._X = X
         self._matched = matched
+        self._matcher = matched.matcher
+        self._rows = matched.matcher.rows
+        self._X = X
+        self._refit = refit
         self.audit = audit
         self.annotations = matched.annotations
-        self.data = matcher.rows.data
+        self.data = self._rows.data
         self.model = model
         self.noise_model = audit.noise
         self.case_variants = case_variants
         self.problems = matched.problems
 
-    def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
-        """A report with these verdicts in place of any others. It is quick: `model` stays."""
+    def with_verdicts(self, verdicts: Sequence[Entry]) -> "Report":
+        """A report with these verdicts in place of any others.
+
+        It is quick, since `model` stays, unless they change the tags' names.
+        """
         matched = self._matcher.match(verdicts)
+        if matched.matcher.rows is not self._rows:
+            return self._refit(matched)
         audit = self.audit.update(matched.annotations)
-        return type(self)(self._matcher, self.model, self._X, matched, audit, self.case_variants)
+        return Report(matched, self.model, self._X, audit, self.case_variants, self._refit)
 
     def false_tags(
         self, limit: int | None = 30, *, max_confidence: float = 1, evidence: bool = True
@@ -170,7 +135,7 @@ class Report:
         hold. It is None for an unjudged label, and unless random samples cover all the rows.
         """
         noise = self.noise_model
-        unjudged = set(self.model[-1].unjudged_labels_.tolist())
+        unjudged = set(getattr(self.model[-1], "unjudged_labels_", ()))
         n_tags = self._rows.tags.sum(axis=0)
         is_sampled = noise.basis == "random sample"
 
@@ -195,8 +160,37 @@ class Report:
         ]
 
     def by_rater(self) -> Any:
-        """A DataFrame with a row for each rater, the best first. See `Audit.by_rater`."""
+        """A DataFrame with a row for each rater, the best first. See `Audit.by_rater`.
+
+        If the table names no raters, they are its reviewers.
+        """
+        if self.data.ratings is None and len(self.by_reviewer()):
+            return self.by_reviewer()
         return self.audit.by_rater()
+
+    def by_reviewer(self) -> Any:
+        """A DataFrame of each named reviewer's `n_rows`, `n_shared` with others and `n_agreed` on.
+
+        From the shared rows, if there are any, it also has the estimates of `by_rater`.
+        """
+        return self._matched.team.by_reviewer()
+
+    @cached_property
+    def changes(self) -> Changes | None:
+        """The rows that are new, changed or gone since a review last opened another version."""
+        return self._matcher.history.changes(self._matched.snapshots)
+
+    def by_batch(self) -> list[Batch]:
+        """The batches in which the table grew, with their false shares and what has moved."""
+        return self._batches
+
+    def exceeds(self, max_false_share: float) -> tuple[bool | None, str]:
+        """Whether the table's or its latest batch's false share is shown to be higher; and why.
+
+        None means that the samples cannot tell.
+        """
+        limit = check_real(max_false_share, "max_false_share", low=0, high=1)
+        return gate(self.noise_model, self._batches, limit)
 
     def agreement(self) -> Any:
         """Krippendorff's alpha for each label, as a Series. It needs the `raters` extra."""
@@ -220,6 +214,19 @@ class Report:
     def tags_spelt_alike(self) -> list[tuple[str, str]]:
         """Pairs of labels that may be one. They are not merged."""
         return _patterns.names_spelt_alike(self.data.label_names)
+
+    def proposed_merges(self) -> list[tuple[str, str, str]]:
+        """(A tag, the commoner one that it may be the same as, why), from spelling and from use."""
+        names = self.data.label_names
+        counts = dict(zip(names, self._rows.tags.sum(axis=0).tolist(), strict=True))
+        pairs = [(*pair, "spelt alike") for pair in self.tags_spelt_alike()]
+        used = _patterns.used_alike(self._rows.tags, self._X)
+        pairs += [(names[i], names[j], reason) for i, j, reason in used]
+        reasons: dict[tuple[str, str], list[str]] = {}
+        for one, other, reason in pairs:
+            rarer, commoner = sorted((one, other), key=lambda name: (counts[name], name))
+            reasons.setdefault((rarer, commoner), []).append(reason)
+        return [(*pair, " and ".join(own)) for pair, own in reasons.items()]
 
     def conflicting_copies(self) -> list[list[int]]:
         """Sets of rows that have the same features but other tags."""
@@ -281,6 +288,40 @@ class Report:
         self._matched.require_applied()
         return self.audit.cleaning(Request(max_confidence, add_missing, worst=worst))
 
+    @cached_property
+    def is_untagged(self) -> Bools:
+        """For each row, whether the table has not tagged it yet."""
+        return self.noise_model.table.weights == 0
+
+    @property
+    def is_being_labelled(self) -> bool:
+        """Whether there are such rows, and some of them have verdicts."""
+        return bool(self.is_untagged[list(self._matched.checked)].any())
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        """What a model of the cleaned and the checked rows proposes for the untagged ones."""
+        known = np.flatnonzero(self._is_known)
+        labels = to_dense(self.audit.full_cleaning.labels[known])
+        drawn = self._matched.drawn
+        scored = [row for row, verdict in drawn.items() if verdict.purpose == UNTAGGED_RANDOM]
+        classifier = clone(self.model[-1]).set_params(verbose=False)
+        return learn(
+            classifier, self._X, known, labels, np.array(scored, np.intp), self.data.label_names
+        )
+
+    def filled(self, cleaned: Dataset | None = None) -> Dataset:
+        """`cleaned`, with predictions for the untagged rows that nobody has checked.
+
+        Its `is_predicted` marks those. By default it starts from the cleaning with additions.
+        """
+        data = cleaned or self.cleaned(add_missing=True)
+        is_predicted = ~self._is_known
+        verdicts = self.annotations.verdicts
+        labels = np.where(is_predicted[:, None], self.lesson.predicted, to_dense(data.Y))
+        labels[verdicts.rows, verdicts.labels] = verdicts.is_true
+        return replace(data, Y=like(labels, data.Y).astype(np.int32), is_predicted=is_predicted)
+
     def save_html(self, path: PathLike) -> None:
         """Write the report as one page with plots, which loads nothing from elsewhere."""
         with atomic_write(path) as file:
@@ -292,15 +333,30 @@ class Report:
             return data
         return replace(data, ratings=None, Y_proba=to_dense(self.noise_model.proba).copy())
 
+    @cached_property
+    def _is_known(self) -> Bools:
+        is_known = ~self.is_untagged
+        is_known[list(self._matched.checked)] = True
+        return is_known
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        checked = self._matched.checked
+        dates = {row: one.time[:10] for row, one in self._matched.drawn.items() if checked[row]}
+        return describe_batches(self.noise_model, self._rows.tags, self.data.label_names, dates)
+
     def _prepare(self) -> None:
         """Work out now what the page will ask for."""
-        _ = self.audit.suspect_rows, self.audit.remaining, self._new_censuses
+        _ = (
+            self.audit.suspect_rows,
+            self.audit.remaining,
+            self._new_censuses,
+            self._matcher.identities.shuffled,
+        )
 
-    def _turns(
-        self, checked: Mapping[int, bool], passed_over: Set[int] = frozenset()
-    ) -> Iterator[tuple[int, bool]]:
+    def _turns(self, checked: Mapping[int, bool]) -> Iterator[tuple[int, bool]]:
         shuffled = self._matcher.identities.shuffled
-        return self.audit.next_rows(shuffled, checked, passed_over, self._matched.spent)
+        return self.audit.next_rows(shuffled, checked, spent=self._matched.spent)
 
     def _blank_verdict(self, row: int, is_random: bool) -> Verdict:
         """It records the row as it is now, and if it is random, the rows that it is drawn from."""
@@ -310,7 +366,7 @@ class Report:
             checked=None,
             is_random=is_random,
             fingerprint=self._matcher.identities.fingerprint(row),
-            was_tagged=self._rows.tag_names(row),
+            was_tagged=self._matcher.identities.rows.tag_names(row),
             population=self._census_for(row) if is_random else None,
         )
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fastml._core.arrays import Bools, Indices
 from fastml.auditing._identity import NAME_LENGTH, Identities, pieces, short_hash
-from fastml.auditing._verdict_file import MEMBER_LENGTH, Census, Verdict
+from fastml.auditing._verdict_file import MEMBER_LENGTH
+from fastml.auditing.entries import Census, Verdict
 from fastml.auditing.rows import tag_key
 
 # What a census may know its members by, besides some of their columns.

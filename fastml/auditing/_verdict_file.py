@@ -6,7 +6,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,10 +16,11 @@ from fastml._io.table.escaping import escape
 from fastml._io.table.save import write_table
 from fastml._runtime.atomic import PathLike, atomic_write
 from fastml._runtime.extras import require
+from fastml.auditing.entries import PURPOSES, Census, Entry, TagChange, Verdict, fullest_censuses
 
 FORMAT = "fastml-verdicts-2"
 _READABLE_FORMATS = ("", "fastml-verdicts-1", FORMAT)
-COLUMNS = (
+_USUAL_COLUMNS = (
     "id",
     "true_tags",
     "false_tags",
@@ -31,6 +31,14 @@ COLUMNS = (
     "format",
     "population",
 )
+# These are written only if an entry has a use for them. Each holds the attribute beside it.
+_SIGNATURE = {
+    "reviewed_by": "reviewer",
+    "reviewed_at": "time",
+    "undone_by": "undone_by",
+    "undone_at": "undone_at",
+}
+COLUMNS = (*_USUAL_COLUMNS, *_SIGNATURE, "tag_change")
 _REQUIRED_COLUMNS = ("id", "true_tags", "checked")
 # What a person may write under "checked", and what it means.
 _EXTENTS = {"": None, "no": None, "some": "some", "all": "all", "x": "all", "yes": "all"}
@@ -42,52 +50,7 @@ _CENSUS_PART = re.compile(r"(p[\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
 _NOT_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-@dataclass(frozen=True)
-class Census:
-    """The rows that a sample was drawn from: a hash of each one's `key` and tags, in a string.
-
-    Its `name` is a hash of all of them. A file spreads them over the sample's first lines.
-    """
-
-    name: str
-    key: str
-    members: str = field(repr=False)
-
-
-@dataclass
-class Verdict:
-    """What a person said of one row.
-
-    Attributes
-    ----------
-    id : str
-    true_tags, false_tags : list of str
-    checked : {"all", "some", None}
-        "all" means that every tag outside `true_tags` is false, and None that the row still waits.
-    is_random : bool
-        Whether the row was drawn at random.
-    fingerprint : str
-        Of the row's content, so that a verdict is never applied to another. It may be empty.
-    notes : dict
-        The file's other columns, which are kept.
-    was_tagged : list of str, or None
-        The row's tags when it was handed out, if they are known.
-    population : object or None
-        A record of the rows that a random one was drawn from.
-    """
-
-    id: str
-    true_tags: list[str] = field(default_factory=list)
-    false_tags: list[str] = field(default_factory=list)
-    checked: str | None = "all"
-    is_random: bool = False
-    fingerprint: str = ""
-    notes: dict[str, str] = field(default_factory=dict)
-    was_tagged: list[str] | None = None
-    population: Census | None = None
-
-
-def read_verdicts(path: PathLike) -> list[Verdict]:
+def read_table_entries(path: PathLike) -> list[Entry]:
     """Read a verdicts file or a filled-in batch, as CSV or as a workbook."""
     from fastml._io.table.reader import read_table  # it imports pandas
     from fastml._io.table.table import as_texts
@@ -124,12 +87,12 @@ def _read_censuses(cells: list[str]) -> dict[str, Census]:
     return {name: Census(name, key, "".join(sorted(own))) for (name, key), own in parts.items()}
 
 
-def _parse(cells: dict[str, str], censuses: dict[str, Census]) -> Verdict:
+def _parse(cells: dict[str, str], censuses: dict[str, Census]) -> Entry:
     if cells["format"].lower() not in _READABLE_FORMATS:
         raise ValueError(f"its format is {quote(cells['format'])}, not {FORMAT}. Upgrade fastml.")
     if cells["checked"].lower() not in _EXTENTS:
         raise ValueError(f"checked is {quote(cells['checked'])}. Write all or some, or nothing.")
-    if cells["drawn"].lower() not in ("", "random", "chosen"):
+    if cells["drawn"].lower() not in ("", "random", "chosen", *PURPOSES):
         raise ValueError(f"drawn is {quote(cells['drawn'])}. Write random or chosen.")
     true = _split(cells["true_tags"])
     false = _split(cells["false_tags"])
@@ -137,45 +100,46 @@ def _parse(cells: dict[str, str], censuses: dict[str, Census]) -> Verdict:
     if both:
         raise ValueError(f"{quote(min(both))} is both true and false. Remove it from one.")
     notes = {name: cell for name, cell in cells.items() if name not in COLUMNS}
-    was_tagged = None
-    population = None
-    if cells["format"].lower() == FORMAT:
-        was_tagged = _split(cells["was_tagged"]) if cells["was_tagged"] else None
-        population = censuses.get(cells["population"].partition(".")[0])
-    else:  # in an earlier file, such columns are a person's own
-        notes |= {f"{name}_": cells[name] for name in ("was_tagged", "population") if cells[name]}
+    if cells["format"].lower() != FORMAT:  # in an earlier file, later columns are a person's own
+        later = "was_tagged", "population", *_SIGNATURE, "tag_change"
+        notes |= {f"{name}_": cells[name] for name in later if cells[name]}
+        cells |= dict.fromkeys(later, "")
+    signature = {attribute: cells[name] for name, attribute in _SIGNATURE.items()}
+    if cells["tag_change"]:
+        action, *tags = _split(cells["tag_change"])
+        return TagChange(action, *(tags[:2] or [""]), **signature)
+    drawn = cells["drawn"].lower()
     return Verdict(
         cells["id"],
         true,
         false,
         checked=_EXTENTS[cells["checked"].lower()],
-        is_random=cells["drawn"].lower() == "random",
+        is_random=drawn == "random",
         fingerprint=cells["fingerprint"],
         notes=notes,
-        was_tagged=was_tagged,
-        population=population,
+        was_tagged=_split(cells["was_tagged"]) if cells["was_tagged"] else None,
+        population=censuses.get(cells["population"].partition(".")[0]),
+        purpose=drawn if drawn in PURPOSES else "",
+        **signature,
     )
 
 
-def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
+def write_verdicts(entries: Sequence[Entry], path: PathLike) -> None:
     """When this returns, the file is on the disk. If it fails, the old one is unharmed."""
+    verdicts = [entry for entry in entries if isinstance(entry, Verdict)]
     notes = [*dict.fromkeys(name for verdict in verdicts for name in verdict.notes)]
-    rows = [["id", *notes, *COLUMNS[1:]]]
-    for one, census_part in zip(verdicts, _census_parts(verdicts), strict=True):
-        rows.append(
-            [
-                one.id,
-                *(one.notes.get(name, "") for name in notes),
-                _join(one.true_tags),
-                _join(one.false_tags),
-                one.checked or "",
-                "random" if one.is_random else "chosen",
-                "" if one.was_tagged is None else json.dumps(one.was_tagged, ensure_ascii=False),
-                one.fingerprint,
-                FORMAT,
-                census_part,
-            ]
-        )
+    census_parts = iter(_census_parts(verdicts))
+    lines = []
+    for entry in entries:
+        cells = {name: getattr(entry, attribute) for name, attribute in _SIGNATURE.items()}
+        if isinstance(entry, TagChange):
+            cells["tag_change"] = _json([entry.action, *filter(None, (entry.tag, entry.to))])
+        elif isinstance(entry, Verdict):
+            cells |= entry.notes | _cells_of(entry) | {"population": next(census_parts)}
+        lines.append(cells | {"format": FORMAT})
+    rare = [name for name in COLUMNS[len(_USUAL_COLUMNS) :] if any(one.get(name) for one in lines)]
+    header = ["id", *notes, *_USUAL_COLUMNS[1:], *rare]
+    rows = [header, *([cells.get(name, "") for name in header] for cells in lines)]
     if Path(path).suffix.lower() == ".xlsx":
         _write_workbook(rows, path)
     else:
@@ -188,10 +152,16 @@ def write_verdicts(verdicts: Sequence[Verdict], path: PathLike) -> None:
             os.close(folder)
 
 
-def fullest_censuses(verdicts: Sequence[Verdict]) -> dict[str, Census]:
-    """For each name, the one that lists the most members."""
-    censuses = [verdict.population for verdict in verdicts if verdict.population]
-    return {census.name: census for census in sorted(censuses, key=lambda one: len(one.members))}
+def _cells_of(verdict: Verdict) -> dict[str, str]:
+    return {
+        "id": verdict.id,
+        "true_tags": _join(verdict.true_tags),
+        "false_tags": _join(verdict.false_tags),
+        "checked": verdict.checked or "",
+        "drawn": verdict.drawn,
+        "was_tagged": "" if verdict.was_tagged is None else _json(verdict.was_tagged),
+        "fingerprint": verdict.fingerprint,
+    }
 
 
 def _census_parts(verdicts: Sequence[Verdict]) -> list[str]:
@@ -240,7 +210,11 @@ def _write_workbook(rows: list[list[str]], path: PathLike) -> None:
 
 def _join(tags: list[str]) -> str:
     is_plain = not re.search(r';|\["|\[\]', "".join(tags))
-    return "; ".join(tags) if is_plain else json.dumps(tags, ensure_ascii=False)
+    return "; ".join(tags) if is_plain else _json(tags)
+
+
+def _json(tags: list[str]) -> str:
+    return json.dumps(tags, ensure_ascii=False)
 
 
 def _split(cell: str) -> list[str]:

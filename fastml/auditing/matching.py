@@ -1,11 +1,12 @@
 """Applies verdicts to a table: finds their rows and labels, and the rows that they speak for."""
 
-import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,8 +20,12 @@ from fastml.auditing._sampling import (
     guess_members,
     number_populations,
 )
-from fastml.auditing._verdict_file import Census, Verdict, fullest_censuses, read_verdicts
+from fastml.auditing.entries import DISPUTE, Census, Entry, Snapshot, Verdict, fullest_censuses
+from fastml.auditing.history import History
 from fastml.auditing.rows import Rows, tag_key
+from fastml.auditing.stores import read_entries
+from fastml.auditing.team import Opinions, Team, add_opinion
+from fastml.auditing.vocabulary import Vocabulary
 from fastml.tags import Annotations, LabelSpace
 from fastml.tags.annotations import REVIEWER
 from fastml.tags.label_space import folded
@@ -29,9 +34,12 @@ from fastml.tags.verified import add_verified
 
 @dataclass
 class Matched:
-    """What a list of verdicts says of a table."""
+    """What a review's entries say of a table."""
 
-    given: Sequence[Verdict]
+    # Its rows have the tags' names as the entries leave them.
+    matcher: "Matcher"
+    entries: Sequence[Entry]
+    team: Team
     # As `NoiseAwareClassifier.fit` takes them.
     annotations: Annotations
     # Why any of them could not be applied.
@@ -45,8 +53,18 @@ class Matched:
     earlier_tags: dict[int, list[str]] = field(default_factory=dict)
     # Whether some random verdicts count as no sample, since their population cannot be told.
     has_stray_sample: bool = False
+    # For a row that was checked whole: the verdict with which it was drawn, in the order given.
+    drawn: dict[int, Verdict] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def given(self) -> list[Verdict]:
+        return [entry for entry in self.entries if isinstance(entry, Verdict)]
+
+    @cached_property
+    def snapshots(self) -> list[Snapshot]:
+        return [entry for entry in self.entries if isinstance(entry, Snapshot)]
+
+    @cached_property
     def checked(self) -> dict[int, bool]:
         """The rows that are checked whole, and whether each counts in a random sample."""
         verdicts = self.annotations.verdicts
@@ -63,27 +81,25 @@ class Matched:
 
 
 class Matcher:
-    """Of two verdicts on one row, the later counts."""
+    """Rows are known by the table as it is written, and labels by the names that they have now."""
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.identities = Identities(rows)
         self.censuses = Censuses(self.identities)
+        self.history = History(self.identities)
+        self.vocabulary = Vocabulary()
         self._labels = LabelSpace(len(rows.data.label_names), rows.data.label_names)
 
     def read(
         self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
     ) -> Matched:
-        """Match a file, or a list of files or of verdicts, and warn of what is not used."""
-        if isinstance(sources, str | os.PathLike):
-            sources = [sources]
-        verdicts = []
-        for source in sources or []:
-            if isinstance(source, Verdict):
-                verdicts.append(source)
-            else:
-                verdicts += read_verdicts(source)
-        matched = self.match(verdicts, skips_unknown_labels)
+        """Match a file, or a list of files or of entries, and warn of what is not used."""
+        matched = self.match(read_entries(sources), skips_unknown_labels)
+        verdicts = matched.given
+        changes = self.history.changes(matched.snapshots)
+        if changes:
+            log(str(changes))
         if matched.problems:
             first = " ".join(matched.problems[:3])
             message = f"{len(matched.problems):,} verdicts are not applied. {first}"
@@ -111,21 +127,44 @@ class Matcher:
             )
         return matched
 
-    def match(self, verdicts: Sequence[Verdict], skips_unknown_labels: bool = False) -> Matched:
+    def match(self, entries: Sequence[Entry], skips_unknown_labels: bool = False) -> Matched:
         """Find each verdict's row and labels, and then the samples that the random ones make."""
-        # The true labels of the rows that were checked whole.
+        return self._with_vocabulary(Vocabulary(entries))._match(entries, skips_unknown_labels)
+
+    def _with_vocabulary(self, vocabulary: Vocabulary) -> Self:
+        other = copy(self)
+        other.vocabulary = vocabulary
+        if vocabulary.changes != self.vocabulary.changes:
+            written = self.identities.rows
+            other.rows = written.with_labels(vocabulary.applied_to(written.data))
+            names = other.rows.data.label_names
+            other._labels = LabelSpace(len(names), names)
+        if not other._labels.size:
+            raise ValueError(
+                "The table has no tags. Name their columns with labels=. To label it from nothing, "
+                "name the first tags with `fastml review --tags A,B`."
+            )
+        return other
+
+    def _match(self, entries: Sequence[Entry], skips_unknown_labels: bool) -> Matched:
+        # By row: the verdicts on all of it that stand, and what each named reviewer last said.
+        opinions: dict[int, Opinions] = defaultdict(dict)
+        said: dict[int, dict[str, list[int]]] = defaultdict(dict)
+        # The true labels by the last verdict on a whole row, and its place among the entries.
         wholes: dict[int, list[int]] = {}
+        places: dict[int, int] = {}
         # By row and label, the verdicts on single cells. They beat their row's.
         cells: dict[int, dict[int, bool]] = defaultdict(dict)
-        # For a row that was checked whole: the verdict with which it was drawn.
         drawn: dict[int, Verdict] = {}
         handed_out = set()
         problems = []
         skipped_tags = []
+        verdicts = {place: one for place, one in enumerate(entries) if isinstance(one, Verdict)}
         seen = {
-            folded(tag) for one in verdicts for tag in [*one.true_tags, *(one.was_tagged or ())]
+            tag for one in verdicts.values() for tag in (*one.true_tags, *(one.was_tagged or ()))
         }
-        for verdict in verdicts:
+        seen = set(map(folded, self.vocabulary.names_now(seen)))
+        for place, verdict in verdicts.items():
             row = self.identities.find(verdict)
             if row is not None:
                 handed_out.add(row)
@@ -134,36 +173,50 @@ class Matcher:
             if row is None:
                 problems.append(f"Row {verdict.id}: {self.identities.why_lost(verdict)}")
                 continue
-            true_tags = self._split_joined(verdict.true_tags)
-            false_tags = self._split_joined(verdict.false_tags)
+            true_tags = self._names_now(verdict.true_tags)
+            false_tags = self._refuted(verdict)
             # A label is gone once cleaning has removed the last of its tags.
-            was_tagged = verdict.was_tagged or []
+            was_tagged = self.vocabulary.names_now(verdict.was_tagged or [])
             expected = true_tags + [tag for tag in false_tags if tag not in was_tagged]
             unknown = [name for name in expected if not self._labels.spellings(name)]
             if unknown and not skips_unknown_labels:
                 problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
                 continue
             skipped_tags += [name for name in unknown if name in true_tags]
-            if verdict.checked == "all" and self._has_new_label(row, verdict, seen):
-                cells[row] |= dict.fromkeys(self._find_labels(row, was_tagged), False)
-                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
-            elif verdict.checked == "all":
-                wholes[row] = self._find_labels(row, true_tags)
-                cells[row] = {}
+            true_labels = self._find_labels(row, true_tags)
+            if verdict.checked == "all" and not self._has_new_label(row, verdict, seen):
+                wholes[row] = true_labels
+                places[row] = place
+                cells.pop(row, None)
+                add_opinion(opinions[row], verdict)
+                if verdict.reviewer and verdict.purpose != DISPUTE:
+                    said[row][verdict.reviewer] = true_labels
                 if row not in drawn or not drawn[row].is_random:
                     drawn[row] = verdict
             else:
-                cells[row] |= dict.fromkeys(self._find_labels(row, true_tags), True)
-                cells[row] |= dict.fromkeys(self._find_labels(row, false_tags), False)
+                refuted = was_tagged if verdict.checked == "all" else false_tags
+                cells[row] |= dict.fromkeys(self._find_labels(row, refuted), False)
+                cells[row] |= dict.fromkeys(true_labels, True)
+        team = Team(said, self.rows.tags, self.rows.data.label_names)
+        for row, own in opinions.items():
+            if len(own) > 1:
+                wholes[row] = team.true_labels(row, list(own))
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
         given = Annotations(self._labels, self.rows.tags, ratings=self.rows.data.ratings)
-        matched = Matched(verdicts, given, problems, skipped_tags)
+        matched = Matched(self, entries, team, given, problems, skipped_tags, drawn=drawn)
         for row, verdict in drawn.items():
             then = verdict.was_tagged
             if then is not None and tag_key(then) != self.identities.tag_keys[row]:
                 matched.earlier_tags[row] = then
         random_rows, populations, retagged = self._find_samples(matched, drawn, handed_out)
-        annotations = add_verified(matched.annotations, {**wholes, **singles}, random_rows)
+        annotations = add_verified(given, {**wholes, **singles}, random_rows)
+        for name, added_at in self.vocabulary.added_at.items():
+            for j in self._labels.spellings(name):
+                rows = [row for row, place in places.items() if place < added_at]
+                unseen = [row for row in rows if j not in wholes[row] and (row, j) not in singles]
+                annotations = (
+                    annotations.add(REVIEWER, unseen, j, np.nan) if unseen else annotations
+                )
         matched.annotations = replace(
             annotations.with_earlier_tags(retagged), populations=populations
         )
@@ -220,7 +273,10 @@ class Matcher:
         is_as_drawn &= ~is_changed
         retagged = {row: tags for row, tags in matched.earlier_tags.items() if is_as_drawn[row]}
         memberships = [*(is_member for _, is_member in matched.censuses), *matched.spent]
-        earlier = {row: self._find_labels(row, tags) for row, tags in retagged.items()}
+        memberships += map(self.history.edited_since, matched.snapshots)
+        earlier = {
+            row: self._find_labels(row, self._names_now(tags)) for row, tags in retagged.items()
+        }
         return random_rows, number_populations(memberships, len(self.rows)), earlier
 
     def _fate(
@@ -235,7 +291,19 @@ class Matcher:
         n_lost = n_drawn - len(sample)
         return fate_of_sample(gone_share, n_drawn, n_lost, n_retagged, is_corrected)
 
-    def _split_joined(self, names: list[str]) -> list[str]:
+    def _refuted(self, verdict: Verdict) -> list[str]:
+        """A tag that was merged since is false only if all that the row had of its parts are."""
+        false_tags = self._names_now(verdict.false_tags)
+        if not self.vocabulary.changes:
+            return false_tags
+        others = [tag for tag in verdict.was_tagged or () if tag not in verdict.false_tags]
+        judged = set(verdict.false_tags)
+        standing = self._names_now(verdict.true_tags)
+        standing += [name for name in self._names_now(others) if name not in judged]
+        return [tag for tag in false_tags if tag not in standing]
+
+    def _names_now(self, names: list[str]) -> list[str]:
+        names = self.vocabulary.names_now(names)
         return [part for name in names for part in self._labels.split_joined(name)]
 
     def _find_labels(self, row: int, names: list[str]) -> list[int]:
@@ -243,6 +311,7 @@ class Matcher:
         found = set()
         for name in names:
             spellings = self._labels.spellings(name)
-            own = [j for j in spellings if j in self.rows.tags_of(row)]
-            found.update(own or spellings[:1])
+            if len(spellings) > 1:
+                spellings = [j for j in spellings if j in self.rows.tags_of(row)] or spellings[:1]
+            found.update(spellings)
         return sorted(found)

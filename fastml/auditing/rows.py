@@ -1,7 +1,10 @@
 """A table's rows as a person sees them."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
 from hashlib import blake2b
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -20,9 +23,8 @@ class Rows:
 
     def __init__(self, data: Dataset, hidden: Sequence[str] = ()) -> None:
         if data.Y is None:
-            raise ValueError("The data set has no labels to audit. Load it with labels=.")
-        self.data = data
-        self.tags = sparse_labels(check_label_matrix(data.Y))
+            data = replace(data, Y=np.zeros((data.X.shape[0], 0), np.int32), label_names=[])
+        self._take_labels(data)
         if data.ratings is not None and not _is_vote(self.tags, data.ratings):
             raise ValueError(
                 "The data set's Y is not the vote of its ratings. If you changed Y, set ratings to "
@@ -35,6 +37,19 @@ class Rows:
         texts = set(data.text_columns)
         self.text_first = sorted(range(len(names)), key=lambda j: names[j] not in texts)
         self._shown = [j for j in self.text_first if names[j] not in hidden][:MAX_COLUMNS_SHOWN]
+
+    def _take_labels(self, data: Dataset) -> None:
+        self.data = data
+        if data.label_names:
+            self.tags = sparse_labels(check_label_matrix(data.Y))
+        else:
+            self.tags = sparse.csr_array((data.X.shape[0], 0), dtype=bool)
+
+    def with_labels(self, data: Dataset) -> Self:
+        """The same rows, with the labels of `data`."""
+        other = copy(self)
+        other._take_labels(data)
+        return other
 
     def __len__(self) -> int:
         return self.tags.shape[0]

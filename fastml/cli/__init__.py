@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = build_parser().parse_args(argv)
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
-                import_module(f"fastml.cli._{arguments.command}").run(arguments)
+                status = import_module(f"fastml.cli._{arguments.command}").run(arguments)
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("fastml: interrupted", file=sys.stderr)
         return 130
-    return 0
+    return status or 0
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

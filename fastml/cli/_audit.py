@@ -1,6 +1,8 @@
 """``fastml audit``."""
 
+import json
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,18 @@ from fastml.partial import Cleaning
 _ROWS_FOR_PEOPLE = 12
 _MISSING_FOR_PEOPLE = 5
 _TEXT_WIDTH = 48
+# By whether the false share is over the limit. 1 and 2 are for errors and wrong flags.
+_GATE_STATUSES = {False: 0, True: 3, None: 4}
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
+    if arguments.max_false_share is not None:
+        check_real(arguments.max_false_share, "--max-false-share", low=0, high=1)
     if arguments.max_confidence is not None:
         check_real(arguments.max_confidence, "--max-confidence", low=0, high=1)
     if arguments.scheduler:
-        return audit_files(arguments)
+        audit_files(arguments)
+        return 0
     _check_arguments(arguments)
     data = load_for_fitting(arguments, arguments.files)
     if arguments.cleaned:
@@ -50,18 +57,26 @@ def run(arguments: Namespace) -> None:
         note(arguments, f"Wrote {arguments.report}.")
     limit_of_doubt = 0.5 if arguments.max_confidence is None else arguments.max_confidence
     suspects = report.false_tags(None, max_confidence=limit_of_doubt, evidence=False)
+    is_over: bool | None = False
+    why = ""
+    if arguments.max_false_share is not None:
+        is_over, why = report.exceeds(arguments.max_false_share)
     if arguments.json:
         summary = _summary(report, suspects, arguments.limit)
         if data.ratings is not None:
             summary |= raters_summary(report)
         summary["cleaning"] = cleaning_summary(cleaning) if cleaning else None
+        summary["gate"] = {"is_over": is_over, "why": why} if why else None
         show_json(summary)
-        return
+        return _GATE_STATUSES[is_over]
     _show_report(report, len(suspects), arguments.limit)
     if data.ratings is not None:
         show_raters(report)
     if cleaning:
         show_cleaning(cleaning)
+    if why:
+        show(printable(why))
+    return _GATE_STATUSES[is_over]
 
 
 def _check_arguments(arguments: Namespace) -> None:
@@ -94,6 +109,8 @@ def _write_cleaned(arguments: Namespace, report: Report) -> Cleaning:
         worst=arguments.worst,
     )
     data = report._with_labels(cleaning)
+    if report.is_being_labelled and arguments.add_missing:
+        data = report.filled(data)
     options = read_options(arguments) | {"verbatim": arguments.verbatim}
     n_escaped = datasets.save_corrected(arguments.files[0], arguments.cleaned, data, **options)
     n_changed = np.count_nonzero(abs(data.Y - report.data.Y).sum(axis=1))  # type: ignore[operator]
@@ -125,10 +142,13 @@ def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict
         ]
 
     noise = report.noise_model
+    classifier = report.model[-1]
     labels = report.by_label()
     n_ranked = 30 if limit is None else limit
     return {
-        "false_candidate_rate": np.asarray(report.model[-1].false_candidate_rate_).tolist(),
+        "false_candidate_rate": np.asarray(
+            getattr(classifier, "false_candidate_rate_", 0)
+        ).tolist(),
         "n_tags": sum(label["n_tags"] for label in labels),
         "n_suspects": len(suspects),
         "basis": noise.basis,
@@ -144,7 +164,11 @@ def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict
             }
             for one in noise.populations
         ],
-        "untagged": report.model[-1].untagged_,
+        "untagged": getattr(classifier, "untagged_", "ignore"),
+        "changes": asdict(report.changes) if report.changes else None,
+        "by_batch": list(map(asdict, report.by_batch())),
+        "by_reviewer": json.loads(report.by_reviewer().to_json(orient="records")),
+        "proposed_merges": report.proposed_merges(),
         "case_variants": report.case_variants,
         "unjudged_labels": [label["label"] for label in labels if not label["is_judged"]],
         "suspects": records(suspects[:limit]),
@@ -176,6 +200,9 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
     limit = _ROWS_FOR_PEOPLE if limit is None else limit
     show(f"{n_suspects:,} of {sum(label['n_tags'] for label in labels):,} tags are suspect so far.")
     show(str(report.noise_model))
+    if len(report.by_batch()) > 1:
+        for batch in report.by_batch():
+            show(printable(str(batch)))
     show_findings("The tags to check first:", report.false_tags(limit, evidence=False))
     if n_suspects > limit:
         show(f"... and {n_suspects - limit:,} more; raise --limit to see them.")
@@ -189,6 +216,8 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
         [" = ".join(names) for names in report.case_variants],
     )
     show_names("Spelt alike", [" ~ ".join(pair) for pair in report.tags_spelt_alike()])
+    merges = report.proposed_merges()
+    show_names("Used alike", [f"{one} ~ {other}" for one, other, why in merges if "given" in why])
     show_names(
         "Too few examples to judge", [one["label"] for one in labels if not one["is_judged"]]
     )

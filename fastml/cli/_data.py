@@ -17,6 +17,7 @@ from fastml._io.loading import BENCHMARK_FORMATS, detect_format, load_labelled, 
 from fastml._io.options import ReadOptions
 from fastml._io.text import unpacked_name
 from fastml._runtime.atomic import check_writable
+from fastml.auditing.log import is_log
 from fastml.cli._output import note
 from fastml.cli._parser import READ_OPTIONS
 
@@ -32,8 +33,10 @@ def read_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def load_for_fitting(arguments: Namespace, files: Sequence[str]) -> datasets.Dataset:
-    """The labelled data, which must have a feature."""
-    return without_columns(load_labelled(files, **read_options(arguments)), [])
+    """The data, which must have a feature. It needs labels too, unless a review may add them."""
+    is_reviewed = arguments.command == "review" or bool(getattr(arguments, "verdicts", None))
+    data = load_labelled(files, may_lack_labels=is_reviewed, **read_options(arguments))
+    return without_columns(data, [])
 
 
 def row_names(data: datasets.Dataset) -> list[str]:
@@ -53,8 +56,11 @@ def note_missing(arguments: Namespace, data: datasets.Dataset) -> None:
 def input_files(arguments: Namespace) -> list[str]:
     """The data that a command is given, with its ratings and any XML file that names labels."""
     labels = (getattr(arguments, name, None) for name in ("labels", "true_labels"))
-    ratings = [arguments.ratings] if arguments.ratings else []
-    return [*arguments.files, *ratings, *(str(name) for name in labels if is_xml_path(name))]
+    beside = [arguments.ratings] if arguments.ratings else []
+    probabilities = getattr(arguments, "probabilities", None)
+    if probabilities:
+        beside.append(probabilities)
+    return [*arguments.files, *beside, *(str(name) for name in labels if is_xml_path(name))]
 
 
 def check_output(path: str, inputs: Sequence[str]) -> None:
@@ -77,6 +83,8 @@ def check_not_input(path: str, inputs: Sequence[str]) -> None:
 
 def _holds_verdicts(path: Path) -> bool:
     """By the header alone, since a file with a mistake in it still holds a person's work."""
+    if is_log(path):
+        return True
     try:
         with warnings.catch_warnings(action="ignore"):
             rows = _possible_headers(path)

@@ -82,4 +82,4 @@ def _review(data: datasets.Dataset) -> None:
             return path
 
         review = auditing.Review(report, Path(folder, "verdicts.csv"))
-        serve(review, 0, title="Which digits are in the image?", image_of=image_of)
+        serve(review, title="Which digits are in the image?", image_of=image_of)

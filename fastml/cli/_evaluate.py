@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml import metrics
 from fastml._core.arrays import Indices, Matrix
+from fastml._io.align import take_columns
 from fastml._runtime.text_table import format_table
 from fastml.auditing.matching import Matcher
 from fastml.auditing.rows import Rows
@@ -87,6 +88,12 @@ def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix,
     matched = Matcher(Rows(data)).read(
         arguments.verdicts, partial(note, arguments), skips_unknown_labels=True
     )
+    names = matched.matcher.rows.data.label_names
+    renamed = [name for name in data.label_names if name not in names]
+    if renamed:
+        raise ValueError(
+            f"The verdicts rename or retire the model's tag {renamed[0]!r}. Fit it again with them."
+        )
     verdicts = matched.annotations.verdicts
     rows = np.asarray(verdicts.random_rows)
     how = "drawn at random"
@@ -101,4 +108,4 @@ def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix,
         f"Scored against the verdicts on {len(rows):,} rows {how}.\n"
         "A model that was fitted to these rows scores better on them than on new ones."
     )
-    return rows, matched.annotations.confirmed[rows], heading
+    return rows, take_columns(matched.annotations.confirmed[rows], names, data.label_names), heading

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> None:
         data = load_for_fitting(arguments, arguments.files)
         for spellings in datasets.find_case_variants(data):
             note(arguments, f"These are learned as separate labels: {', '.join(spellings)}.")
-        pipeline = fit_pipeline(arguments, method, data)
+        pipeline, data = fit_pipeline(arguments, method, data)
         n_rows = data.X.shape[0]
     pipeline[-1].label_names_ = np.array(data.label_names, dtype=object)
     save_model(

@@ -35,13 +35,15 @@ from fastml.tags.matrices import check_label_matrix
 
 # The preprocessor learns from about so many rows, spread evenly over all files.
 _PREPROCESSED_ROWS = 20_000
-_LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit")
+_LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit", "probabilities")
 
 
 @contextmanager
 def cluster(arguments: Namespace) -> Iterator[list[Path]]:
     """Connect to the scheduler, and yield the files."""
     given = [name for name in _LOCAL_FLAGS if getattr(arguments, name, None)]
+    if getattr(arguments, "max_false_share", None) is not None:
+        given.append("max_false_share")
     if given:
         flag = given[0].replace("_", "-")
         raise ValueError(f"--{flag} needs the rows in one process. Leave it or --scheduler out.")

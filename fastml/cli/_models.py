@@ -60,7 +60,8 @@ def build_pipeline(method: Any, parameters: Sequence[tuple[str, Any]], has_text:
     return pipeline
 
 
-def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
+def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> tuple[Pipeline, Dataset]:
+    """The fitted pipeline, and the data with any changes to its tags' names."""
     extras = {}
     if arguments.verdicts:
         if method is not fastml.NoiseAwareClassifier:
@@ -69,11 +70,12 @@ def fit_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:
             )
         matched = Matcher(Rows(data)).read(arguments.verdicts, partial(note, arguments))
         matched.require_applied()
+        data = matched.matcher.rows.data
         extras = {"verified": matched.annotations}
     pipeline = unfitted_pipeline(arguments, method, data)
     fit_table(pipeline, data, partial(note, arguments), **extras)
     pipeline[-1].set_params(verbose=False)
-    return pipeline
+    return pipeline, data
 
 
 def audit_table(arguments: Namespace, data: Dataset, hidden: Sequence[str] = ()) -> Report:
@@ -83,9 +85,8 @@ def audit_table(arguments: Namespace, data: Dataset, hidden: Sequence[str] = ())
     features = without_columns(data, left_out)
     model = unfitted_pipeline(arguments, fastml.NoiseAwareClassifier, features)
     log = partial(note, arguments)
-    return audit(
-        data, arguments.verdicts, model=model, groups=arguments.groups, hidden=hidden, log=log
-    )
+    options = {"groups": arguments.groups, "probabilities": arguments.probabilities}
+    return audit(data, arguments.verdicts, model=model, hidden=hidden, log=log, **options)
 
 
 def unfitted_pipeline(arguments: Namespace, method: Any, data: Dataset) -> Pipeline:

@@ -24,7 +24,7 @@ READ_OPTIONS = (
     "blank_rating",
     "ratings",
 )
-FLAGS = (*READ_OPTIONS, "ignore", "trusted")
+FLAGS = (*READ_OPTIONS, "ignore", "trusted", "probabilities")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -98,10 +98,18 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument(
         "--limit", type=_count, metavar="N", help="list at most N (default: 12; all with --json)"
     )
+    audit.add_argument(
+        "--max-false-share",
+        type=float,
+        metavar="P",
+        help="exit with 3 if the sample shows that more of the tags are false, and with 4 if it "
+        "cannot tell",
+    )
     review = command("review", "check the tags in a browser, row by row", *checking)
     review.add_argument("--images", metavar="FOLDER", help="where the rows' images are")
     review.add_argument("--image-column", metavar="COLUMN", help="the column that names them")
-    review.add_argument("--port", type=_port, default=0, help="by default, any that is free")
+    _add_team(review)
+    _add_log(command("log", "show or convert a review log, and change its links and its tags"))
     for one in fit, predict, audit:
         one.add_argument(
             "--scheduler",
@@ -110,6 +118,11 @@ def build_parser() -> argparse.ArgumentParser:
         )
     for one in audit, review:
         one.add_argument("--groups", metavar="COLUMN", help="rows that share it are near copies")
+        one.add_argument(
+            "--probabilities",
+            metavar="FILE",
+            help="your own model's, out of sample: a file, or the table's columns, such as 'p_*'",
+        )
     command(
         "compare",
         "cross-validate methods; each FILE, or TRAIN+TEST, is one data set",
@@ -118,6 +131,35 @@ def build_parser() -> argparse.ArgumentParser:
         _add_study,
     )
     return parser
+
+
+def _add_team(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--tags", type=_names, default=[], metavar="A,B", help="add these tags, if they are new")
+    add("--name", help="yours, for your verdicts (default: your login name)")
+    add(
+        "--reviewers",
+        type=_names,
+        default=[],
+        metavar="A,B",
+        help="give each a link, if they lack one",
+    )
+    add("--overlap", type=float, default=0.1, metavar="P", help="the share of rows for two (0.1)")
+    add("--port", type=_port, help="by default any that is free, or for a team 8750")
+    add("--host", metavar="ADDRESS", help="serve others at this address, without encryption")
+    add("--public-url", metavar="URL", help="serve others through the proxy at this address")
+
+
+def _add_log(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", metavar="FILE", help="a .db log; or, for -o, verdicts in a .csv or .xlsx file")
+    add("-o", "--output", metavar="FILE", help="copy its entries to a new .db, .csv or .xlsx file")
+    add("--invite", metavar="NAME", help="make a link, in place of any that they have")
+    add("--revoke", metavar="NAME", help="end their link")
+    add("--add-tag", metavar="TAG")
+    add("--rename-tag", nargs=2, metavar=("TAG", "NEW"))
+    add("--merge-tag", nargs=2, metavar=("TAG", "INTO"))
+    add("--retire-tag", metavar="TAG")
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
@@ -172,7 +214,7 @@ def _add_verdicts(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="a person's verdicts, from review or audit -o; may be repeated, except in review",
+        help="a review's .db log, or verdicts in a table; may be repeated, except in review",
     )
 
 

@@ -22,6 +22,7 @@ _POPULATION_FIELD = f.record(
     n_random_rows=f.count(low=0),
     n_unchecked=f.count(low=0),
     false_share_interval=_INTERVAL_FIELD,
+    false_share=f.optional(f.nullable(f.number(0, 1))),
     removals=_CUT_FIELD,
     additions=_CUT_FIELD,
 )

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from fastml._checks.validation import in_label_order
 from fastml._core.arrays import Bools, Floats, Indices, Matrix, column_means, pick
+from fastml._runtime.text_table import counted
 from fastml._solvers.calibration import Signals
 from fastml._solvers.groups import MIN_EXAMPLES
 from fastml._solvers.layout import Layout
@@ -189,10 +190,12 @@ class NoiseModel:
         if self.basis == "lower bound" and len(self.populations) > 1:
             lines = ["No interval covers the whole table. The share of false tags is:"]
             for one in self.populations:
-                interval = one.false_share_interval
-                stated = _stated_interval(interval) if interval else "not known"
-                lines.append(f"  {stated} in {one}.")
-            return "\n".join(lines)
+                if one.false_share_interval:
+                    lines.append(f"  {_stated_interval(one.false_share_interval)} in {one}.")
+            unknown = [one for one in self.populations if not one.false_share_interval]
+            n_rows = counted(sum(one.n_rows for one in unknown), "row")
+            others = unknown[0] if len(unknown) == 1 else f"{n_rows} that no sample speaks for"
+            return "\n".join([*lines, f"  not known in {others}."])
 
         def stated_share(value: float, interval: tuple[float, float] | None) -> str:
             if interval is not None:
@@ -244,6 +247,8 @@ class NoiseModel:
         layout = table.layout
         verdicts = annotations.verdicts
         cells, unlisted = _checked_cells(verdicts, layout)
+        unseen = np.ravel_multi_index(annotations.unseen, layout.shape)
+        cells = cells.take(~np.isin(cells.rows * layout.shape[1] + cells.labels, unseen))
         checked = layout.find(cells.rows, cells.labels)
         n_single = np.count_nonzero(~np.isin(verdicts.rows, verdicts.whole_rows))
         self.n_verdicts = int(len(verdicts.whole_rows) * layout.shape[1] + n_single)
@@ -284,16 +289,16 @@ class NoiseModel:
 
     def _find_populations(self, annotations: Annotations, sampled: Indices) -> None:
         """Those that have the larger samples come first."""
-        counted = self.table.weights > 0
+        is_counted = self.table.weights > 0
         given = annotations.populations
         if given is None:
-            given = np.zeros(len(counted), np.intp)
-        present = np.unique(given[counted])
+            given = np.zeros(len(is_counted), np.intp)
+        present = np.unique(given[is_counted])
         sample_sizes = np.bincount(given[sampled], minlength=given.max() + 1)
         present = present[np.argsort(-sample_sizes[present], kind="stable")]
         places = np.full(given.max() + 1, -1)
         places[present] = np.arange(len(present))
-        numbers = np.where(counted, places[given], -1)
+        numbers = np.where(is_counted, places[given], -1)
         self._population_of = numbers if numbers.any() else None
         self.populations = []
         for place in range(len(present)):
@@ -334,7 +339,9 @@ class NoiseModel:
         for place, population in enumerate(self.populations):
             if population.is_measured:
                 totals = self._count(place, proba, sample)
-                population.false_share_interval = self._estimate([totals.false], [totals.true])[1]
+                value, interval = self._estimate([totals.false], [totals.true])
+                population.false_share = value
+                population.false_share_interval = interval
 
     def _measure_shares(self, proba: Matrix, sample: Sample) -> None:
         totals = [self._count(place, proba, sample) for place in range(len(self.populations))]
@@ -414,20 +421,20 @@ def _checked_cells(verdicts: Verdicts, layout: Layout) -> tuple[Cells, Matrix]:
 
 def _random_sample(table: ScoredTags, verdicts: Verdicts) -> Indices:
     """The rows that are said to be random; or else those checked whole, unless they look chosen."""
-    counted = table.weights > 0
+    is_counted = table.weights > 0
     layout = table.layout
     if verdicts.random_rows is not None:
-        return verdicts.random_rows[counted[verdicts.random_rows]]
+        return verdicts.random_rows[is_counted[verdicts.random_rows]]
     proba = posterior(table)[0]
-    is_whole = np.isin(np.arange(len(counted)), verdicts.whole_rows)
+    is_whole = np.isin(np.arange(len(is_counted)), verdicts.whole_rows)
     statistics = [
         layout.row_max(np.where(table.tags, -proba, -1)),
         layout.row_max(proba * ~table.tags),
         layout.row_sums(table.tags),
     ]
-    sample = np.flatnonzero(is_whole[counted])
-    if len(sample) and looks_random([values[counted] for values in statistics], sample):
-        return np.flatnonzero(is_whole & counted)
+    sample = np.flatnonzero(is_whole[is_counted])
+    if len(sample) and looks_random([values[is_counted] for values in statistics], sample):
+        return np.flatnonzero(is_whole & is_counted)
     return np.empty(0, np.intp)
 
 

@@ -22,6 +22,7 @@ class Population:
     Attributes
     ----------
     n_rows, n_random_rows, n_unchecked : int
+    false_share : float or None
     false_share_interval : (float, float) or None
         For these rows alone, if enough of them were sampled.
     """
@@ -32,6 +33,7 @@ class Population:
     false_share_interval: tuple[float, float] | None = None
     removals: Cut = field(default_factory=Cut)
     additions: Cut = field(default_factory=Cut)
+    false_share: float | None = None
 
     @property
     def is_measured(self) -> bool:

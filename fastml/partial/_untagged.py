@@ -47,6 +47,8 @@ def look_unknown(data: TrainingData, estimator: Any) -> bool:
 
     `estimator` is needed only if the features are not numbers.
     """
+    if not data.labels.sum() and data.annotations.confirmed.nnz:  # verdicts are all that it has
+        return True
     rows = sample_rows(len(data.weights))
     rows = rows[data.weights[rows] > 0]
     is_tagged = (data.labels.sum(axis=1) > 0)[rows]

@@ -146,13 +146,20 @@ class Annotations:
     @cached_property
     def verdicts(self) -> Verdicts:
         entries = self.of(REVIEWER)
-        cells = entries[entries["label"] != OTHER_LABELS]
+        cells = entries[(entries["label"] != OTHER_LABELS) & ~np.isnan(entries["value"])]
         whole = entries[entries["label"] == OTHER_LABELS]
         random_rows = None
         if not (whole["drawn"] == Drawn.UNSTATED).any():
             random_rows = whole["row"][whole["drawn"] == Drawn.RANDOM]
         labels = cells["label"].astype(np.intp)
         return Verdicts(cells["row"], labels, cells["value"] == 1, whole["row"], random_rows)
+
+    @property
+    def unseen(self) -> tuple[Indices, Indices]:
+        """Cells of rows that were checked whole, whose labels did not exist then."""
+        entries = self.of(REVIEWER)
+        entries = entries[np.isnan(entries["value"])]
+        return entries["row"], entries["label"]
 
     @property
     def confirmed(self) -> Matrix:

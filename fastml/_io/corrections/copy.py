@@ -54,6 +54,7 @@ def save_corrected(
     If `path` ends as `source` does, only the tag cells that changed differ, and they keep their
     syntax. Otherwise it must end in ``.csv`` or ``.tsv``, and gets the table's cells as text. A
     source that is not a table, or that holds several raters' tags, is written as by `save`.
+    Predictions, and new names for labels that are a column each, need CSV or TSV too.
 
     It is refused if the table has changed since `corrected` was loaded from it, if the two have
     different ids, or if `path` is `source`.
@@ -84,6 +85,9 @@ def save_corrected(
             return 0
         if corrected.source_digest is not None:
             require_digest(source, digest, corrected.source_digest)
+        if corrected.needs_new_columns:
+            _write_rebuilt(source, path, kind, text, corrected, settings)
+            return 0
         Y = sparse_labels(check_label_matrix(corrected.Y))
         cells, found = _find_edits(source, kind, text, corrected, Y, options)
         keeps_format = check_corrected_path(source, path)
@@ -98,6 +102,17 @@ def save_corrected(
     with atomic_write(path) as file:
         file.write(content)
     return n_escaped
+
+
+def _write_rebuilt(
+    source: Path, path: PathLike, kind: str, text: Text, corrected: Dataset, settings: ReadOptions
+) -> None:
+    from fastml._io.corrections.rebuilt import rebuilt_rows  # they import pandas
+    from fastml._io.table.reader import read_table
+
+    cells = read_table(source, kind, text, settings, as_written=True)
+    with_mark = kind == "xlsx" or text.has_mark
+    write_table(path, list(rebuilt_rows(cells, kind, corrected, settings)), with_mark=with_mark)
 
 
 def _find_edits(

@@ -14,6 +14,8 @@ BOOKKEEPING = (
 )
 # The start of the name of a column in which `save` writes a label's probability.
 PROBABILITY_PREFIX = "consensus_probability:"
+# The column in which it marks the rows whose tags are predictions.
+PREDICTED_COLUMN = "tags_are_predicted"
 
 
 def find_rater_column(names: Iterable[str]) -> str | None:

@@ -23,7 +23,12 @@ from fastml._io.ratings.decoding import (
     require_distinct_ids,
     require_same_within_items,
 )
-from fastml._io.ratings.names import BOOKKEEPING, PROBABILITY_PREFIX, find_rater_column
+from fastml._io.ratings.names import (
+    BOOKKEEPING,
+    PREDICTED_COLUMN,
+    PROBABILITY_PREFIX,
+    find_rater_column,
+)
 from fastml._io.schema import Schema
 from fastml._io.table import typed
 from fastml._io.table.delimited import read_delimited
@@ -263,6 +268,7 @@ def _find_features(table: Table, roles: Roles, options: ReadOptions) -> list[int
     require_columns(table.path, table.names, options.ignore or [], "ignore=")
     taken = {*chain(*roles), *map(table.names.index, options.ignore or ())}
     taken.update(j for j, name in enumerate(table.names) if name.startswith(PROBABILITY_PREFIX))
+    taken.update(j for j, name in enumerate(table.names) if name == PREDICTED_COLUMN)
     if roles.raters:
         taken.update(j for j, name in enumerate(table.names) if name in BOOKKEEPING)
         answers = layouts.find_answers(table)

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,7 +14,7 @@ from scipy import sparse
 
 from fastml._core.arrays import to_dense
 from fastml._io.dataset import Dataset
-from fastml._io.ratings.names import PROBABILITY_PREFIX
+from fastml._io.ratings.names import PREDICTED_COLUMN, PROBABILITY_PREFIX
 from fastml._io.table.escaping import escape
 from fastml._runtime.atomic import PathLike, atomic_write, check_writable
 from fastml._runtime.memory import row_blocks
@@ -28,8 +29,8 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
     """Write a data set as a ``.csv`` or ``.tsv`` table: its ids, its features, then its labels.
 
     The file appears whole or not at all. Text that a spreadsheet would run as a formula gets a
-    leading apostrophe, which `load` removes. `Y_true` and `ratings` are not written. `Y_proba` is,
-    in columns that `load` never takes for features.
+    leading apostrophe, which `load` removes. `Y_true` and `ratings` are not written. `Y_proba` and
+    `is_predicted` are, in columns that `load` never takes for features.
 
     Parameters
     ----------
@@ -43,31 +44,39 @@ def save(data: Dataset, path: PathLike, *, tag_column: str | None = None) -> Non
 
 def table_rows(data: Dataset, tag_column: str | None) -> Iterator[list[str]]:
     """The header and the rows of `data`, as escaped cells."""
-    n_rows = data.X.shape[0]
     names = list(data.feature_names)
     if data.ids is not None:
         names.insert(0, data.id_name or "id")
-    labels: Iterable[list[str]] = ([] for _ in range(n_rows))
-    if data.Y is not None and tag_column is not None:
-        names.append(tag_column)
-        # Where a name holds a separator or starts like a list, only lists can be read back.
-        separator = "" if re.search(_NOT_PLAIN, "\0".join(["", *data.label_names])) else ";"
-        labels = ([tags] for tags in _join_tags(data.Y, data.label_names, separator))
-    elif data.Y is not None:
-        names += data.label_names
-        labels = ([str(int(state)) for state in row] for row in _dense_rows(data.Y))
-    proba = np.empty((n_rows, 0))
-    if data.Y_proba is not None:
-        names += [PROBABILITY_PREFIX + name for name in data.label_names]
-        proba = data.Y_proba
+    label_header, labels = label_columns(data, tag_column)
+    names += label_header
     if len(set(names)) < len(names):
         raise ValueError("Two columns would have the same name. Rename one of them.")
     yield list(map(escape, names))
     features = (row.tolist() for row in _dense_rows(data.X))
     for row, (values, label_cells) in enumerate(zip(features, labels, strict=True)):
         own_id = [] if data.ids is None else [data.ids[row]]
-        chances = [f"{value:.4f}" for value in proba[row].tolist()]
-        yield [*map(_cell, [*own_id, *values]), *map(escape, label_cells), *chances]
+        yield [*map(_cell, [*own_id, *values]), *label_cells]
+
+
+def label_columns(data: Dataset, tag_column: str | None) -> tuple[list[str], Iterator[list[str]]]:
+    """The names of the columns for the labels and what is known of them; and each row's cells."""
+    names = []
+    parts: list[Iterable[list[str]]] = [([] for _ in range(data.X.shape[0]))]
+    if data.Y is not None and tag_column is not None:
+        names.append(tag_column)
+        # Where a name holds a separator or starts like a list, only lists can be read back.
+        separator = "" if re.search(_NOT_PLAIN, "\0".join(["", *data.label_names])) else ";"
+        parts.append([escape(tags)] for tags in _join_tags(data.Y, data.label_names, separator))
+    elif data.Y is not None:
+        names += data.label_names
+        parts.append([str(int(state)) for state in row] for row in _dense_rows(data.Y))
+    if data.is_predicted is not None:
+        names.append(PREDICTED_COLUMN)
+        parts.append(["yes" if is_predicted else "no"] for is_predicted in data.is_predicted)
+    if data.Y_proba is not None:
+        names += [PROBABILITY_PREFIX + name for name in data.label_names]
+        parts.append([f"{value:.4f}" for value in row] for row in _dense_rows(data.Y_proba))
+    return names, (list(chain(*cells)) for cells in zip(*parts, strict=True))
 
 
 def check_table_path(path: PathLike) -> None:

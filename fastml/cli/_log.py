@@ -1,0 +1,60 @@
+"""``fastml log``."""
+
+import getpass
+from argparse import Namespace
+from collections import Counter
+from contextlib import closing
+
+from fastml._runtime.text_table import counted, format_table, printable
+from fastml.auditing import Log, TagChange, Verdict, convert_verdicts
+from fastml.auditing.entries import now
+from fastml.cli._output import show
+
+
+def run(arguments: Namespace) -> None:
+    changes = _changes(arguments)
+    is_changing = bool(changes or arguments.invite or arguments.revoke)
+    if is_changing or not arguments.output:
+        with closing(Log(arguments.log, create=bool(arguments.invite or arguments.add_tag))) as log:
+            log.append(changes)
+            _change_links(arguments, log)
+            if not arguments.invite:
+                _show_log(log)
+    if arguments.output:
+        n_entries = convert_verdicts(arguments.log, arguments.output)
+        show(f"Wrote {n_entries:,} entries to {arguments.output}.")
+
+
+def _changes(arguments: Namespace) -> list[TagChange]:
+    changes = []
+    for action in "add", "rename", "merge", "retire":
+        tags = getattr(arguments, f"{action}_tag")
+        if tags is not None:
+            tags = [tags] if isinstance(tags, str) else tags
+            changes.append(TagChange(action, *tags, reviewer=getpass.getuser(), time=now()))
+    return changes
+
+
+def _change_links(arguments: Namespace, log: Log) -> None:
+    if arguments.revoke:
+        log.revoke(arguments.revoke)
+    if arguments.invite:
+        token = log.invite(arguments.invite)
+        show(f"Their link is the review's address with /{token}/ after it. It is not shown again.")
+
+
+def _show_log(log: Log) -> None:
+    entries = [entry for entry in log.all_entries() if not entry.undone_at]
+    verdicts = [entry for entry in entries if isinstance(entry, Verdict) and entry.checked]
+    counts = Counter(verdict.reviewer for verdict in verdicts)
+    latest = {verdict.reviewer: verdict.time for verdict in verdicts}
+    linked = log.reviewers()
+    rows = [
+        [name or "(no name)", "yes" if name in linked else "no", latest.get(name, ""), counts[name]]
+        for name in dict.fromkeys([*counts, *linked])
+    ]
+    show(f"{log.path} holds {counted(len(verdicts), 'verdict')}.")
+    if rows:
+        show(format_table(["reviewer", "link", "last verdict", "verdicts"], rows, 3))
+    for change in (entry for entry in entries if isinstance(entry, TagChange)):
+        show(printable(f"{change.time} {change.reviewer}: {change}"))

@@ -1,0 +1,51 @@
+"""The noise model of a table that has no tags yet."""
+
+from typing import Self
+
+import numpy as np
+
+from fastml._core.arrays import Bools, to_dense
+from fastml.noise.model import NoiseModel
+from fastml.scoring import ScoredTags
+from fastml.tags import Annotations
+
+
+class NoTags(NoiseModel):
+    """Every row is unknown, and so nothing is true but what a verdict says."""
+
+    @classmethod
+    def of(cls, annotations: Annotations) -> Self:
+        n_rows, n_labels = annotations.given.shape
+        tags = np.zeros((n_rows, n_labels), bool)
+        nothing = np.zeros(n_labels)
+        table = ScoredTags(tags, tags * 0.0, np.zeros(n_rows), nothing, np.empty((n_rows, 0)))
+        return cls.from_table(table, annotations, np.zeros(n_labels, bool))
+
+    @classmethod
+    def from_table(
+        cls,
+        table: ScoredTags,
+        annotations: Annotations,
+        trusted: Bools,
+        per_row: float | None = None,
+    ) -> Self:
+        self = cls()
+        self._table = table
+        self._trusted = trusted
+        self._true_labels_per_row = None
+        self._population_of = np.full(len(table.weights), -1)
+        self.populations = []
+        self.proba = to_dense(annotations.confirmed).astype(float)
+        self.basis = "lower bound"
+        self.n_verdicts = len(annotations.verdicts.whole_rows) * len(trusted)
+        self.n_random_rows = 0
+        self.has_learnt = False
+        for kind in "false", "missing":
+            setattr(self, f"{kind}_share", 0.0)
+            setattr(self, f"{kind}_share_by_label", table.rates)
+            setattr(self, f"{kind}_share_interval", None)
+            setattr(self, f"{kind}_share_intervals", None)
+        return self
+
+    def __str__(self) -> str:
+        return "The table has no tags of its own to audit."
