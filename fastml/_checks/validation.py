@@ -25,7 +25,8 @@ def warn_loaded_whole() -> None:
     warnings.warn(
         "X is a Dask collection, and is loaded whole into this process. Only NoiseAwareClassifier, "
         "LinearOneVsRest and LabelTree fit on a cluster, and not with weights, groups, verdicts, "
-        "ratings, estimator, true_labels_per_row or untagged. Pass X.compute() to silence this.",
+        "ratings, hierarchy, estimator, true_labels_per_row or untagged. Pass X.compute() to "
+        "silence this.",
         stacklevel=5,
     )
 

@@ -55,6 +55,11 @@ class WrappingClassifier(MultilabelClassifier):
     estimator: Any
 
     def _learn_input(self, X: Any) -> Any:
+        if _has_hierarchy(self.estimator) and getattr(self, "hierarchy", None) is None:
+            raise ValueError(
+                f"{type(self).__name__} would not keep to its estimator's hierarchy. Give "
+                "hierarchy= to a NoiseAwareClassifier that is the outermost model."
+            )
         if self.estimator is None or sparse.issparse(X):
             return super()._learn_input(X)
         if not (hasattr(X, "columns") and _selects_columns(self.estimator)):
@@ -75,6 +80,12 @@ class WrappingClassifier(MultilabelClassifier):
     def _check_input_form(self) -> None:
         if not self._passes_input:
             super()._check_input_form()
+
+
+def _has_hierarchy(estimator: Any) -> bool:
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    ours = (one for one in (estimator, *parts) if isinstance(one, MultilabelClassifier))
+    return any(getattr(one, "hierarchy", None) is not None for one in ours)
 
 
 def _selects_columns(estimator: Any) -> bool:

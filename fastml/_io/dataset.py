@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastml._core.arrays import Floats, Matrix
 from fastml._io.schema import Schema
-from fastml.tags import Ratings
+from fastml.tags import Hierarchy, Ratings
 
 # 0/1 int32, as an array or as a csr_array.
 Labels: TypeAlias = Any
@@ -45,6 +45,8 @@ class Dataset:
         The tags that each rater gave, if the table says so. `Y` is then their majority vote.
     Y_proba : ndarray of shape (n_samples, n_labels), or None
         Each label's probability, if `Y` is the raters' consensus.
+    hierarchy : Hierarchy or None
+        The labels' parents. `Y` has the tags as they were given, with or without those.
     """
 
     X: Matrix
@@ -62,12 +64,15 @@ class Dataset:
     source_digest: str | None = None
     ratings: Ratings | None = None
     Y_proba: Floats | None = None
+    hierarchy: Hierarchy | None = None
 
     def __post_init__(self) -> None:
         if len(self.feature_names) == 0:
             self.feature_names = [f"feature_{j}" for j in range(self.X.shape[1])]
         if len(self.label_names) == 0 and self.Y is not None:
             self.label_names = [f"label_{j}" for j in range(self.Y.shape[1])]
+        if self.hierarchy is not None and self.Y is not None:
+            self.hierarchy = self.hierarchy.for_labels(self.label_names)
 
     @property
     def text_columns(self) -> list[str]:

@@ -20,13 +20,14 @@ from fastml._io.errors import file_error
 from fastml._io.formats.arff import read_arff
 from fastml._io.formats.libsvm import looks_like_libsvm, read_libsvm
 from fastml._io.formats.mat import read_mat
+from fastml._io.hierarchy import with_hierarchy
 from fastml._io.options import Reading, ReadOptions
 from fastml._io.schema import Schema
 from fastml._io.stack import stack
 from fastml._io.text import Text, decode, plain_lines, unpacked_name
 from fastml._runtime.atomic import PathLike
 from fastml._runtime.memory import require_memory
-from fastml.tags import Ratings
+from fastml.tags import Hierarchy, Ratings
 
 BENCHMARK_FORMATS = ("arff", "libsvm", "mat")
 _BINARY_FORMATS = {".mat": "mat", ".xlsx": "xlsx", ".xlsm": "xlsx", ".parquet": "parquet"}
@@ -38,7 +39,7 @@ _TEXT_FORMATS = {
     **dict.fromkeys((".svm", ".libsvm", ".svmlight"), "libsvm"),
     **dict.fromkeys((".txt", ".dat", ".data", ".train", ".valid", ".test", ".t", ""), None),
 }
-_OWN_ARGUMENTS = ("path", "sparse_labels", "ratings")
+_OWN_ARGUMENTS = ("path", "sparse_labels", "ratings", "hierarchy")
 # With ratings=, these options are about that table, and the items' table gets these values.
 _WITHOUT_RATINGS: dict[str, Any] = {
     "labels": 0,
@@ -81,6 +82,7 @@ def load(
     rater_columns: str | Sequence[str] | None = None,
     blank_rating: str | None = None,
     ratings: PathLike | Any = None,
+    hierarchy: Hierarchy | PathLike | Any = None,
 ) -> Dataset:
     """Read a multi-label data set from a table, or from ARFF, MATLAB or LIBSVM files.
 
@@ -135,6 +137,9 @@ def load(
     ratings : path or DataFrame, optional
         A table of ids, raters and tags, for the items in `path`. `labels` and the three options
         above are then about that table. Usual names, such as crowd-kit's, need no option.
+    hierarchy : path, DataFrame, list of (parent, child) or Hierarchy, optional
+        See `read_hierarchy`. Unless `label_names` is given, a column of tags gains a label for
+        each ancestor that no row has. No row's tags are changed.
 
     Returns
     -------
@@ -150,6 +155,7 @@ def load(
     """
     arguments = {k: v for k, v in locals().items() if k not in _OWN_ARGUMENTS}
     options = ReadOptions(**arguments)
+    hierarchy = None if hierarchy is None else read_hierarchy(hierarchy, encoding=encoding)
     beside = None
     if ratings is not None:
         beside = partial(_ratings_of_items, ratings, options)
@@ -176,6 +182,9 @@ def load(
             tags = union([reading.data.label_names for reading in readings])
     parts = [align(*pair, features, tags) for pair in zip(files, readings, strict=True)]
     data = stack(parts, [str(file) for file in files])
+    if hierarchy is not None:
+        is_open = options.label_names is None and all(one.open_labels for one in readings)
+        data = with_hierarchy(data, hierarchy, adds_ancestors=is_open)
     data.schema = replace(data.schema or Schema([]), features=data.feature_names)
     data.Y = _as_labels(data.Y, sparse_labels, files[0])
     data.Y_true = _as_labels(data.Y_true, sparse_labels, files[0])
@@ -264,6 +273,37 @@ def read_ratings(ratings: PathLike | Any, ids: Iterable[Any], **options: Any) ->
     if data.ratings is None:
         raise ValueError("No rater gave any tag. Name the column that has them with labels=.")
     return data.ratings
+
+
+def read_hierarchy(
+    hierarchy: Hierarchy | PathLike | Any, *, encoding: str | None = None
+) -> Hierarchy:
+    """Read which tags are parents of which. A tag may have several, and a cycle is refused.
+
+    Parameters
+    ----------
+    hierarchy : path, DataFrame, list of (parent, child) or Hierarchy
+        A table has the columns parent and child, in any case and order; or no header, and two
+        columns with the parent first.
+    encoding : str, optional
+        That of a file which is not Unicode.
+    """
+    if isinstance(hierarchy, Hierarchy):
+        return hierarchy
+    from fastml._io.table.links import links_of_pairs, links_of_table  # it imports pandas
+
+    if isinstance(hierarchy, str | os.PathLike):
+        hierarchy = Path(hierarchy).expanduser()
+    if isinstance(hierarchy, Path) or hasattr(hierarchy, "columns"):
+        kind, text = _open(hierarchy, ReadOptions(schema=Schema([], encoding=encoding)))
+        if kind in BENCHMARK_FORMATS:
+            raise file_error(hierarchy, "a hierarchy must be a table. Save it as CSV.")
+        links = links_of_table(hierarchy, kind, text)
+    else:
+        links = links_of_pairs(hierarchy)
+    if not links:
+        raise ValueError("The hierarchy gives no tag a parent. Add its links, or leave it out.")
+    return Hierarchy.from_pairs(links)
 
 
 def _ratings_of_items(

@@ -45,6 +45,14 @@ class Audit:
         cut = check_real(min_confidence, "min_confidence", low=0, high=1)
         return self.blocks.rank(partial(absences_above, cut), likeliest_first=True, limit=limit)
 
+    def hierarchy_breaches(self) -> list[tuple[int, str, str]]:
+        """(A row, its tag, a parent of that tag which the row lacks), in the order of the rows."""
+        if self.noise.ancestry is None:
+            return []
+        names = [str(name) for name in self.label_names]
+        found = (part.tolist() for part in self.noise.ancestry.breaches(self.blocks.tags))
+        return [(row, names[i], names[j]) for row, i, j in zip(*found, strict=True)]
+
     def cleaned_labels(self, request: Request) -> Matrix:
         """The tags with every verdict applied, and with the changes that the cuts allow."""
         return cleaned_labels(self.blocks, self.noise, request)

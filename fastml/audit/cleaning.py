@@ -71,6 +71,12 @@ class Cleaning:
 
 
 def cleaned_labels(blocks: Blocks, noise: NoiseModel, request: Request) -> Matrix:
+    """A tag that stays has its ancestors, whatever the evidence for adding other tags."""
+    labels = _by_cuts(blocks, noise, request)
+    return labels if noise.ancestry is None else noise.ancestry.raised(labels)
+
+
+def _by_cuts(blocks: Blocks, noise: NoiseModel, request: Request) -> Matrix:
     """Verdicts need no argument: a checked cell's probability is exactly 0 or 1."""
     max_confidence, min_confidence = _cuts(noise, request)
     if request.worst is None:
@@ -112,6 +118,8 @@ def clean(blocks: Blocks, noise: NoiseModel, request: Request, names: Sequence[A
         grounds = [f"It takes the tags under {request.max_confidence:g}, as it was told to."]
         if noise.basis != "random sample":
             grounds.append("No random sample covers all the rows, so that loss is only a guess.")
+    if noise.ancestry is not None and len(noise.ancestry.breaches(blocks.tags)[0]):
+        grounds.append("By the hierarchy, each tag that stays also gets the parents that it lacks.")
     return Cleaning(
         labels,
         n_tags=int(had.sum()),

@@ -71,16 +71,17 @@ class Results:
 def predict_unknown_rows(noise: NoiseModel, rows: Indices, logits: Floats | None) -> None:
     """Give rows that nobody has tagged their predictions, since the lack of a tag says nothing.
 
-    It changes `noise.proba` in place. A shortlist has its own `logits`, and needs none.
+    It changes `noise.proba`. A shortlist has its own `logits`, and needs none.
     """
     proba = noise.proba
     if logits is not None:
         proba[rows] = np.where(proba[rows] > 0, expit(logits), 0)
-        return
-    layout, index = noise.table.layout.take(rows)
-    i, j = layout.cells()
-    is_open = pick(proba, rows[i], j) > 0
-    proba[rows[i[is_open]], j[is_open]] = expit(noise.table.logits[index][is_open])
+    else:
+        layout, index = noise.table.layout.take(rows)
+        i, j = layout.cells()
+        is_open = pick(proba, rows[i], j) > 0
+        proba[rows[i[is_open]], j[is_open]] = expit(noise.table.logits[index][is_open])
+    noise.proba = noise.table.with_parents(proba)
 
 
 class _ClusterResults(Results):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fastml.datasets import Dataset, Ratings, Schema
+from fastml.datasets import Dataset, Ratings, Schema, read_hierarchy
 from fastml.partial import GiveawayWarning, NoiseAwareClassifier
 from fastml.preprocessing import TablePreprocessor
 from fastml.scoring.choice import linear_scorer_for
@@ -40,6 +40,7 @@ def fit_preprocessor(pipeline: Pipeline, data: Dataset, n_rows: int) -> Any:
 def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **extras: Any) -> Any:
     """Fit `pipeline` in place, and return the classifier's features."""
     preprocessor, classifier = pipeline
+    _pass_hierarchy(classifier, data)
     features = fit_preprocessor(pipeline, data, data.X.shape[0])
     _log_columns(preprocessor, data, log)
     log(f"Fitting {type(classifier).__name__} to {data}...")
@@ -59,6 +60,19 @@ def fit_table(pipeline: Pipeline, data: Dataset, log: Callable[[str], Any], **ex
     if untagged:
         log(untagged)
     return features
+
+
+def _pass_hierarchy(classifier: Any, data: Dataset) -> None:
+    """The table's hierarchy, or else the classifier's own. Either then has the labels' names."""
+    source = data.hierarchy or getattr(classifier, "hierarchy", None)
+    if source is None:
+        return
+    if not isinstance(classifier, NoiseAwareClassifier):
+        raise ValueError(
+            f"{type(classifier).__name__} cannot keep to a hierarchy. Use NoiseAwareClassifier, "
+            "which can take it as its estimator, or leave out hierarchy=."
+        )
+    classifier.set_params(hierarchy=read_hierarchy(source).for_labels(data.label_names))
 
 
 def _log_ratings(classifier: Any, ratings: Ratings, log: Callable[[str], Any]) -> None:

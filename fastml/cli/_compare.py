@@ -21,6 +21,8 @@ from fastml.model_selection.recovery import RECOVERY_METRICS
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.hierarchy:
+        raise ValueError("compare fits and scores flat labels. Leave out --hierarchy.")
     own = {name.partition(":")[2]: _own_object(name) for name in arguments.metric if ":" in name}
     metrics = [name.rpartition(":")[2] for name in arguments.metric]
     for name in metrics:

@@ -51,10 +51,10 @@ def note_missing(arguments: Namespace, data: datasets.Dataset) -> None:
 
 
 def input_files(arguments: Namespace) -> list[str]:
-    """The data that a command is given, with its ratings and any XML file that names labels."""
+    """The data that a command is given, with its ratings, its hierarchy and any XML of labels."""
     labels = (getattr(arguments, name, None) for name in ("labels", "true_labels"))
-    ratings = [arguments.ratings] if arguments.ratings else []
-    return [*arguments.files, *ratings, *(str(name) for name in labels if is_xml_path(name))]
+    tables = filter(None, [arguments.ratings, arguments.hierarchy])
+    return [*arguments.files, *tables, *(str(name) for name in labels if is_xml_path(name))]
 
 
 def check_output(path: str, inputs: Sequence[str]) -> None:

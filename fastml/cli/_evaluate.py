@@ -54,6 +54,11 @@ def run(arguments: Namespace) -> None:
         scores = label_scores(model, X)
         predicted = model.predict(X)
     results = metrics.evaluate(truth, scores, predicted)
+    hierarchy = data.hierarchy or getattr(model, "hierarchy_", None)
+    if hierarchy is not None:
+        results["hierarchical_f1"] = metrics.hierarchical_f1(
+            truth, predicted, hierarchy, label_names=data.label_names
+        )
     labels = []
     if arguments.by_label:
         report = metrics.label_report(truth, scores, predicted, label_names=data.label_names)

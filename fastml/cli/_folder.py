@@ -35,7 +35,7 @@ from fastml.tags.matrices import check_label_matrix
 
 # The preprocessor learns from about so many rows, spread evenly over all files.
 _PREPROCESSED_ROWS = 20_000
-_LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit")
+_LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit", "hierarchy")
 
 
 @contextmanager

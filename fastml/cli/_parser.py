@@ -23,6 +23,7 @@ READ_OPTIONS = (
     "rater_columns",
     "blank_rating",
     "ratings",
+    "hierarchy",
 )
 FLAGS = (*READ_OPTIONS, "ignore", "trusted")
 
@@ -213,6 +214,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     add("--rater-columns", type=_labels, metavar="A,B", help="a column of tags for each rater")
     add("--blank-rating", choices=["unseen", "empty"], help="what a blank in those means")
     add("--ratings", metavar="FILE", help="a table of ids, raters and tags for these items")
+    add("--hierarchy", metavar="FILE", help="a table of parent,child: a tag implies its parents")
     add("--date-order", choices=["dmy", "mdy"], help="for dates such as 03/07/2024")
     add("--id-column", type=_name_or_no, metavar="NAME", help="the column of row names, or no")
     add("--text-columns", type=_names, metavar="A,B", help="never read these as numbers")

@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> None:
         raise ValueError("--ranked has a layout of its own. Leave out --wide and --scores.")
     model, label_names, data = load_model_and_data(arguments, labelled=False)
     model, X = classifier_and_features(model, data.X)
+    _require_own_hierarchy(model, data)
     predicted = _predict(arguments, model, X)
     kind = "probability" if hasattr(model, "predict_proba") else "score"
     if arguments.ranked:
@@ -61,6 +62,17 @@ def run(arguments: Namespace) -> None:
         result.X = scores.round(4)
         header, *rows = table_rows(result, tag_column)
         show(format_table(header, rows, n_left=len(header)))
+
+
+def _require_own_hierarchy(model: Any, data: datasets.Dataset) -> None:
+    if data.hierarchy is None:
+        return
+    own = getattr(model, "hierarchy_", None)
+    if own is None or set(data.hierarchy.for_labels(own.label_names).pairs) != set(own.pairs):
+        raise ValueError(
+            "The model was not fitted with this hierarchy, and would not keep to it. Give "
+            "--hierarchy to `fastml fit`, and leave it out here."
+        )
 
 
 def _predict(arguments: Namespace, model: Any, X: Any) -> Any:

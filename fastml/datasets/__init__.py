@@ -2,7 +2,7 @@
 
 from fastml._io.corrections.copy import save_corrected
 from fastml._io.dataset import Dataset
-from fastml._io.loading import load, read_ratings
+from fastml._io.loading import load, read_hierarchy, read_ratings
 from fastml._io.schema import Schema
 from fastml._io.table.save import save
 from fastml._io.text import EncodingNote
@@ -12,11 +12,12 @@ from fastml.datasets._fetch import fetch
 from fastml.datasets.generators.digit_mosaics import make_digit_mosaics
 from fastml.datasets.generators.noise import add_label_noise
 from fastml.datasets.generators.synthetic import make_multilabel
-from fastml.tags import Ratings
+from fastml.tags import Hierarchy, Ratings
 
 __all__ = [
     "Dataset",
     "EncodingNote",
+    "Hierarchy",
     "Ratings",
     "Schema",
     "add_label_noise",
@@ -27,6 +28,7 @@ __all__ = [
     "make_digit_mosaics",
     "make_multilabel",
     "merge_case_variants",
+    "read_hierarchy",
     "read_ratings",
     "save",
     "save_corrected",

@@ -28,6 +28,7 @@ def merge_case_variants(data: Dataset) -> Dataset:
         return None if Y is None else (Y @ members > 0).astype(Y.dtype)
 
     names = [data.label_names[group[0]] for group in groups]
+    # The hierarchy takes the labels' new spellings by itself.
     merged = replace(data, Y=merge(data.Y), Y_true=merge(data.Y_true), label_names=names)
     if data.ratings is not None and data.Y is not None and len(groups) < len(columns):
         # Votes for the spellings add up.

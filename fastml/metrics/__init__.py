@@ -7,6 +7,7 @@ booleans. `sample_weight` gives each row a non-negative weight. Sparse labels st
 
 from fastml.metrics._by_label import label_report
 from fastml.metrics._evaluate import evaluate
+from fastml.metrics._hierarchical import hierarchical_f1
 from fastml.metrics._ranking import (
     average_precision,
     candidate_score,
@@ -35,6 +36,7 @@ __all__ = [
     "get_scorer",
     "get_scorer_names",
     "hamming_loss",
+    "hierarchical_f1",
     "label_propensities",
     "label_report",
     "macro_f1",

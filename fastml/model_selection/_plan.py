@@ -1,5 +1,6 @@
 """From the arguments of `compare` to its cells."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from numbers import Integral
@@ -92,6 +93,12 @@ def check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
         raise ValueError("data must be a labelled Dataset, or a dict of them. Use Dataset(X, Y).")
     checked = {}
     for name, one in sets.items():
+        if one.hierarchy is not None:
+            warnings.warn(
+                f"compare gives no method the hierarchy of {name!r}, and scores flat labels. Pass "
+                "it to NoiseAwareClassifier yourself, and compare replace(data, hierarchy=None).",
+                stacklevel=3,
+            )
         X = _indexable(one.X)
         Y = check_labels(one.Y).astype(np.int32)
         Y_true = None if one.Y_true is None else check_labels(one.Y_true, "Y_true").astype(np.int32)

@@ -1,5 +1,6 @@
 """What a noise model that comes from a file must hold."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastml.noise.populations import Population
 from fastml.noise.raters import RaterModel
 from fastml.scoring import ScoredTags
 from fastml.tags import Ratings
+from fastml.tags.ancestry import ANCESTRY_FIELD
 
 _INTERVAL_FIELD = f.nullable(f.sequence(f.number(0, 1), 2, tuple))
 _CUT_FIELD = f.record(Cut, limit=f.number(0, 0.5), rows_needed=f.count(low=0), is_shown=f.boolean)
@@ -27,10 +29,10 @@ _POPULATION_FIELD = f.record(
 )
 
 
-def _ticks_field(tags: Any, sizes: f.Sizes) -> None:
+def _ticks_field(rows: str, tags: Any, sizes: f.Sizes) -> None:
     f.require(isinstance(tags, sparse.csr_array) and tags.dtype == bool, "is no matrix of ticks")
     as_numbers = sparse.csr_array((tags.data.astype(float), tags.indices, tags.indptr), tags.shape)
-    f.probability_matrix("ratings", "labels")(as_numbers, sizes)
+    f.probability_matrix(rows, "labels")(as_numbers, sizes)
 
 
 def _ratings_field(ratings: Ratings, sizes: f.Sizes) -> None:
@@ -40,7 +42,7 @@ def _ratings_field(ratings: Ratings, sizes: f.Sizes) -> None:
         label_names=f.sequence(f.text, "labels"),
         starts=f.integers("rows+1"),
         raters=f.integers("ratings", below="raters"),
-        tags=_ticks_field,
+        tags=partial(_ticks_field, "ratings"),
     )(ratings, sizes)
     ends = ratings.starts[[0, -1]].tolist()
     f.require(ends == [0, sizes["ratings"]] and ratings.n_raters.min() >= 0, "is out of order")
@@ -66,6 +68,8 @@ def _table_field(table: ScoredTags, sizes: f.Sizes) -> None:
         ),
         ratings=f.optional(f.nullable(_ratings_field)),
         consensus=f.optional(f.nullable(f.probabilities(*axes))),
+        ancestry=f.optional(f.nullable(ANCESTRY_FIELD)),
+        implied=f.optional(f.nullable(partial(_ticks_field, "rows"))),
     )(table, sizes)
     if shortlist is not None:
         ends = shortlist.starts[[0, -1]].tolist()

@@ -27,7 +27,9 @@ from fastml.noise.selection import looks_random, without_one_sided
 from fastml.noise.shares import Total, estimate_share, share
 from fastml.scoring import ScoredTags
 from fastml.tags import Annotations, LabelSpace
+from fastml.tags.ancestry import Ancestry
 from fastml.tags.annotations import EARLIER, OTHER_LABELS, Verdicts
+from fastml.tags.implied import with_implied_entries
 from fastml.tags.matrices import check_labels
 from fastml.tags.verified import add_verified
 
@@ -124,6 +126,7 @@ class NoiseModel:
         is_open = ~np.isin(before, (0, 1)) & ~np.isin(pick(updated.proba, rows, labels), (0, 1))
         if is_open.any():
             updated.proba[rows[is_open], labels[is_open]] = before[is_open]
+            updated.proba = table.with_parents(updated.proba)
         return updated
 
     def posterior(self, table: ScoredTags, verdicts: Cells) -> tuple[Floats, bool]:
@@ -157,6 +160,11 @@ class NoiseModel:
     @property
     def is_on_cluster(self) -> bool:
         return self._table is None
+
+    @property
+    def ancestry(self) -> Ancestry | None:
+        """The labels' hierarchy by position, if they have one."""
+        return None if self._table is None else self._table.ancestry
 
     @property
     def trusted(self) -> Bools:
@@ -242,6 +250,7 @@ class NoiseModel:
         self._trusted = trusted
         self._true_labels_per_row = per_row
         layout = table.layout
+        annotations = with_implied_entries(annotations, table.ancestry)
         verdicts = annotations.verdicts
         cells, unlisted = _checked_cells(verdicts, layout)
         checked = layout.find(cells.rows, cells.labels)
@@ -266,7 +275,7 @@ class NoiseModel:
         held_out = proba
         if per_row is not None and len(sampled):
             held_out = _with_true_labels_per_row(proba.copy(), drawn, per_row)
-        held_out = layout.matrix(held_out)[sampled]
+        held_out = table.with_parents(layout.matrix(held_out)[sampled])
         if per_row is not None:
             proba[checked] = cells.is_true
             proba = _with_true_labels_per_row(proba, table, per_row)
@@ -278,7 +287,7 @@ class NoiseModel:
         self._measure_shares(known, sample)
         if per_row != 1:
             proba[table.tags & layout.of_labels(trusted)] = 1
-        self.proba = with_verdicts(proba)
+        self.proba = table.with_parents(with_verdicts(proba))
         self._choose_cuts(sample)
         return self
 

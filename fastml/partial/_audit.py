@@ -45,10 +45,7 @@ class AuditingClassifier(PartialLabelClassifier):
     @property
     def audit_(self) -> Audit:
         noise = self.noise_model_
-        if noise.is_on_cluster:
-            tags = self.label_confidence_ > 0
-        else:
-            tags = noise.table.layout.matrix(noise.table.tags)
+        tags = self.label_confidence_ > 0 if noise.is_on_cluster else noise.table.given_tags()
         return Audit(noise, tags, self._names(None, self.n_labels_, "label_names"))
 
     @property
@@ -99,7 +96,8 @@ class AuditingClassifier(PartialLabelClassifier):
     ) -> list[SuspectLabel]:
         """The absent tags that are likeliest to be true, likeliest first.
 
-        Without verdicts none passes 0.5, but ``min_confidence=0`` with a `limit` ranks them.
+        Without verdicts or a hierarchy none passes 0.5, but ``min_confidence=0`` with a `limit`
+        ranks them.
 
         Parameters
         ----------

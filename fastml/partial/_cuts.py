@@ -8,7 +8,9 @@ from scipy.special import expit
 from fastml._core.arrays import Floats, Matrix, column_sums, pick
 from fastml._solvers.label_sets import best_f1_cut, precision_cut
 from fastml._solvers.layout import Grid, Layout
+from fastml._solvers.noise import MAX_LOGIT
 from fastml._solvers.sampling import sample_index
+from fastml.scoring import ScoredTags
 
 # No cut is lower, so only the cells above it are sorted.
 _LOWEST_CUT = -6.0
@@ -24,13 +26,22 @@ class FewTagsWarning(UserWarning):
 
 
 def sample_held_out(
-    layout: Layout, logits: Floats, proba: Matrix, weights: Floats
+    table: ScoredTags, logits: Floats, proba: Matrix, weights: Floats
 ) -> tuple[Layout, Floats, Matrix, Floats]:
     """A sample of the rows is enough for a grid. It would miss most of a shortlist's labels."""
+    layout = table.layout
     if not isinstance(layout, Grid):
-        return layout, logits, proba, weights
+        return layout, _with_parents(table, logits), proba, weights
     rows = sample_index(layout.shape[0])
-    return layout.take(rows)[0], logits[rows], proba[rows], weights[rows]
+    return layout.take(rows)[0], table.with_parents(logits[rows]), proba[rows], weights[rows]
+
+
+def _with_parents(table: ScoredTags, logits: Floats) -> Floats:
+    """A shortlist's log odds are raised as odds, since a cell that it lacks counts as 0."""
+    if table.ancestry is None:
+        return logits
+    odds = table.layout.matrix(np.exp(np.clip(logits, -MAX_LOGIT, MAX_LOGIT)))
+    return np.log(table.layout.values(table.with_parents(odds)))
 
 
 def choose_cuts(

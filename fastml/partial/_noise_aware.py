@@ -1,5 +1,6 @@
 """A classifier that models how false candidates arise, and audits its training labels."""
 
+import os
 import warnings
 from typing import Any, ClassVar, Literal, Self
 
@@ -45,6 +46,7 @@ from fastml.noise import NoiseModel, RaterModel
 from fastml.noise.raters import model_raters
 from fastml.partial._audit import AuditingClassifier
 from fastml.partial._cuts import choose_cuts, sample_held_out, warn_if_few_tags
+from fastml.partial._hierarchy import PARENT_MARGIN, find_links, with_ancestors
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
 from fastml.partial._ratings import as_ratings, holds_ratings
 from fastml.partial._untagged import every_row_has_a_label, ignore_untagged, look_unknown
@@ -53,7 +55,9 @@ from fastml.scoring.choice import make_scorer, needs_kernel
 from fastml.scoring.explanation import Explanation, explain_rows, explainer_for
 from fastml.scoring.giveaways import describe_giveaways
 from fastml.scoring.predictor import EstimatorModel, predictor_field
-from fastml.tags import LabelSpace
+from fastml.tags import Hierarchy, LabelSpace
+from fastml.tags.ancestry import ANCESTRY_FIELD
+from fastml.tags.hierarchy import HIERARCHY_FIELD
 
 
 class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, ProbabilisticClassifier):
@@ -83,6 +87,10 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         trees from 3,001 labels; the audit then covers each row's tags and its 20 likeliest labels.
     noise_model : subclass of NoiseModel, optional
         Your own model of how the tags differ from the true labels.
+    hierarchy : Hierarchy, path, DataFrame or list of (parent, child), optional
+        A tag then implies its ancestors: a child is never likelier than its parent, and neither
+        prediction nor cleaning gives it alone. `y` must name its labels, unless this is a
+        `Dataset.hierarchy`, which knows them.
     threshold : "auto", float, "f1" or "macro_f1", default="auto"
         The probability above which `predict` gives a label. "auto" is 0.5, and where every
         training row has a tag and no verdict says otherwise, each row gets at least its best label.
@@ -123,6 +131,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
     audit_ : Audit
         What `suspect_labels`, `missing_labels` and `cleaned_labels` ask.
     thresholds_ : ndarray of shape (n_labels,)
+    hierarchy_ : Hierarchy
+        If one was given.
     untagged_ : {"negative", "ignore"}
         What the rows without candidates were taken for.
     noise_model_ : NoiseModel
@@ -166,6 +176,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "estimator": ESTIMATOR,
         "scorer": [words("auto", "kernel", "linear", "tree"), type],
         "noise_model": [type, None],
+        "hierarchy": [Hierarchy, str, os.PathLike, "array-like", None],
         "threshold": [SHARE, words("auto", "f1", "macro_f1")],
         "min_precision": [SHARE, None],
         "false_candidate_rate": [
@@ -186,6 +197,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         "scorer_": f.text,
         "thresholds_": f.probabilities("labels"),
         "_gives_best_label": f.boolean,
+        "hierarchy_": f.optional(HIERARCHY_FIELD),
+        "_ancestry": f.optional(ANCESTRY_FIELD),
         "untagged_": f.one_of("negative", "ignore"),
         "estimator_": f.optional(f.checked_later),
         "rank_": f.optional(f.count("points")),
@@ -209,6 +222,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         estimator: Any = None,
         scorer: Literal["auto", "kernel", "linear", "tree"] | type[FoldScorer] = "auto",
         noise_model: type[NoiseModel] | None = None,
+        hierarchy: Any = None,
         threshold: float | Literal["auto", "f1", "macro_f1"] = "auto",
         min_precision: float | None = None,
         false_candidate_rate: Literal["auto"] | ArrayLike = "auto",
@@ -224,6 +238,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         self.estimator = estimator
         self.scorer = scorer
         self.noise_model = noise_model
+        self.hierarchy = hierarchy
         self.threshold = threshold
         self.min_precision = min_precision
         self.false_candidate_rate = false_candidate_rate
@@ -337,6 +352,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         super()._check_relations(sizes)
         if hasattr(self, "_point_rows"):
             f.require(self._point_rows.max() < sizes.get("rows", 0), "_point_rows is out of range")
+        f.require(hasattr(self, "hierarchy_") == hasattr(self, "_ancestry"), "lacks its hierarchy")
         model = self.predictor_.model
         estimator = model.estimator if isinstance(model, EstimatorModel) else None
         f.require(getattr(self, "estimator_", None) is estimator, "estimator_ is not its model")
@@ -344,7 +360,8 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     def _uses_cluster(self) -> bool:
         is_plain = self.true_labels_per_row is None and self.untagged != "ignore"
-        return is_plain and self.estimator is None and self.noise_model is None
+        parts = self.estimator, self.noise_model, self.hierarchy
+        return is_plain and all(part is None for part in parts)
 
     def _rows_to_fit(self, parts: Partitions) -> tuple[Any, Target]:
         """A low-rank kernel leaves the rows where they are. Other scorers need them all."""
@@ -363,6 +380,20 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
         if self.untagged != "auto":
             return self.untagged == "ignore"
         return look_unknown(data, self.estimator if self._passes_input else None)
+
+    def _with_hierarchy(self, data: TrainingData) -> TrainingData:
+        if self.hierarchy is None:
+            return data
+        if self.true_labels_per_row == 1:
+            raise ValueError(
+                "With a hierarchy, a child and its parent are true together, so "
+                "true_labels_per_row cannot be 1. Leave one of them out."
+            )
+        names = getattr(self, "label_names_", None)
+        self.hierarchy_, self._ancestry = find_links(self.hierarchy, data, names)
+        if getattr(self.hierarchy, "label_names", None):
+            self.label_names_ = np.array(self.hierarchy_.label_names, dtype=object)
+        return with_ancestors(data, self._ancestry)
 
     def _without_unknown_rows(self, data: TrainingData) -> TrainingData:
         """Ratings say themselves which rows nobody saw, and which were seen to have no tag."""
@@ -401,7 +432,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             raise ValueError("scorer must be a name, or a subclass of fastml.scoring.FoldScorer.")
         if not issubclass(self.noise_model or NoiseModel, NoiseModel):
             raise ValueError("noise_model must be a subclass of fastml.noise.NoiseModel.")
-        data = self._without_unknown_rows(data)
+        data = self._without_unknown_rows(self._with_hierarchy(data))
         raters = model_raters(data)
         noise_class = self._noise_class(has_raters=raters is not None)
         n_rows = np.count_nonzero(data.weights)
@@ -460,7 +491,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
 
     def _choose_thresholds(self, data: TrainingData, corrected: Corrected) -> None:
         noise = corrected.results.noise
-        held_out = sample_held_out(noise.table.layout, corrected.logits, noise.proba, data.weights)
+        held_out = sample_held_out(noise.table, corrected.logits, noise.proba, data.weights)
         self._gives_best_label = False
         if self.min_precision is not None:
             self.thresholds_ = choose_cuts(self.min_precision, *held_out)
@@ -500,8 +531,16 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             logits = self._finish(self._decision_function(take_rows(data.X, rows)))
             predict_unknown_rows(results.noise, rows, logits)
 
+    def _finish(self, scores: Floats, labels: Indices | None = None) -> Floats:
+        return self._with_parents(super()._finish(scores, labels), PARENT_MARGIN)
+
+    def _with_parents(self, values: Matrix, margin: float = 0) -> Matrix:
+        return self._ancestry.raised(values, margin) if hasattr(self, "_ancestry") else values
+
     def _label_sets(self, scores: Floats, labels: Indices | None) -> tuple[Floats, Bools]:
-        scores = self._finish(scores, labels)
+        """The best label is judged by its own score. By the raised ones it is always a root."""
+        own = super()._finish(scores, labels)
+        scores = self._with_parents(own, PARENT_MARGIN)
         cuts = logit(self.thresholds_)
         cuts[self._never_on] = np.inf
         cuts[self._always_on] = -np.inf
@@ -511,11 +550,12 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             is_possible = cuts < np.inf
             if labels is not None:
                 is_possible &= labels >= 0
-            chosen |= in_top_k(np.where(is_possible, scores, -np.inf), 1) & is_possible
-        return scores, chosen
+            chosen |= in_top_k(np.where(is_possible, own, -np.inf), 1) & is_possible
+        return scores, self._with_parents(chosen)
 
     def _searches(self) -> bool:
-        return self.predictor_.searches
+        """A search may miss a label's parents, so a hierarchy needs blocks with every label."""
+        return self.predictor_.searches and not hasattr(self, "_ancestry")
 
     def _search(self, X: Matrix) -> Matrix:
         return self.predictor_.search(X)

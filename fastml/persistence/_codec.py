@@ -77,6 +77,8 @@ class Encoder:
         if estimators().get(kind.__name__) is kind:
             parameters = value.get_params(deep=False)
             state = value._fitted_state()
+            if "hierarchy_" in state and parameters["hierarchy"] is not None:
+                parameters["hierarchy"] = state["hierarchy_"]  # in place of a file's path
             # What its owner has set on it, also through set_output or set_fit_request.
             others = {k: v for k, v in vars(value).items() if k not in parameters | state}
             return "estimator", {

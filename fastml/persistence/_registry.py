@@ -19,7 +19,8 @@ from fastml.noise.cuts import Cut
 from fastml.preprocessing.columns import TermEncoder
 from fastml.scoring import ScoredTags
 from fastml.scoring.predictor import EstimatorModel, KernelModel, LinearModel, Predictor, TreeModel
-from fastml.tags import Ratings
+from fastml.tags import Hierarchy, Ratings
+from fastml.tags.ancestry import Ancestry
 
 # Dataclasses that fitted estimators hold.
 RECORDS: dict[str, Any] = {
@@ -45,6 +46,8 @@ RECORDS: dict[str, Any] = {
     "unit_rows": UnitRows,
     "ratings": Ratings,
     "rater_model": RaterModel,
+    "hierarchy": Hierarchy,
+    "ancestry": Ancestry,
 }
 
 

@@ -18,6 +18,7 @@ from fastml.scoring.giveaways import find_giveaways
 from fastml.scoring.predictor import ScoreModel
 from fastml.scoring.scored import ScoredTags
 from fastml.tags.annotations import REVIEWER
+from fastml.tags.matrices import sparse_labels
 
 
 class HeldOutScorer(ABC):
@@ -84,7 +85,11 @@ class HeldOutScorer(ABC):
         tags = self.shortlist.values(data.labels) if self.shortlist else data.Y.copy()
         logits = self.calibrate(rates)
         ratings = data.annotations.ratings
-        return ScoredTags(tags, logits, data.weights, rates, embedding, self.shortlist, ratings)
+        table = ScoredTags(tags, logits, data.weights, rates, embedding, self.shortlist, ratings)
+        table.ancestry = data.annotations.ancestry
+        if table.ancestry is not None:
+            table.implied = sparse_labels(data.labels) > sparse_labels(data.annotations.given)
+        return table
 
 
 class DenseScorer(HeldOutScorer):

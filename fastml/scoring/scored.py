@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from fastml._core.arrays import Bools, Floats
+from fastml._core.arrays import Bools, Floats, Matrix, like
 from fastml._runtime.memory import row_blocks
 from fastml._solvers.layout import Grid, Layout, Shortlist
 from fastml._solvers.sampling import sample_index
 from fastml.tags import Ratings
+from fastml.tags.ancestry import Ancestry
 
 # However firmly the features rule a label out, it is true at this fraction of its frequency. Such
 # exceptions look like light noise, so the allowance fades where the noise is far heavier.
@@ -35,10 +36,23 @@ class ScoredTags:
     ratings: Ratings | None = None
     # Each label's probability by the ratings and the scores, if several raters shared the rows.
     consensus: Floats | None = None
+    # If there is a hierarchy, `tags` have their ancestors.
+    ancestry: Ancestry | None = None
+    # Then these of `tags` were not given, as CSR.
+    implied: Matrix | None = None
 
     @property
     def layout(self) -> Layout:
         return self.shortlist or Grid((len(self.weights), len(self.rates)))
+
+    def given_tags(self) -> Matrix:
+        """The tags as a matrix, without the ancestors that they only imply."""
+        tags = self.layout.matrix(self.tags)
+        return tags if self.implied is None else tags > like(self.implied, tags)
+
+    def with_parents(self, values: Matrix) -> Matrix:
+        """Probabilities or flags in which no child is above its parent, which rises to it."""
+        return values if self.ancestry is None else self.ancestry.raised(values)
 
     def uniform_odds(self, layout: Layout, index: Any, frequencies: Floats) -> Floats:
         """The odds that a tag is false, if uniform noise is the only kind."""

@@ -1,7 +1,8 @@
 """What was said of a table's rows, by whom, and the labels that it was said in."""
 
 from fastml.tags.annotations import Annotations, Drawn
+from fastml.tags.hierarchy import Hierarchy
 from fastml.tags.label_space import LabelSpace
 from fastml.tags.ratings import Ratings
 
-__all__ = ["Annotations", "Drawn", "LabelSpace", "Ratings"]
+__all__ = ["Annotations", "Drawn", "Hierarchy", "LabelSpace", "Ratings"]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastml._core.arrays import Bools, Indices, Matrix
+from fastml.tags.ancestry import Ancestry
 from fastml.tags.label_space import LabelSpace
 from fastml.tags.matrices import LabelMatrix
 from fastml.tags.ratings import Ratings
@@ -73,6 +74,8 @@ class Annotations:
         The number of each row's population. A random row speaks only for its own.
     ratings : Ratings or None
         If there are any, the given tags are their majority vote.
+    ancestry : Ancestry or None
+        The labels' hierarchy, by position.
     """
 
     labels: LabelSpace
@@ -81,6 +84,7 @@ class Annotations:
     entries: NDArray[Any] = field(default_factory=lambda: np.empty(0, _ENTRY))
     populations: Indices | None = None
     ratings: Ratings | None = None
+    ancestry: Ancestry | None = None
 
     def add(
         self,

@@ -44,6 +44,7 @@ def models():
     )
     for scorer in "linear", "tree":
         yield f"{scorer}-scorer.dense", fastml.NoiseAwareClassifier(scorer=scorer, random_state=0)
+    yield "hierarchy.dense", fastml.NoiseAwareClassifier(hierarchy=[(0, 1)], random_state=0)
     yield "deep-tree.dense", fastml.LabelTree(leaf_size=2, random_state=0)
     yield "pipeline.table", make_pipeline(TablePreprocessor(), fastml.PMLLD(random_state=0))
 

@@ -69,9 +69,9 @@ def save_corrected(
         The options with which `source` was loaded.
     """
     source = Path(source).expanduser()
-    ratings = options.pop("ratings", None)
+    others = [options.pop(name, None) for name in ("ratings", "hierarchy")]
     settings = ReadOptions(**options)
-    sources = [source, ratings] if isinstance(ratings, str | os.PathLike) else [source]
+    sources = [source, *(one for one in others if isinstance(one, str | os.PathLike))]
     if any(is_same_file(one, path) for one in sources):
         raise ValueError(f"{path} is also the source, and would be lost. Write to another file.")
     if corrected.ratings is not None or corrected.Y_proba is not None:
