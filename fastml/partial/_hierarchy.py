@@ -18,7 +18,13 @@ PARENT_MARGIN = 1e-13
 
 def find_links(source: Any, data: TrainingData, label_names: Any) -> tuple[Hierarchy, Ancestry]:
     """The hierarchy for these labels, of which it must join at least two."""
-    hierarchy = read_hierarchy(source)
+    try:
+        hierarchy = read_hierarchy(source)
+    except FileNotFoundError:
+        raise ValueError(
+            f"The 'hierarchy' parameter is {source!r}, but there is no such file. Give the path "
+            "of a table of parent,child."
+        ) from None
     names = names_of_columns(data.labels, label_names, hierarchy)
     hierarchy = hierarchy.for_labels(names)
     ancestry = hierarchy.ancestry()
