@@ -35,6 +35,7 @@ nav:
       - review.md
       - cleaning.md
       - raters.md
+      - hierarchy.md
       - text.md
       - large-data.md
       - experiments.md

@@ -39,8 +39,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", lambda s: s.server_close())
     Path("verdicts.csv").write_text("id,true_tags,checked\n")
     data = datasets.make_multilabel(120, n_features=4, n_labels=8, random_state=0)
-    for name in "songs", "new", "checked":
+    for name in "songs", "new", "checked", "papers":
         datasets.save(data, f"{name}.csv", tag_column="tags")
+    Path("topics.csv").write_text("parent,child\nscience,label_0\nlabel_0,label_1\n")
     columns = [f"{name} {{0,1}}" for name in data.label_names]
     columns += [f"{name} numeric" for name in data.feature_names]
     header = "\n@attribute ".join(["@relation 'sample: -C 8'", *columns]) + "\n@data"
