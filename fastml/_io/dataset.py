@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastml._core.arrays import Bools, Floats, Matrix
 from fastml._io.schema import Schema
-from fastml.tags import Ratings
+from fastml.tags import Hierarchy, Ratings
 
 # 0/1 int32, as an array or as a csr_array.
 Labels: TypeAlias = Any
@@ -45,6 +45,8 @@ class Dataset:
         The tags that each rater gave, if the table says so. `Y` is then their majority vote.
     Y_proba : ndarray of shape (n_samples, n_labels), or None
         Each label's probability, if `Y` is the raters' consensus.
+    hierarchy : Hierarchy or None
+        The labels' parents. `Y` has the tags as they were given, with or without those.
     is_predicted : boolean ndarray of shape (n_samples,), or None
         The rows whose labels a model has filled in.
     is_relabelled : bool
@@ -66,6 +68,7 @@ class Dataset:
     source_digest: str | None = None
     ratings: Ratings | None = None
     Y_proba: Floats | None = None
+    hierarchy: Hierarchy | None = None
     is_predicted: Bools | None = None
     is_relabelled: bool = False
 
@@ -74,6 +77,8 @@ class Dataset:
             self.feature_names = [f"feature_{j}" for j in range(self.X.shape[1])]
         if len(self.label_names) == 0 and self.Y is not None:
             self.label_names = [f"label_{j}" for j in range(self.Y.shape[1])]
+        if self.hierarchy is not None and self.Y is not None:
+            self.hierarchy = self.hierarchy.for_labels(self.label_names)
 
     @property
     def text_columns(self) -> list[str]:

@@ -35,7 +35,16 @@ from fastml.tags.matrices import check_label_matrix
 
 # The preprocessor learns from about so many rows, spread evenly over all files.
 _PREPROCESSED_ROWS = 20_000
-_LOCAL_FLAGS = ("verdicts", "groups", "report", "add_missing", "worst", "limit", "probabilities")
+_LOCAL_FLAGS = (
+    "verdicts",
+    "groups",
+    "report",
+    "add_missing",
+    "worst",
+    "limit",
+    "probabilities",
+    "hierarchy",
+)
 
 
 @contextmanager

@@ -114,7 +114,7 @@ def test_a_signal_in_the_middle_of_a_write_loses_nothing_and_leaves_nothing(tmp_
         "def fsync(_):\n"
         f"    if next(calls) == 4: os.kill(os.getpid(), {int(number)}); time.sleep(1.5)\n"
         "os.fsync = fsync\n"
-        "main('review woods.csv --labels tags -q'.split())"
+        "main('review woods.csv --labels tags --verdicts woods.verdicts.csv -q'.split())"
     )
     command = [sys.executable, "-c", program]
     acknowledged = []
