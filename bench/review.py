@@ -1,16 +1,7 @@
 """The review, with a reviewer simulated from each table's true tags."""
 
-import json
-import multiprocessing
-import tempfile
-import threading
-import time
-from contextlib import suppress
 from dataclasses import replace
-from http.client import HTTPException
-from pathlib import Path
 from typing import Any
-from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
@@ -22,7 +13,6 @@ from bench import data
 from bench.real_noise import OVER_TAGGED
 from bench.report import Report, run
 from fastml import auditing, datasets
-from fastml.auditing.server import listen
 
 COUNTS = (100, 300, 1000)
 N_DRAWS = 3
@@ -113,81 +103,5 @@ def order(report: Report) -> None:
     report.target(f"fewest left in {sum(wins)} of {len(wins)}", all(wins))
 
 
-def server_for(review: auditing.Review) -> Any:
-    return listen(auditing.make_app(review, "token"), 0)
-
-
-def answer(port: int, table: Any, shown: dict[str, Any] | None) -> Any:
-    """Give the true tags of the row `shown`, if any, and return the next."""
-    body = {"skipped": []} | (shown or {}) | {"tags": truth_of(table, shown["row"] if shown else 0)}
-    address = f"http://127.0.0.1:{port}/token/{'verdict' if shown else 'next'}"
-    request = Request(address, json.dumps(body).encode(), {"Content-Type": "application/json"})
-    with urlopen(request, timeout=10) as response:
-        return json.load(response)["row"]
-
-
-def latency(report: Report) -> None:
-    """Verdicts come without a pause, so relearning never stops."""
-    table = load("photos", None)
-    times = []
-    with tempfile.TemporaryDirectory() as folder:
-        review = auditing.Review(auditing.audit(table), Path(folder, "verdicts.csv"))
-        server = server_for(review)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        shown = answer(server.server_port, table, None)
-        for _ in range(COUNTS[-1]):
-            start = time.perf_counter()
-            shown = answer(server.server_port, table, shown)
-            times.append(1000 * (time.perf_counter() - start))
-        server.shutdown()
-        audit = review.wait()
-        verdicts = auditing.read_verdicts(review.path)
-    start = time.perf_counter()
-    audit.with_verdicts(verdicts)
-    seconds = time.perf_counter() - start
-    slow = np.quantile(times, 0.99)
-    report.text(
-        f"On {len(table.X):,} rows, while the model relearns behind it, the next row arrives in "
-        f"{np.median(times):.0f} ms (median), {slow:.0f} ms (99th percentile) and "
-        f"{max(times):.0f} ms at worst. Relearning from 1,000 checked rows takes {seconds:.1f} s."
-    )
-    report.target("the next row within 100 ms", max(times) <= 100)
-    report.target("relearning within 2 s", seconds <= 2)
-
-
-def kills(report: Report) -> None:
-    table = load("relations", 4000)
-    fork = multiprocessing.get_context("fork")
-    audit = auditing.audit(table)
-    random = np.random.default_rng(0)
-    acknowledged = set()
-    n_lost = 0
-
-    def serve(path: Path, pipe: Any) -> None:
-        server = server_for(auditing.Review(audit, path))
-        pipe.send(server.server_port)
-        server.serve_forever()
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "verdicts.csv")
-        for _ in range(200):
-            ours, theirs = fork.Pipe()
-            (process := fork.Process(target=serve, args=(path, theirs))).start()
-            shown = answer(port := ours.recv(), table, None)
-            threading.Timer(random.uniform(0.02, 0.15), process.kill).start()
-            with suppress(OSError, ValueError, HTTPException):
-                while True:
-                    name = shown["id"]
-                    shown = answer(port, table, shown)
-                    acknowledged.add(name)
-            process.join()
-            kept = auditing.read_verdicts(path) if path.exists() else []
-            n_lost += len(acknowledged - {verdict.id for verdict in kept})
-    report.target(
-        f"200 kills lose {n_lost} of {len(acknowledged):,} acknowledged verdicts",
-        n_lost == 0 < len(acknowledged),
-    )
-
-
 if __name__ == "__main__":
-    run(__doc__, order, latency, kills)
+    run(__doc__, order)

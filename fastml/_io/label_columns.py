@@ -57,6 +57,16 @@ def find_label_columns(
     return columns
 
 
+def find_rater_columns(path: Path, names: list[str], raters: LabelChoice) -> list[int]:
+    """As `find_label_columns`, for a column of tags from each rater. Names match in any case."""
+    if not isinstance(raters, int):
+        spellings = {name.casefold(): name for name in names} | {name: name for name in names}
+        raters = _names_meant(raters, names) if isinstance(raters, str) else raters
+        raters = [spellings.get(name) or spellings.get(name.casefold(), name) for name in raters]
+        require_columns(path, names, raters, "rater_columns=")
+    return find_label_columns(path, names, raters, has_ids=True)
+
+
 def _names_meant(label: str, names: list[str]) -> list[str]:
     """Those with its prefix if it ends in *, in another case if need be. Otherwise itself."""
     if not label.endswith("*") or label in names:

@@ -323,7 +323,8 @@ def _ratings_of_items(
     if kind in BENCHMARK_FORMATS:
         raise file_error(source, "ratings must be a table. Save them as CSV.")
     options = ReadOptions(**own, id_column=id_name)
-    return from_own_table(read_table(source, kind, text, options), ids, id_name, options)
+    table = read_table(source, kind, text, options, as_written=True)
+    return from_own_table(table, ids, id_name, options)
 
 
 def _open(source: Any, options: ReadOptions) -> tuple[str, Text]:

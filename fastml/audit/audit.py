@@ -102,7 +102,7 @@ class Audit:
         interval in `_low` and `_high`; `skill`, by how much likelier they are to tick a label
         where it is true, which is 0 for guessing; `independence`, which is 1 / k for each of k
         raters who copy each other; and the lists of labels that are `overused` and `underused`.
-        The estimates are NaN for a rater whom neither other raters nor a random sample can judge.
+        The estimates are NaN if there is neither a second opinion nor a random sample to judge by.
         """
         return raters.rater_table(self.ratings, raters.Judgement.of(self.noise))
 

@@ -15,6 +15,9 @@ from fastml.audit.blocks import Blocks, absences_above, tags_below
 from fastml.noise import NoiseModel
 from fastml.noise.populations import Population
 
+# Of more populations than this, a cleaning gives one account.
+_MAX_GROUNDS = 3
+
 
 class Request(NamedTuple):
     """What a caller asks of a cleaning. A confidence of None leaves that cut to the evidence.
@@ -113,6 +116,8 @@ def clean(blocks: Blocks, noise: NoiseModel, request: Request, names: Sequence[A
     elif request.max_confidence is None:
         needs = [_rows_needed(one, request) for one in noise.populations]
         grounds = [_grounds(noise, one, request) for one in noise.populations]
+        if len(grounds) > _MAX_GROUNDS:
+            grounds = [_grounds_of_many(noise.populations, sum(needs))]
     else:
         needs = []
         grounds = [f"It takes the tags under {request.max_confidence:g}, as it was told to."]
@@ -177,3 +182,15 @@ def _grounds(noise: NoiseModel, population: Population, request: Request) -> str
     if len(noise.populations) == 1:
         return text
     return f"{population}: {text}"
+
+
+def _grounds_of_many(populations: list[Population], n_needed: int) -> str:
+    shown = [one for one in populations if one.removals.is_shown]
+    n_rows = counted(sum(one.n_rows for one in shown), "row")
+    text = (
+        f"In {len(shown):,} of {len(populations):,} batches, with {n_rows}, a random sample shows "
+        "that its removals leave fewer wrong cells. In the others it removes only refuted tags."
+    )
+    if n_needed:
+        text += f" About {counted(n_needed, 'more random row')} would settle what is open."
+    return text

@@ -31,8 +31,8 @@ class Judgement(NamedTuple):
 
     proba: Matrix
     weights: Floats
-    # Whether the probabilities say more of a row with one rater than that rater's own tags.
-    covers_lone_raters: bool = False
+    # Whether the probabilities say more than the raters' own vote does.
+    is_informed: bool = True
     # What a random sample leaves open of the shares of false and of missing tags.
     false_margin: float = 0.0
     missing_margin: float = 0.0
@@ -49,8 +49,7 @@ def rater_table(ratings: Ratings, judgement: Judgement) -> Any:
 
     rows = ratings.rows
     proba = judgement.proba
-    is_judged = (ratings.n_raters[rows] > 1) | judgement.covers_lone_raters
-    weights = judgement.weights[rows] * is_judged
+    weights = judgement.weights[rows] if judgement.is_informed else np.zeros(len(rows))
     n_raters = len(ratings.rater_names)
     by_rating = sparse.csr_array(
         (weights, (ratings.raters, np.arange(len(rows)))), (n_raters, len(rows))
@@ -72,6 +71,7 @@ def rater_table(ratings: Ratings, judgement: Judgement) -> Any:
     true_rates = true / np.maximum(n_judged, 1e-9)[:, None]
     beyond_chance = hits - np.sum(given * true_rates, axis=1)
     skill = _shrunk(beyond_chance, np.sum(true * (1 - true_rates), axis=1))
+    precision = np.where(n_given > 0, precision, np.nan)
     estimates = {
         "precision": precision[0],
         "precision_low": precision[1],
@@ -119,7 +119,7 @@ def _shrunk(parts: Floats, wholes: Floats) -> Floats:
     return (parts + _PSEUDO_CELLS * usual) / (wholes + _PSEUDO_CELLS)
 
 
-def _share(parts: Floats, wholes: Floats, margin: float) -> tuple[Floats, Floats, Floats]:
+def _share(parts: Floats, wholes: Floats, margin: float) -> Floats:
     """Each rater's share, and Wilson's 95% interval widened by a `margin` on the truth itself."""
     value = _shrunk(parts, wholes)
     padded = wholes + _Z_95**2
@@ -128,7 +128,7 @@ def _share(parts: Floats, wholes: Floats, margin: float) -> tuple[Floats, Floats
     half = np.hypot(_Z_95 * np.sqrt(spread) / padded, margin)
     low = np.minimum(centre - half, value)
     high = np.maximum(centre + half, value)
-    return value, np.maximum(low, 0), np.minimum(high, 1)
+    return np.array([value, np.maximum(low, 0), np.minimum(high, 1)])
 
 
 def _in_excess(more: Floats, fewer: Floats) -> list[Indices]:

@@ -46,6 +46,7 @@ def render(report: Any) -> str:
         missing_tags=report.missing_tags(_MAX_LISTED),
         confused=report.confused_tags(),
         merges=[*case_variants, *report.proposed_merges()],
+        breaches=report.hierarchy_breaches(),
         changes=report.changes,
         batches=report.by_batch(),
         reviewers=report.by_reviewer().to_dict("records"),

@@ -205,6 +205,10 @@ class Report:
         raters = [list(self.audit.ratings.of_row(row)) for row in rows]
         return pd.DataFrame({"row": rows, "id": ids, "raters": raters})
 
+    def hierarchy_breaches(self) -> list[tuple[int, str, str]]:
+        """(A row, its tag, a parent of that tag which the row lacks), for the tags as given."""
+        return self.audit.hierarchy_breaches()
+
     def confused_tags(self) -> list[tuple[str, str, float]]:
         """(A tag, a label, in about how many rows that tag is false while that label is true)."""
         names = self.data.label_names
@@ -306,6 +310,8 @@ class Report:
         drawn = self._matched.drawn
         scored = [row for row, verdict in drawn.items() if verdict.purpose == UNTAGGED_RANDOM]
         classifier = clone(self.model[-1]).set_params(verbose=False)
+        if self.data.hierarchy is not None:
+            classifier.set_params(hierarchy=self.data.hierarchy)
         return learn(
             classifier, self._X, known, labels, np.array(scored, np.intp), self.data.label_names
         )
@@ -320,6 +326,8 @@ class Report:
         verdicts = self.annotations.verdicts
         labels = np.where(is_predicted[:, None], self.lesson.predicted, to_dense(data.Y))
         labels[verdicts.rows, verdicts.labels] = verdicts.is_true
+        if data.hierarchy is not None:
+            labels = data.hierarchy.ancestry().raised(labels > 0)
         return replace(data, Y=like(labels, data.Y).astype(np.int32), is_predicted=is_predicted)
 
     def save_html(self, path: PathLike) -> None:

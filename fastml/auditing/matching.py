@@ -197,10 +197,8 @@ class Matcher:
                 refuted = was_tagged if verdict.checked == "all" else false_tags
                 cells[row] |= dict.fromkeys(self._find_labels(row, refuted), False)
                 cells[row] |= dict.fromkeys(true_labels, True)
-        team = Team(said, self.rows.tags, self.rows.data.label_names)
-        for row, own in opinions.items():
-            if len(own) > 1:
-                wholes[row] = team.true_labels(row, list(own))
+        team = Team(said, opinions, wholes, self.rows.tags, self.rows.data.label_names)
+        wholes = {row: team.true_labels(row) for row in wholes}
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
         given = Annotations(self._labels, self.rows.tags, ratings=self.rows.data.ratings)
         matched = Matched(self, entries, team, given, problems, skipped_tags, drawn=drawn)

@@ -33,6 +33,7 @@ from fastml.auditing.log import Log
 from fastml.auditing.progress import Progress
 from fastml.auditing.stores import open_store
 from fastml.auditing.teaching import Lesson
+from fastml.auditing.vocabulary import Vocabulary
 
 E = TypeVar("E", bound=Entry)
 
@@ -222,6 +223,9 @@ class Review:
         with self._lock:
             self._catch_up()
             change = self._progress.vocabulary.checked(TagChange(action, tag, to), self._names())
+            # A merge that makes a cycle in the hierarchy must not reach the log.
+            written = self.report._matcher.identities.rows.data
+            Vocabulary([*self._progress.vocabulary.changes, change]).applied_to(written)
             self._append([change], reviewer)
         self.wait()
 

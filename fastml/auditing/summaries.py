@@ -32,11 +32,11 @@ def of_report(report: Report) -> dict[str, Any]:
 def of_tags(report: Report) -> dict[str, Any]:
     labels = sorted(report.by_label(), key=lambda label: -label["n_tags"])
     changes = report._matcher.vocabulary.changes
-    hierarchy = getattr(report.data, "hierarchy", None)
+    hierarchy = report.data.hierarchy
     return {
         "labels": [label["label"] for label in labels],
         "counts": [label["n_tags"] for label in labels],
-        "parents": {} if hierarchy is None else {k: list(v) for k, v in hierarchy.parents.items()},
+        "parents": {} if hierarchy is None else hierarchy.parents,
         "changes": [[str(change), change.reviewer, change.time] for change in changes],
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._core.arrays import Floats, Matrix
-from fastml._solvers.noise.copying import measure_independence
+from fastml._solvers.noise.copying import Independence
 from fastml._solvers.noise.strength import StrengthModel
 from fastml.audit.raters import Judgement, rater_table
 from fastml.auditing.entries import DISPUTE, Verdict
@@ -16,6 +16,8 @@ from fastml.tags import Ratings
 
 # By reviewer, the verdicts on a whole row that still stand.
 Opinions = dict[str, Verdict]
+# The table's tags are what is in doubt, so they count for less than a reviewer's.
+_TABLE_WEIGHT = 0.5
 
 
 def add_opinion(opinions: Opinions, verdict: Verdict) -> None:
@@ -38,25 +40,44 @@ class Team:
     ----------
     said : dict
         By row and by reviewer, the labels that they called true.
+    opinions : dict
+        By row, the verdicts that stand.
+    last : dict
+        By row, the labels that the last verdict called true.
     tags : csr_array
     label_names : list of str
     """
 
     def __init__(
-        self, said: Mapping[int, Mapping[str, list[int]]], tags: Matrix, label_names: list[str]
+        self,
+        said: Mapping[int, Mapping[str, list[int]]],
+        opinions: Mapping[int, Opinions],
+        last: Mapping[int, list[int]],
+        tags: Matrix,
+        label_names: list[str],
     ) -> None:
         self._said = said
+        self._opinions = opinions
+        self._last = last
         self._tags = tags
         self._label_names = label_names
         self.shared_rows = [row for row, own in said.items() if len(own) > 1]
         self._places = {row: place for place, row in enumerate(self.shared_rows)}
 
-    def true_labels(self, row: int, reviewers: list[str]) -> list[int]:
-        """Those that these reviewers all gave, and of the rest, those that the model believes."""
-        sets = [set(self._said[row][name]) for name in reviewers]
+    def true_labels(self, row: int) -> list[int]:
+        """Those that all its reviewers gave, and of the rest, those that the model believes."""
+        if len(self._opinions[row]) == 1:
+            return self._last[row]
+        return [j for j, chance in self._chances(row).items() if chance > 0.5]
+
+    def _chances(self, row: int) -> dict[int, float]:
+        """For each label that a verdict which stands calls true, the chance that it is."""
+        if len(self._opinions[row]) == 1:
+            return dict.fromkeys(self._last[row], 1.0)
+        sets = [set(self._said[row][name]) for name in self._opinions[row]]
         agreed = set.intersection(*sets)
-        disputed = set.union(*sets) - agreed
-        return sorted(agreed | {j for j in disputed if self._proba[self._places[row], j] > 0.5})
+        place = self._places[row]
+        return {j: 1.0 if j in agreed else self._proba[place, j] for j in sorted(set.union(*sets))}
 
     def by_reviewer(self) -> Any:
         """The table of `Audit.by_rater`, with `n_shared` and `n_agreed` rows."""
@@ -77,7 +98,11 @@ class Team:
         table = by_name.size().rename(columns={"size": "n_rows"}).merge(by_name.sum())
         if not self.shared_rows:
             return table
-        judgement = Judgement(self._proba, np.ones(len(self.shared_rows)))
+        proba = np.zeros(self._ratings.shape)
+        for place, row in enumerate(self.shared_rows):
+            chances = self._chances(row)
+            proba[place, list(chances)] = list(chances.values())
+        judgement = Judgement(proba, np.ones(len(proba)))
         estimates = rater_table(self._ratings, judgement).drop(columns=["n_rows", "n_tags"])
         table = table.merge(estimates, how="left")
         return table.sort_values("skill", ascending=False, kind="stable", ignore_index=True)
@@ -106,7 +131,8 @@ class Team:
         ratings = self._ratings
         used = np.unique(ratings.tags.indices)  # of many labels, few are in so few rows
         said = ratings.starts, ratings.raters, ratings.tags[:, used], np.ones(len(ratings))
+        independence = Independence(np.where(ratings.raters == 0, _TABLE_WEIGHT, 1.0), 1.0)
         proba = np.zeros(ratings.shape)
         if len(used):
-            proba[:, used] = StrengthModel(*said, measure_independence(*said)).fit()
+            proba[:, used] = StrengthModel(*said, independence).fit()
         return proba

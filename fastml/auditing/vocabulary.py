@@ -59,6 +59,9 @@ class Vocabulary:
         if not self.changes:
             return data
         names = self.names_now([*data.label_names, *self.added_at])
+        if data.hierarchy is not None:
+            renamed = {name: self.name_now(name) for name in data.hierarchy.names}
+            data = replace(data, hierarchy=data.hierarchy.renamed(renamed))
         data = relabel(data, list(map(self.name_now, data.label_names)), names)
         return replace(data, is_relabelled=True)
 

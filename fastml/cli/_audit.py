@@ -168,6 +168,10 @@ def _summary(report: Report, suspects: list[Finding], limit: int | None) -> dict
         "changes": asdict(report.changes) if report.changes else None,
         "by_batch": list(map(asdict, report.by_batch())),
         "by_reviewer": json.loads(report.by_reviewer().to_json(orient="records")),
+        "hierarchy_breaches": [
+            {"row": row + 1, "id": report._rows.ids[row], "label": tag, "parent": parent}
+            for row, tag, parent in report.hierarchy_breaches()
+        ],
         "proposed_merges": report.proposed_merges(),
         "case_variants": report.case_variants,
         "unjudged_labels": [label["label"] for label in labels if not label["is_judged"]],
@@ -220,6 +224,11 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
     show_names("Used alike", [f"{one} ~ {other}" for one, other, why in merges if "given" in why])
     show_names(
         "Too few examples to judge", [one["label"] for one in labels if not one["is_judged"]]
+    )
+    breaches = report.hierarchy_breaches()
+    show_names(
+        f"{counted(len(breaches), 'tag')} without a parent",
+        [f"{tag} lacks {parent} in {report._rows.ids[row]}" for row, tag, parent in breaches],
     )
     copies = report.conflicting_copies()
     if copies:

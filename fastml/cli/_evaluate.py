@@ -36,6 +36,11 @@ def run(arguments: Namespace) -> None:
         checked, truth, heading = _checked_rows(arguments, data)
         against = "verdicts"
         rows = rows[checked]
+    elif against == "observed" and data.ratings is not None:
+        rated = np.flatnonzero(~data.ratings.is_unrated)
+        rows = rows[rated]
+        truth = truth[rated]  # type: ignore[index]
+        heading = f"This measures agreement with the raters' majority on {len(rated):,} rated rows."
     elif against == "observed":
         heading = (
             f"This measures agreement with the given tags of {rows.shape[0]:,} rows. Where those "

@@ -93,6 +93,11 @@ def check_data(data: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
         raise ValueError("data must be a labelled Dataset, or a dict of them. Use Dataset(X, Y).")
     checked = {}
     for name, one in sets.items():
+        if one.ratings is not None and one.ratings.is_unrated.any():
+            raise ValueError(f"Nobody rated some rows of {name!r}. Leave those out to compare.")
+        if one.ratings is not None:
+            message = f"compare gives every method the majority vote of the raters of {name!r}."
+            warnings.warn(message, stacklevel=3)
         if one.hierarchy is not None:
             warnings.warn(
                 f"compare gives no method the hierarchy of {name!r}, and scores flat labels. Pass "

@@ -301,6 +301,10 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             populations=populations,
         )
 
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of (candidate, non-candidate) pairs in order. Ratings count as their vote."""
+        return super().score(X, as_ratings(y, X) if holds_ratings(y) else y, sample_weight)
+
     @available_if(lambda self: self.estimator is None and isinstance(self.scorer, str))
     def explain(
         self, X: Any, labels: Any = None, *, X_train: Any = None, n: int = 5

@@ -17,14 +17,27 @@ def holds_ratings(y: Any) -> bool:
     rater = find_rater_column(names)
     if rater is None:
         return False
-    is_flag = not is_dask(y) and set(y[rater]) <= {-1, 0, 1}
     item = find_item_column(names)
-    return not is_flag or (item is not None and not set(y[item]) <= {-1, 0, 1})
+    if is_dask(y):
+        return item is not None
+    return not all(set(y[name]) <= {-1, 0, 1} for name in (rater, item) if name is not None)
 
 
 def as_ratings(y: Any, X: Any) -> Ratings:
     """A frame names the rows by the index of `X`, or if that has none, by their positions."""
     if isinstance(y, Ratings):
         return y
-    ids = X.index if hasattr(X, "iloc") else range(count_rows(X))
-    return read_ratings(y.compute() if is_dask(y) else y, ids)
+    item = find_item_column(map(str, y.columns))
+    if item is not None and item in list(getattr(X, "columns", ())):
+        raise ValueError(
+            f"The ratings name their rows by {item!r}, which is a column of X. Make it the index, "
+            f"with X.set_index({item!r})."
+        )
+    y = y.compute() if is_dask(y) else y
+    ratings = read_ratings(y, X.index if hasattr(X, "iloc") else range(count_rows(X)))
+    if len(y) == count_rows(X) and ratings.is_unrated.any():
+        raise ValueError(
+            "X has as many rows as there are ratings, and some of them have none. Give X one row "
+            "for each item. If it has that, give datasets.read_ratings(y, ids) as y."
+        )
+    return ratings

@@ -5,14 +5,15 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pandas as pd
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from fastml.auditing import read_verdicts
+from fastml.auditing import Log, read_verdicts
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def test_a_review_from_the_keyboard(page, songs, tmp_path):
         name, first = page.inner_text("#id").removeprefix("Row "), page.inner_text(".tag span")
         page.keyboard.type("1/rare 399\n\n")
         expect(page.locator("#count")).to_have_text("1 of 400 rows checked")
-        (verdict,) = read_verdicts(tmp_path / "songs.verdicts.csv")
+        (verdict,) = read_verdicts(tmp_path / "songs.verdicts.db")
         assert (verdict.id, verdict.false_tags, verdict.is_random) == (name, [first], True)
         assert set(verdict.true_tags) == {*rare[int(name)], "rare 399"} - {first}
 
@@ -78,7 +79,7 @@ def test_a_review_from_the_keyboard(page, songs, tmp_path):
         server.wait()
         page.keyboard.press("Enter")
         expect(page.locator("#error")).to_contain_text("Not saved.")
-    assert read_verdicts(tmp_path / "songs.verdicts.csv") == [verdict]
+    assert read_verdicts(tmp_path / "songs.verdicts.db") == [verdict]
 
 
 @pytest.mark.slow
@@ -87,3 +88,100 @@ def test_the_demo_leads_to_a_review_without_files(page, tmp_path):
         page.goto(address)
         expect(page.locator("#image")).to_have_js_property("naturalWidth", 480)
         expect(page.locator(".tag")).to_have_count(10)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+        page.wait_for_selector("body[aria-busy=false]")
+
+
+def fill_in(page, first, *others):
+    page.keyboard.type(first)
+    for text in others:
+        page.keyboard.press("Tab")
+        page.keyboard.type(text)
+
+
+def assert_accessible(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert [one["id"] for one in Axe().run(page).response["violations"]] == []
+
+
+@pytest.mark.slow
+def test_every_view_of_a_team_works_by_keyboard(page, songs, tmp_path):
+    table = songs.assign(tags=songs["tags"].map(";".join)).drop(columns="truth")
+    table.loc[::2, "tags"] = table["tags"].str.replace("rock", "rocks")
+    table.loc[300:, "tags"] = ""
+    table.to_csv(tmp_path / "songs.csv", index=False)
+    (tmp_path / "kinds.csv").write_text("parent,child\nmusic,jazz\nmusic,rock\n")
+    flags = "--labels tags --hierarchy kinds.csv -p untagged=ignore --overlap 1 --port 0 -q"
+    command = "review", "songs.csv", *flags.split(), "--name", "ann", "--reviewers", "<i>bo"
+    with served(tmp_path, *command) as (address, server):
+        others = re.search(r"http\S+", server.stdout.readline())[0]
+        page.goto(address)
+        expect(page.get_by_role("group", name="music").locator(".tag")).to_have_count(3)
+        first = page.inner_text("#id")
+        press(page, "Enter")
+        page.goto(others)
+        expect(page.locator("#id")).to_have_text(first)
+        assert_accessible(page)
+        page.keyboard.type("/live\n")
+        press(page, "Enter", "d")
+        expect(page.locator("#raters dt")).to_have_text(["ann", "<i>bo"])
+        assert_accessible(page)
+        press(page, "Enter", "l")
+        expect(page.locator("#kind")).to_contain_text("running score")
+        page.keyboard.type("/jazz\n")
+        expect(page.locator(".tag[aria-pressed=true] span")).to_have_text(["music", "jazz"])
+        press(page, "Enter", "o")
+        expect(page.locator("#reviewers th")).to_have_count(2)
+        assert_accessible(page)
+
+        press(page, "f", "/")
+        fill_in(page, "GUITAR", "live", "likeliest f")
+        expect(page.locator("#found")).to_contain_text("“live”")
+        press(page, "Enter")
+        expect(page.locator("#results input").first).to_be_focused()
+        assert_accessible(page)
+        n_listed = page.locator("#results input").count()
+        press(page, "Space", "Enter")
+        seen = [
+            one for one in read_verdicts(tmp_path / "songs.verdicts.db") if one.purpose == "list"
+        ]
+        assert seen[0].false_tags == seen[1].true_tags == ["live"]
+        assert len(seen) < n_listed
+        press(page, "u", "r", "Enter")
+        expect(page.locator("#notice")).to_contain_text(f"0 true, {n_listed} false")
+
+        press(page, "t")
+        assert_accessible(page)
+        press(page, "/")
+        fill_in(page, "rename", "jazz", "bop\n")
+        expect(page.locator("#changes")).to_contain_text("rename jazz to bop")
+        page.locator("#merges button", has_text="rocks").press("Enter")
+        expect(page.locator("#changes li")).to_have_count(2)
+        with page.expect_download() as download:
+            page.locator("#download").press("Enter")
+        filled = pd.read_csv(download.value.path(), keep_default_na=False)
+        assert {"bop", "music"} < set(";".join(filled["tags"]).split(";")) - {"jazz"}
+        assert set(filled["tags_are_predicted"]) == {"yes", "no"}
+
+        with closing(Log(tmp_path / "songs.verdicts.db")) as log:
+            log.revoke("<i>bo")
+        press(page, "c")
+        expect(page.locator("#error")).to_contain_text("revoked")
+
+
+@pytest.mark.slow
+def test_the_reports_tables_sort_and_filter(page, report, tmp_path):
+    report.save_html(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    table = page.locator("h2:text('By label') ~ table")
+    table.get_by_role("button", name="tags").click()
+    counts = list(map(int, table.locator("td:nth-child(2)").all_inner_texts()))
+    assert counts == sorted(label["n_tags"] for label in report.by_label())
+    page.locator("input").first.fill("JAZZ")
+    rows = page.locator("input + table").first.locator("tbody tr:visible").all_inner_texts()
+    assert 0 < len(rows) < 50
+    assert all("jazz" in row for row in rows)

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -134,5 +135,7 @@ def test_the_html_report_holds_users_text_only_as_text(taught, tmp_path):
     tags = set()
     Page().feed(text := path.read_text("utf-8"))
     assert "svg" in tags
-    assert not tags & {"img", "b", "script"}
+    assert not tags & {"img", "b"}
+    assert text.count("<script") == 1  # that which sorts the tables, and which alone may run
+    assert re.search(r"script-src 'sha256-[^ ']+'\"", text)
     assert "&lt;b&gt;=pop" in text

@@ -1,6 +1,7 @@
 """Several raters' tags, in each layout."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -200,6 +201,56 @@ def test_a_later_file_is_read_by_the_schema():
     assert_as_said(datasets.load("long.csv", schema=schema))
     assert datasets.load("long.csv", schema=schema, labels=0).ids == list(SAID)
     assert datasets.load(ITEMS, schema=schema).ratings is None
+
+
+def typed(text, name="typed.csv"):
+    Path(name).write_text(text.replace(" / ", "\n") + "\n")
+    return name
+
+
+def test_an_empty_list_in_a_raters_column_is_no_tag():
+    table = typed("id,x,Ann,bo / 1,1,a;b,[] / 2,2,a,a / 3,3,,b")
+    data = datasets.load(table, rater_columns=["ann", "bo"])
+    assert [data.ratings.of_row(row) for row in (0, 2)] == [
+        {"ann": ["a", "b"], "bo": []},
+        {"bo": ["b"]},
+    ]
+    with pytest.raises(ValueError, match="line 2, column 'ann': other raters' tags are lists"):
+        datasets.load(typed("id,x,ann,bo / 1,1,a;b,['a']"), rater_columns=["ann", "bo"])
+
+
+def test_columns_of_ticks_leave_their_blanks_open():
+    table = typed("id,x,ann,bo / 1,3,1, / 2,5,,1 / 3,1,1,1")
+    with pytest.raises(ValueError, match="blank_rating="):
+        datasets.load(table, rater_columns=["ann", "bo"])
+    data = datasets.load(table, rater_columns=["ann", "bo"], blank_rating="empty")
+    assert data.Y.tolist() == [[0], [0], [1]]
+
+
+def test_ids_and_raters_keep_their_spelling_but_for_case():
+    items = typed("id,x / 1.1,1 / 1.10,2 / 7,3", "items.csv")
+    ratings = typed("task,worker,label / 1.1,4.1,a / 1.10,4.10,b / 7.0,Bo,a / 1.1,bo,b")
+    assert said_in(datasets.load(items, ratings=ratings)) == {
+        "1.1": {"4.1": ["a"], "Bo": ["b"]},
+        "1.10": {"4.10": ["b"]},
+        "7": {"Bo": ["a"]},
+    }
+    with pytest.raises(ValueError, match="either 'id' or 'item_id'"):
+        datasets.load(items, ratings=typed("id,item_id,rater,tags / 7,1.1,p,a"), labels="tags")
+
+
+def test_a_task_that_nobody_rated_is_unknown():
+    data = load_long(pd.concat([LONG, pd.DataFrame({"id": ["d"], "text": ["new"]})]))
+    assert data.ratings.is_unrated.tolist() == [False, False, False, True]
+
+
+def test_tables_without_raters_keep_their_tags_and_columns():
+    tags = [{"name": "a", "user": "p"}, {"name": "b", "user": "q"}]
+    assert datasets.load(json_lines([{"x": 1, "t": tags}]), labels="t").Y.tolist() == [[1, 1]]
+    table = typed("id,user_id,tags / 1,5,a / 1,5,b / 2,6,a")
+    assert datasets.load(table, labels="tags", one_tag_per_row=True).Y.tolist() == [[1, 1], [1, 0]]
+    data = load_long(LONG.assign(lead_time=3, answer="reject"))
+    assert (data.feature_names, said_in(data)) == (["text", "lead_time", "answer"], SAID)
 
 
 TAGS = st.lists(st.sampled_from("xyz"), unique=True).map(sorted)

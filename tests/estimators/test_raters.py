@@ -1,5 +1,7 @@
 """`NoiseAwareClassifier`, fitted to several raters' tags."""
 
+import pickle
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -86,7 +88,9 @@ def test_a_rater_with_five_rows_is_not_over_trusted():
 
 
 @pytest.mark.parametrize(
-    "ticks", [rater(4, 0.75, 0.25), TRUTH | True, ~PEOPLE["ann"]], ids=["random", "all", "inverse"]
+    "ticks",
+    [rater(4, 0.75, 0.25), TRUTH | True, TRUTH & False, ~PEOPLE["ann"]],
+    ids=["random", "all", "none", "inverse"],
 )
 def test_a_bad_rater_comes_last_and_does_no_harm(model, ticks):
     spoilt = fit(frame_of(PEOPLE | {"bad": ticks}))
@@ -117,6 +121,7 @@ def test_one_opinion_is_the_usual_model(n_copies):
     rated = fit(frame_of({str(k): ticks for k in range(n_copies)}))
     plain = fit(ticks, settings={"untagged": "negative"})
     assert not isinstance(rated.noise_model_, RaterModel)
+    assert rated.audit_.by_rater()["recall"].isna().all()
     assert_allclose(rated.label_proba_, plain.label_proba_)
     assert_allclose(rated.predict_proba(X), plain.predict_proba(X))
 
@@ -176,6 +181,20 @@ def test_a_frame_names_rows_by_the_index_of_the_features(model):
     assert_allclose(named.label_proba_, model.label_proba_, atol=0.01)
     with pytest.raises(ValueError, match=r"the ids '600'.* are not among the items"):
         fit(frame.assign(row=frame["row"] + 1))
+
+
+def test_features_that_cannot_be_paired_with_the_ratings_are_refused():
+    frame = frame_of(PEOPLE)
+    with pytest.raises(ValueError, match="one row for each item"):
+        fit(frame, X[frame["row"]])
+    with pytest.raises(ValueError, match="set_index"):
+        fit(frame, pd.DataFrame({"x": X[:, 0], "row": range(N_ROWS)}))
+
+
+def test_a_pickled_model_scores_and_judges_its_raters(model):
+    copy = pickle.loads(pickle.dumps(model, protocol=4))
+    assert len(copy.audit_.by_rater()) == 3
+    assert copy.score(X, frame_of(PEOPLE)) == model.score(X, np.asarray(ratings_of(PEOPLE)))
 
 
 def test_a_label_may_be_called_worker():

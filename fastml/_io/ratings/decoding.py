@@ -11,6 +11,7 @@ from fastml._core.arrays import Bools, Indices, Matrix, scale_rows
 from fastml._io.errors import file_error, quote, quote_some
 from fastml._io.table.table import Column, Table, as_texts, distinct
 from fastml.tags import Ratings
+from fastml.tags.label_space import folded
 
 _MAX_NAMED = 5
 
@@ -26,6 +27,8 @@ class RatingLines:
     raters: Column
     # Whether a rating may take several lines, which have a tag each.
     has_one_tag_each: bool = False
+    # Whether two of those may give one tag, as spans of a text do.
+    may_repeat_tags: bool = False
     # Lines that are no rating, and lines whose rater said no to their tags.
     is_skipped: Bools | None = None
     is_rejected: Bools | None = None
@@ -41,20 +44,24 @@ def decode_ratings(
     kept = np.arange(len(lines.items))
     if lines.is_skipped is not None:
         kept = kept[~lines.is_skipped]
+    # A tool lists an item that nobody has rated so.
+    is_alone = np.bincount(lines.items)[lines.items] == 1
+    is_unrated = pd.isna(lines.raters) & (tags.sum(axis=1) == 0) & is_alone
+    kept = kept[~is_unrated[kept]]
     if not len(kept):
         raise file_error(lines.table.path, "it holds no rating that was submitted. Add some.")
     is_blank = pd.isna(lines.raters[kept])
     if is_blank.any():
         place = some_lines(lines.table, kept[is_blank])
         raise file_error(lines.table.path, f"the rater is missing on {place}. Fill in who it was.")
-    raters, rater_names = pd.factorize(np.array(as_texts(lines.raters[kept]), object))
+    raters, rater_names = _number_raters(lines.raters[kept])
     pairs, owners = np.unique(lines.items[kept] * len(rater_names) + raters, return_inverse=True)
     members = sparse.csr_array(
         (np.ones(len(kept), np.int32), (owners, kept)), (len(pairs), len(lines.items))
     )
     counts = members @ tags.astype(np.int32)
     if lines.has_one_tag_each:
-        is_repeated = (counts > 1).sum(axis=1) > 0
+        is_repeated = ((counts > 1).sum(axis=1) > 0) & (not lines.may_repeat_tags)
     else:
         is_repeated = np.bincount(owners) > 1
     rows, own_raters = np.divmod(pairs, len(rater_names))
@@ -70,7 +77,14 @@ def decode_ratings(
         listed = _and_more(found, int(is_repeated.sum()), "; ")
         raise file_error(lines.table.path, f"a rater rated an item twice: {listed}. {cure}")
     tags = (counts > 0).sorted_indices()
-    return Ratings.of(rows, own_raters, tags, len(ids), list(rater_names), label_names)
+    return Ratings.of(rows, own_raters, tags, len(ids), rater_names, label_names)
+
+
+def _number_raters(cells: Column) -> tuple[Indices, list[str]]:
+    """Names that differ only in case are one rater, under the first spelling."""
+    codes, spellings = pd.factorize(np.array(as_texts(cells), object))
+    numbers = pd.factorize(np.array(list(map(folded, spellings)), object))[0]
+    return numbers[codes], spellings[np.unique(numbers, return_index=True)[1]].tolist()
 
 
 def require_distinct_ids(table: Table, ids: int, rows: Indices) -> None:

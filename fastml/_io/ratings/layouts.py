@@ -9,16 +9,23 @@ import pandas as pd
 from fastml._core.arrays import Indices
 from fastml._io.binary_values import decode_binary
 from fastml._io.errors import file_error, quote, quote_some
-from fastml._io.label_columns import find_label_columns, require_columns
+from fastml._io.label_columns import find_label_columns, find_rater_columns, require_columns
 from fastml._io.options import ReadOptions
 from fastml._io.ratings.decoding import RatingLines, some_lines
-from fastml._io.ratings.names import find_item_column, find_rater_column
+from fastml._io.ratings.names import (
+    find_item_column,
+    find_plainer_item_column,
+    find_rater_column,
+    is_tools_export,
+)
 from fastml._io.table import tags as syntax
-from fastml._io.table.table import SAMPLE_ROWS, Table, as_text, as_texts, objects
+from fastml._io.table.table import SAMPLE_ROWS, Column, Table, as_text, as_texts, objects
 
 # In a rater's own column: what may mean that they did not see the row, and what says "no tag".
 _BLANKS = ("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _NO_TAGS = ("[]", "none", "set()")
+# Where Argilla's and doccano's objects keep their rater, and their tags.
+_KNOWN_KEYS = {"user_id": "value", "user": "label"}
 _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 
@@ -29,8 +36,9 @@ def from_rater_column(
     is_crowd_kit = [table.names[j] for j in (rater, *labels)] == ["worker", "label"]
     has_one_tag_each = options.one_tag_per_row or (is_crowd_kit and _are_single(table, labels[0]))
     lines = RatingLines(table, labels, items, table.columns[rater], has_one_tag_each)
+    lines.may_repeat_tags = options.one_tag_per_row
     answers = find_answers(table)
-    if answers is not None:
+    if answers is not None and answers not in labels:
         lines.is_skipped = table.columns[answers] == "ignore"
         lines.is_rejected = table.columns[answers] == "reject"
     return lines
@@ -38,7 +46,7 @@ def from_rater_column(
 
 def find_answers(table: Table) -> int | None:
     """Prodigy's column, which says whether the rater agreed with the line's tags."""
-    if "answer" not in table.names:
+    if "answer" not in table.names or not is_tools_export(table.names):
         return None
     j = table.names.index("answer")
     return j if set(as_texts(table.columns[j])) <= _PRODIGY_ANSWERS else None
@@ -59,7 +67,9 @@ def from_own_columns(
     texts = pd.Series(list(map(as_text, cells))).str.lower()
     is_blank = texts.isin(_BLANKS).to_numpy()
     rows = np.tile(np.arange(len(items)), len(columns))
-    says_no_tag = texts.isin(_NO_TAGS).any() or decode_binary(list(set(texts[~is_blank])))
+    is_empty = texts.isin(_NO_TAGS).to_numpy()
+    flags = decode_binary(list(set(texts[~is_blank]))) or []
+    says_no_tag = is_empty.any() or not all(flags)
     if is_blank.any() and options.blank_rating is None and not says_no_tag:
         problem = (
             f"raters' cells are blank on {some_lines(table, np.unique(rows[is_blank]))}. If the "
@@ -67,18 +77,32 @@ def from_own_columns(
             "tag, pass blank_rating='empty'. For some of each, write none where they gave no tag."
         )
         raise file_error(table.path, problem)
+    cells[is_blank | is_empty] = "0" if flags else np.nan
+    _require_one_syntax(table, columns, cells, rows)
     raters = np.repeat(objects(table.names[j] for j in columns), len(items))
     kept = np.s_[:] if options.blank_rating == "empty" else ~is_blank
     return _as_lines(table, "tags", cells[kept], rows[kept], items, raters[kept])
 
 
-def from_objects(table: Table, j: int, items: Indices, key: str | None) -> RatingLines | None:
-    """Cells that list objects with a rater each, as Argilla and doccano write them.
+def _require_one_syntax(table: Table, columns: list[int], cells: Column, rows: Indices) -> None:
+    """Beside lists, a cell of joined tags would be read as one tag."""
+    texts = list(map(as_text, cells))
+    if not any(map(syntax.is_structured, texts)):
+        return
+    for place, text in enumerate(texts):
+        if not syntax.is_bracketed(text) and set(text) & set(";|,"):
+            problem = "other raters' tags are lists, and these are joined. Write them all one way."
+            raise table.error(rows[place], columns[place // len(table.columns[0])], problem)
 
-    If no `key` for the rater is given, it is None unless the objects name several.
+
+def from_objects(table: Table, j: int, items: Indices, options: ReadOptions) -> RatingLines | None:
+    """Cells that list objects with a rater each.
+
+    Without `rater_column`, it is None unless they are Argilla's or doccano's, and name several.
     """
     first = next(filter(None, map(_objects_in, table.columns[j][:SAMPLE_ROWS])), [{}])[0]
-    found = key or find_rater_column(map(str, first))
+    key = options.rater_column
+    found = key or next((rater for rater, tags in _KNOWN_KEYS.items() if tags in first), None)
     if found is None or found not in first:
         return None
     listed = list(map(_objects_in, table.columns[j]))
@@ -98,7 +122,8 @@ def from_objects(table: Table, j: int, items: Indices, key: str | None) -> Ratin
     )
     lines = _as_lines(table, table.names[j], cells, rows, items, raters)
     lines.is_skipped = np.array([one.get("status", "submitted") != "submitted" for one in said])
-    lines.has_one_tag_each = all("label" in one for one in said)
+    lines.has_one_tag_each = not any(isinstance(one[syntax.name_key(one)], list) for one in said)
+    lines.may_repeat_tags = True
     return lines
 
 
@@ -138,8 +163,18 @@ def from_own_table(
     if item is None:
         problem = f"no column names the items. Call it {quote(id_name or 'id')}."
         raise file_error(table.path, problem)
+    rival = find_plainer_item_column(names)
+    if item.casefold() == "id" and rival is not None:
+        problem = (
+            f"either {quote(item)} or {quote(rival)} could name the items. Remove the other, or "
+            "give the items' id column the right one's name."
+        )
+        raise file_error(table.path, problem)
     named = as_texts(table.columns[names.index(item)])
     items = pd.Index(ids).get_indexer(named)
+    # pandas writes whole numbers so, in a column that once had a gap.
+    is_lost = items < 0
+    items[is_lost] = pd.Index(ids).get_indexer(pd.Series(named)[is_lost].str.removesuffix(".0"))
     if (items < 0).any():
         rows = np.flatnonzero(items < 0)
         unknown = quote_some(list(dict.fromkeys(named[row] for row in rows)))
@@ -149,7 +184,7 @@ def from_own_table(
         )
         raise file_error(table.path, problem)
     if options.rater_columns is not None:
-        columns = find_label_columns(table.path, names, options.rater_columns)
+        columns = find_rater_columns(table.path, names, options.rater_columns)
         return from_own_columns(table, columns, items, options)
     rater = options.rater_column or find_rater_column(names)
     if rater is None:

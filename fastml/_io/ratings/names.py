@@ -6,7 +6,7 @@ _RATERS = (
     *("rater", "annotator", "worker", "tagger", "labeler", "labeller", "coder", "judge"),
     *("user", "completed_by"),
 )
-_ITEMS = ("task", "item", "row", "")
+_ITEMS = ("task", "item", "row")
 # Label Studio's and Prodigy's columns about a rating, which are no features of its item.
 BOOKKEEPING = (
     *("annotation_id", "created_at", "updated_at", "lead_time"),
@@ -23,7 +23,16 @@ def find_rater_column(names: Iterable[str]) -> str | None:
 
 
 def find_item_column(names: Iterable[str]) -> str | None:
+    return _first_called((*_ITEMS, ""), names)
+
+
+def find_plainer_item_column(names: Iterable[str]) -> str | None:
+    """Beside such a column, "id" may be each rating's own."""
     return _first_called(_ITEMS, names)
+
+
+def is_tools_export(names: Iterable[str]) -> bool:
+    return not {"annotation_id", "_task_hash", "_input_hash"}.isdisjoint(names)
 
 
 def _first_called(stems: Iterable[str], names: Iterable[str]) -> str | None:

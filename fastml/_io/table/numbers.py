@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastml._io.binary_values import decode_binary
-from fastml._io.label_columns import find_label_columns
+from fastml._io.label_columns import find_rater_columns
 from fastml._io.options import ReadOptions
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-", "\\n"])
@@ -124,7 +124,7 @@ def plain_columns(
     verbatim_names = {name.casefold() for name in options.verbatim_columns}
     verbatim_places = _places_of_tags(samples, options)
     if options.rater_columns is not None:
-        verbatim_places += find_label_columns(path, names, options.rater_columns)
+        verbatim_places += find_rater_columns(path, names, options.rater_columns)
     if names[0] in ("", "Unnamed: 0") and _has_long_integers(samples[0]):
         # They may be ids, which an empty row would turn into floats, and so round.
         verbatim_places.append(0)

@@ -14,7 +14,7 @@ from scipy import sparse
 from fastml._io.align import take_columns, union
 from fastml._io.dataset import Dataset
 from fastml._io.errors import file_error, quote, quote_some
-from fastml._io.label_columns import find_label_columns, require_columns
+from fastml._io.label_columns import find_label_columns, find_rater_columns, require_columns
 from fastml._io.options import Reading, ReadOptions
 from fastml._io.ratings import layouts
 from fastml._io.ratings.decoding import (
@@ -28,6 +28,7 @@ from fastml._io.ratings.names import (
     PREDICTED_COLUMN,
     PROBABILITY_PREFIX,
     find_rater_column,
+    is_tools_export,
 )
 from fastml._io.schema import Schema
 from fastml._io.table import typed
@@ -110,7 +111,11 @@ def find_roles(table: Table, kind: str, options: ReadOptions) -> Roles:
         return [others[k] for k in found]
 
     if options.rater_columns is not None:
-        raters = find(options.rater_columns, [], ids)
+        others = [j for j in range(len(table.names)) if j not in ids]
+        found = find_rater_columns(
+            table.path, [table.names[j] for j in others], options.rater_columns
+        )
+        raters = [others[k] for k in found]
         return Roles(ids, [], find(options.true_labels, schema.true_labels, ids + raters), raters)
     rater = options.rater_column or schema.rater_column
     raters = [table.names.index(rater)] if rater in table.names else []
@@ -147,7 +152,7 @@ def decode_table(
     if ids and (beside or rated or roles.raters):
         require_distinct_ids(table, roles.ids[0], firsts)
     elif ids and roles.labels:
-        _check_repeated_ids(table, ids, options)
+        _check_repeated_ids(table, roles, ids, options)
     if ids and len(firsts) < len(items):
         ids = [ids[row] for row in firsts]
     if beside:
@@ -227,19 +232,22 @@ def _find_ratings(
         return layouts.from_rater_column(table, roles.labels, roles.raters[0], items, options)
     rated = None
     if len(roles.labels) == 1:
-        rated = layouts.from_objects(table, roles.labels[0], items, options.rater_column)
+        rated = layouts.from_objects(table, roles.labels[0], items, options)
+    if roles.raters and options.labels is None and options.schema is None:
+        raise file_error(table.path, "rater_column= needs the tags too. Name them with labels=.")
     if rated is None and options.rater_column:
         require_columns(table.path, table.names, [options.rater_column], "rater_column=")
     return rated
 
 
-def _check_repeated_ids(table: Table, ids: list[str], options: ReadOptions) -> None:
+def _check_repeated_ids(table: Table, roles: Roles, ids: list[str], options: ReadOptions) -> None:
     repeated = [name for name, count in Counter(ids).most_common(2) if name and count > 1]
     if not repeated:
         return
-    unclaimed = set(table.names) - {*(options.ignore or ()), *options.named_columns}
-    rater = find_rater_column(sorted(unclaimed))
-    if rater is not None:
+    features = [table.names[j] for j in _find_features(table, roles, options)]
+    rater = find_rater_column(name for name in features if name not in options.named_columns)
+    raters = as_texts(table.columns[table.names.index(rater)]) if rater else ids
+    if rater and len(set(zip(ids, raters, strict=True))) > len(set(ids)):
         problem = (
             f"ids repeat, and {quote(rater)} seems to say who tagged each row. To combine the "
             "raters, name it with rater_column=. If it does not, leave it out with ignore=, or "
@@ -269,7 +277,7 @@ def _find_features(table: Table, roles: Roles, options: ReadOptions) -> list[int
     taken = {*chain(*roles), *map(table.names.index, options.ignore or ())}
     taken.update(j for j, name in enumerate(table.names) if name.startswith(PROBABILITY_PREFIX))
     taken.update(j for j, name in enumerate(table.names) if name == PREDICTED_COLUMN)
-    if roles.raters:
+    if roles.raters and is_tools_export(table.names):
         taken.update(j for j, name in enumerate(table.names) if name in BOOKKEEPING)
         answers = layouts.find_answers(table)
         if answers is not None:

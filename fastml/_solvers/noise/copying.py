@@ -17,6 +17,8 @@ _INDEPENDENT_KAPPA = 0.65
 _WITNESS_KAPPA = 0.2
 # Disagreements that are added to each pair's, so that a few shared rows show little.
 _PSEUDO_DISAGREEMENTS = 5.0
+# Two who never differ, where chance would have them differ so often, are exact copies.
+_CONVINCING_DISAGREEMENTS = 50.0
 
 
 class Independence(NamedTuple):
@@ -29,6 +31,7 @@ class Independence(NamedTuple):
 def measure_independence(
     starts: Indices, raters: Indices, tags: Matrix, row_weights: Floats
 ) -> Independence:
+    raters = raters.copy()  # SciPy sets flags on its indices, which an unpickled array refuses
     n_raters = raters.max() + 1
     rows = np.repeat(np.arange(len(row_weights)), np.diff(starts))
     rated = sparse.csr_array((np.ones(len(raters)), raters, starts), (len(row_weights), n_raters))
@@ -70,4 +73,6 @@ def _kappas(
     rates /= np.maximum(weighted.sum(axis=0), 1e-300)
     by_chance = sum(rate[one] + rate[other] - 2 * rate[one] * rate[other] for rate in rates)
     expected = overlaps.data[is_pair] * by_chance
-    return one, other, (expected - disagreements) / (expected + _PSEUDO_DISAGREEMENTS)
+    kappas = (expected - disagreements) / (expected + _PSEUDO_DISAGREEMENTS)
+    is_exact_copy = (disagreements < 1e-9 * expected) & (expected > _CONVINCING_DISAGREEMENTS)
+    return one, other, np.where(is_exact_copy, 1.0, kappas)

@@ -64,6 +64,8 @@ _MAX_PREDICTORS = 16
 _MIN_QUIET_CELLS = 5000
 # A rater whose slope is this share of the usual one counts in full towards "most raters".
 _FULL_SLOPE = 0.5
+# So does one who uses a label at least this share as often as is usual.
+_LEAST_USE = 0.2
 # The log odds that most raters tick are this many times those of one, as for a panel of five.
 _MAJORITY_SHARPNESS = 2.0
 # The chance that one independent opinion is wrong in a way that no agreement can reveal.
@@ -153,7 +155,7 @@ class StrengthModel:
         self.voice_raters = keys % self.n_raters
         self.voice_weights = np.exp(-_WEIGHT_STEP * (keys // self.n_raters))
         counts = row_weights[self.rows]
-        self.voice_sizes = np.bincount(self.voices, counts)
+        self.voice_sizes = np.bincount(self.voices, counts).astype(float)
 
         by_label = [np.bincount(raters[own], counts[own], self.n_raters) for own in self.ticks]
         self.tick_counts = np.array(by_label)
@@ -322,7 +324,9 @@ class StrengthModel:
 
         def fill(label: int) -> None:
             tables = self._tables(self.parameters, label)
-            truth = expit(_MAJORITY_SHARPNESS * logit(says @ tables.judgements / says.sum()))
+            own_says = says * self._use_of(label, says)
+            share = own_says @ tables.judgements / own_says.sum()
+            truth = expit(_MAJORITY_SHARPNESS * logit(share))
             means = _means(self.parameters, label, evidence(label, rows))
             said = self.voices, self.ticks[label], tables.likelihoods
 
@@ -338,6 +342,14 @@ class StrengthModel:
 
         self._map_labels(fill)
         return np.ascontiguousarray(proba.T)
+
+    def _use_of(self, label: int, says: Floats) -> Floats:
+        """1 for each voice, but less for one that hardly ever ticks the label, or leaves it."""
+        sizes = np.bincount(self.voice_raters, self.voice_sizes)[self.voice_raters]
+        ticks = self.tick_counts[label, self.voice_raters]
+        counts = np.array([ticks, sizes - ticks])
+        usual = counts / np.maximum(sizes, 1e-300) @ says / says.sum()
+        return np.minimum((counts + 1) / (_LEAST_USE * np.outer(usual, sizes) + 1), 1).min(axis=0)
 
     def _by_rater(self, by_voice: Floats) -> Floats:
         sums = np.bincount(self.voice_raters, self.voice_weights * by_voice, self.n_raters)

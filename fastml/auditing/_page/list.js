@@ -1,13 +1,19 @@
 // Many rows at once, with one tag to confirm or reject on each.
 import { $, act, announce, asked, history, holding, make, notify, number, onClick, percent, setup } from "./common.js";
 
-const TYPING_MS = 200;
+const TYPING_MS = 200, BUTTONS_PX = 70;
 const form = $("query");
 const saved = history("lists");
 // The query whose rows are on the screen, and the latest that was sent.
 let shown = { tag: "", start: 0 }, latest = null, nFound = 0, pageSize = 0, timer;
 
 const boxes = () => [...$("results").querySelectorAll("input")];
+// Only rows that have been on the screen are saved, unless the reviewer has spoken for all.
+const seen = new WeakSet();
+const watcher = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => seen.add(entry.target)),
+  { rootMargin: `0px 0px -${BUTTONS_PX}px 0px`, threshold: 1 },
+);
 
 async function find(start = 0) {
   const query = latest = { ...Object.fromEntries(new FormData(form)), batch: +form.elements.batch.value, start };
@@ -20,6 +26,11 @@ async function find(start = 0) {
   const task = query.tag ? `Leave a row ticked if “${query.tag}” is true of it.` : "Choose a tag to confirm or reject it.";
   $("found").textContent = `${range}${number(answer.rows.length ? nFound : 0)} rows. ${task}`;
   $("results").replaceChildren(...answer.rows.map(item));
+  watcher.disconnect();
+  for (const box of boxes()) {
+    box.onchange = () => seen.add(box);
+    watcher.observe(box);
+  }
   $("save-list").disabled = $("all-true").disabled = $("all-false").disabled = !boxes().length;
   $("previous").disabled = !start;
   $("following").disabled = start + pageSize >= nFound;
@@ -39,14 +50,14 @@ function item(row) {
   return holding(make("li"), line);
 }
 
-const save = () => boxes().length && act("Not saved.", async () => {
-  const rows = (isTrue) => boxes().filter((box) => box.checked === isTrue).map((box) => +box.value);
+const save = () => boxes().some((box) => seen.has(box)) && act("Not saved.", async () => {
+  const rows = (isTrue) => boxes().filter((box) => seen.has(box) && box.checked === isTrue).map((box) => +box.value);
   const said = { tag: shown.tag, confirmed: rows(true), rejected: rows(false) };
   announce(await asked("cells", said));
   saved.push({ tag: said.tag, rows: [...said.confirmed, ...said.rejected], start: shown.start });
   notify(`Saved “${said.tag}”: ${said.confirmed.length} true, ${said.rejected.length} false.`);
   // Suspects that have been judged leave the list, so the next ones take their places.
-  await find(shown.start + (shown.suspicion ? 0 : pageSize));
+  await find(shown.start + (shown.suspicion ? 0 : saved.last().rows.length));
   scrollTo(0, 0);
 });
 const undo = () => saved.last() && act("Not undone.", async () => {
@@ -56,7 +67,7 @@ const undo = () => saved.last() && act("Not undone.", async () => {
   notify(`Took back “${last.tag}” on ${last.rows.length} rows.`);
   await find(last.start);
 });
-const tickAll = (isTrue) => boxes().forEach((box) => { box.checked = isTrue; });
+const tickAll = (isTrue) => boxes().forEach((box) => seen.add(Object.assign(box, { checked: isTrue })));
 const turn = (step) => () => {
   const start = shown.start + step * pageSize;
   if (start >= 0 && start < nFound) act("Not found.", () => find(start));
