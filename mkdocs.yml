@@ -33,6 +33,9 @@ nav:
       - choosing.md
       - over-tagged.md
       - review.md
+      - team.md
+      - months.md
+      - labelling.md
       - cleaning.md
       - raters.md
       - hierarchy.md

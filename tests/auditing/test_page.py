@@ -145,7 +145,7 @@ def test_every_view_of_a_team_works_by_keyboard(page, songs, tmp_path):
         expect(page.locator("#results input").first).to_be_focused()
         assert_accessible(page)
         n_listed = page.locator("#results input").count()
-        press(page, "Space", "Enter")
+        press(page, "Space", "j", "j", "Enter")
         seen = [
             one for one in read_verdicts(tmp_path / "songs.verdicts.db") if one.purpose == "list"
         ]
