@@ -51,6 +51,7 @@ def folder(tmp_path, monkeypatch):
         rows = np.hstack([data.Y, data.X])
         np.savetxt(f"{name}.arff", rows, "%g", ",", header=header, comments="")
     songs = pd.read_csv("songs.csv").assign(id=range(120))
+    songs.drop(columns="tags").to_csv("untagged.csv", index=False)
     others = songs.assign(tags=songs["tags"].where(songs["id"] % 3 > 0), rater="bo")
     pd.concat([songs.assign(rater="ann"), others]).to_csv("ratings.csv", index=False)
     Path("rows").mkdir()

@@ -139,18 +139,19 @@ def test_every_view_of_a_team_works_by_keyboard(page, songs, tmp_path):
         assert_accessible(page)
 
         press(page, "f", "/")
-        fill_in(page, "GUITAR", "live", "likeliest f")
+        fill_in(page, "GUITAR", "live", "l")
         expect(page.locator("#found")).to_contain_text("“live”")
         press(page, "Enter")
         expect(page.locator("#results input").first).to_be_focused()
         assert_accessible(page)
+        expect(page.locator("[name=suspicion]")).to_have_value("false")
         n_listed = page.locator("#results input").count()
         press(page, "Space", "j", "j", "Enter")
         seen = [
             one for one in read_verdicts(tmp_path / "songs.verdicts.db") if one.purpose == "list"
         ]
-        assert seen[0].false_tags == seen[1].true_tags == ["live"]
-        assert len(seen) < n_listed
+        assert [one.false_tags for one in seen] == [*[[]] * (len(seen) - 1), ["live"]]
+        assert 3 <= len(seen) < n_listed
         press(page, "u", "r", "Enter")
         expect(page.locator("#notice")).to_contain_text(f"0 true, {n_listed} false")
 
