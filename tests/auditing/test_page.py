@@ -13,6 +13,7 @@ from axe_playwright_python.sync_playwright import Axe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from fastml import datasets
 from fastml.auditing import Log, read_verdicts
 
 
@@ -165,7 +166,15 @@ def test_every_view_of_a_team_works_by_keyboard(page, songs, tmp_path):
         with page.expect_download() as download:
             page.locator("#download").press("Enter")
         filled = pd.read_csv(download.value.path(), keep_default_na=False)
-        assert {"bop", "music"} < set(";".join(filled["tags"]).split(";")) - {"jazz"}
+        names = datasets.load(filled, labels="tags").label_names
+        assert {name.removesuffix("s") for name in names} == {
+            "<b>=pop</b>",
+            "bop",
+            "live",
+            "music",
+            "rock",
+        }
+        assert len(names) == 5
         assert set(filled["tags_are_predicted"]) == {"yes", "no"}
 
         with closing(Log(tmp_path / "songs.verdicts.db")) as log:
