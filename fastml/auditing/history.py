@@ -62,11 +62,15 @@ class History:
         contents = [content.hex() for content in rows.contents]
         return _Record(self._identities.all_columns, rows.has_ids, list(rows.ids), contents, tags)
 
+    @cached_property
+    def _text(self) -> str:
+        return json.dumps(self._now, separators=(",", ":"))
+
     def new_snapshot(self, snapshots: Sequence[Snapshot]) -> Snapshot | None:
         """Of the table as it is, unless the last of `snapshots` is that already."""
         if snapshots and self._changes_since(snapshots[-1]) is None:
             return None
-        return Snapshot(json.dumps(self._now, separators=(",", ":")), time=now())
+        return Snapshot(self._text, time=now())
 
     def changes(self, snapshots: Sequence[Snapshot]) -> Changes | None:
         return next(filter(None, map(self._changes_since, reversed(snapshots))), None)
@@ -84,6 +88,8 @@ class History:
         return self._edited[snapshot.rows]
 
     def _changes_since(self, snapshot: Snapshot) -> Changes | None:
+        if snapshot.rows == self._text:
+            return None
         then = _Record(*json.loads(snapshot.rows))
         by_id = then.has_ids and self._now.has_ids
         before, after = (_by_key(record, by_id) for record in (then, self._now))

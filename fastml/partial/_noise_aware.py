@@ -42,13 +42,13 @@ from fastml._solvers.kernel_ridge.nystroem import MAX_EXACT_ROWS
 from fastml._solvers.label_sets import in_top_k
 from fastml.audit.correction import Corrected, correct
 from fastml.audit.results import Results, predict_unknown_rows
-from fastml.noise import NoiseModel, RaterModel
+from fastml.noise import NoiseModel
 from fastml.noise.raters import model_raters
 from fastml.partial._audit import AuditingClassifier
 from fastml.partial._cuts import choose_cuts, sample_held_out, warn_if_few_tags
 from fastml.partial._hierarchy import PARENT_MARGIN, find_links, with_ancestors
 from fastml.partial._rates import check_given_rates, rate_and_interval, rate_field
-from fastml.partial._ratings import as_ratings, holds_ratings
+from fastml.partial._ratings import as_ratings, holds_ratings, noise_class_for
 from fastml.partial._untagged import every_row_has_a_label, ignore_untagged, look_unknown
 from fastml.scoring import FoldScorer, Predictor
 from fastml.scoring.choice import make_scorer, needs_kernel
@@ -410,21 +410,6 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             return ignore_untagged(data, data.labels.sum(axis=1) == 0)
         return data
 
-    def _noise_class(self, has_raters: bool) -> type[NoiseModel]:
-        noise_class = self.noise_model or (RaterModel if has_raters else NoiseModel)
-        if issubclass(noise_class, RaterModel) != has_raters:
-            raise ValueError(
-                "noise_model must be a RaterModel if several raters shared the rows, and only "
-                "then. Leave it out."
-            )
-        states_noise = self.true_labels_per_row or not isinstance(self.false_candidate_rate, str)
-        if has_raters and (states_noise or self.scorer == "tree"):
-            raise ValueError(
-                "Several raters' ticks do not go with true_labels_per_row, false_candidate_rate or "
-                "scorer='tree'. Leave that out, or fit to their vote, np.asarray(ratings)."
-            )
-        return noise_class
-
     def _fit_all(self, data: TrainingData) -> None:
         """Rows that do not count are audited too, so `_fit` sets them aside itself."""
         self._fit(data)
@@ -438,7 +423,7 @@ class NoiseAwareClassifier(WrappingClassifier, AuditingClassifier, Probabilistic
             raise ValueError("noise_model must be a subclass of fastml.noise.NoiseModel.")
         data = self._without_unknown_rows(self._with_hierarchy(data))
         raters = model_raters(data)
-        noise_class = self._noise_class(has_raters=raters is not None)
+        noise_class = noise_class_for(self, has_raters=raters is not None)
         n_rows = np.count_nonzero(data.weights)
         if n_rows < 2:
             raise ValueError(

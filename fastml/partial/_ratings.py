@@ -6,6 +6,7 @@ from fastml._checks.validation import count_rows
 from fastml._io.ratings.names import find_item_column, find_rater_column
 from fastml._runtime.sharing import is_dask
 from fastml.datasets import read_ratings
+from fastml.noise import NoiseModel, RaterModel
 from fastml.tags import Ratings
 
 
@@ -41,3 +42,20 @@ def as_ratings(y: Any, X: Any) -> Ratings:
             "for each item. If it has that, give datasets.read_ratings(y, ids) as y."
         )
     return ratings
+
+
+def noise_class_for(classifier: Any, has_raters: bool) -> type[NoiseModel]:
+    """The classifier's noise model, if that and its other parameters suit the tags."""
+    noise_class = classifier.noise_model or (RaterModel if has_raters else NoiseModel)
+    if issubclass(noise_class, RaterModel) != has_raters:
+        raise ValueError(
+            "noise_model must be a RaterModel if several raters shared the rows, and only then. "
+            "Leave it out."
+        )
+    has_rate = not isinstance(classifier.false_candidate_rate, str)
+    if has_raters and (has_rate or classifier.true_labels_per_row or classifier.scorer == "tree"):
+        raise ValueError(
+            "Several raters' ticks do not go with true_labels_per_row, false_candidate_rate or "
+            "scorer='tree'. Leave that out, or fit to their vote, np.asarray(ratings)."
+        )
+    return noise_class

@@ -120,12 +120,14 @@ def _find_edits(
 ) -> tuple["Table", list["Edit"]]:
     from fastml._io.corrections import edits  # they import pandas
     from fastml._io.table import labels, reader, table
+    from fastml._io.table.items import items_of_rows
+    from fastml._io.table.roles import find_roles
 
     settings = ReadOptions(**options)
     cells = reader.read_table(source, kind, text, settings, as_written=True)
-    roles = reader.find_roles(cells, kind, settings)
+    roles = find_roles(cells, kind, settings)
     old = labels.decode_labels(cells, roles.labels, settings)
-    items = reader.items_of_rows(cells, roles, settings)
+    items = items_of_rows(cells, roles, settings)
     found = list(edits.find_edits(cells, roles.labels, old, items, Y, corrected.label_names))
     if roles.ids and corrected.ids is not None:
         ids = list(map(str, corrected.ids))

@@ -8,7 +8,8 @@ from fastml._io.corrections.patches import as_safe
 from fastml._io.dataset import Dataset
 from fastml._io.options import ReadOptions
 from fastml._io.ratings.names import PREDICTED_COLUMN
-from fastml._io.table import reader
+from fastml._io.table.items import items_of_rows
+from fastml._io.table.roles import find_roles
 from fastml._io.table.save import label_columns
 from fastml._io.table.table import Table, as_texts
 
@@ -17,8 +18,8 @@ def rebuilt_rows(
     table: Table, kind: str, data: Dataset, options: ReadOptions
 ) -> Iterator[list[str]]:
     """The header and a row for each item: all of the table's other columns, and then the labels."""
-    roles = reader.find_roles(table, kind, options)
-    firsts = np.unique(reader.items_of_rows(table, roles, options), return_index=True)[1]
+    roles = find_roles(table, kind, options)
+    firsts = np.unique(items_of_rows(table, roles, options), return_index=True)[1]
     if len(firsts) != data.X.shape[0]:
         raise ValueError(f"corrected lacks the rows of {table.path}. Load it again.")
     tag_column = table.names[roles.labels[0]] if len(roles.labels) == 1 else None
