@@ -16,6 +16,8 @@ from fastml.auditing.fitting import fit_preprocessor, fit_table, table_pipeline
 from fastml.auditing.matching import Matched, Matcher
 from fastml.auditing.probabilities import GivenScorer, log_odds, take_probabilities
 from fastml.auditing.rows import Rows
+from fastml.auditing.stores import read_entries
+from fastml.auditing.vocabulary import Vocabulary
 from fastml.datasets import Dataset, find_case_variants, merge_case_variants
 from fastml.noise.untagged import NoTags
 from fastml.partial import FewTagsWarning, NoiseAwareClassifier
@@ -53,9 +55,10 @@ def audit(
         Is given each line of progress.
     """
     log = log or _say_nothing
+    verdicts = read_entries(verdicts)
     given = None
     if probabilities is not None:
-        dataset, given = take_probabilities(dataset, probabilities)
+        dataset, given = take_probabilities(dataset, probabilities, Vocabulary(verdicts))
     hidden = [*hidden, groups] if groups else list(hidden)
     matched = Matcher(Rows(merge_case_variants(dataset), hidden)).read(verdicts, log)
     return _Auditor(model, groups, hidden, given, find_case_variants(dataset))(matched, log)

@@ -21,7 +21,8 @@ class Background:
             self._is_stale = True
             if not self.is_running:
                 self.is_running = True
-                threading.Thread(target=self._run, daemon=True).start()
+                # No daemon, which the interpreter's exit would abort in compiled code.
+                threading.Thread(target=self._run).start()
 
     def wait(self, until: Callable[[], bool] = lambda: False) -> None:
         """Until it is idle, or a run has made `until` true. It raises if the last run failed."""

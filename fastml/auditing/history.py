@@ -39,13 +39,18 @@ class Changes:
 
 
 class _Record(NamedTuple):
-    """A hash of the columns' names; and each row's id, with hashes of its features and its tags."""
+    """A hash of the columns' names; and each row's id, with hashes of its features and tags."""
 
     columns: str
     has_ids: bool
     ids: list[str]
     contents: list[str]
     tags: list[str]
+    label_names: list[str]
+
+
+def label_names_in(snapshot: Snapshot) -> list[str]:
+    return _Record(*json.loads(snapshot.rows)).label_names
 
 
 class History:
@@ -60,7 +65,14 @@ class History:
         hashes = {key: short_hash(key, VALUE_LENGTH) for key in set(self._identities.tag_keys)}
         tags = [hashes[key] for key in self._identities.tag_keys]
         contents = [content.hex() for content in rows.contents]
-        return _Record(self._identities.all_columns, rows.has_ids, list(rows.ids), contents, tags)
+        return _Record(
+            self._identities.all_columns,
+            rows.has_ids,
+            list(rows.ids),
+            contents,
+            tags,
+            rows.data.label_names,
+        )
 
     @cached_property
     def _text(self) -> str:

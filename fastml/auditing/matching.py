@@ -85,11 +85,14 @@ class Matcher:
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
-        self.identities = Identities(rows)
-        self.censuses = Censuses(self.identities)
-        self.history = History(self.identities)
         self.vocabulary = Vocabulary()
         self._labels = LabelSpace(len(rows.data.label_names), rows.data.label_names)
+        self._know_rows(rows)
+
+    def _know_rows(self, written: Rows) -> None:
+        self.identities = Identities(written)
+        self.censuses = Censuses(self.identities)
+        self.history = History(self.identities)
 
     def read(
         self, sources: Any, log: Callable[[str], Any], skips_unknown_labels: bool = False
@@ -97,7 +100,9 @@ class Matcher:
         """Match a file, or a list of files or of entries, and warn of what is not used."""
         matched = self.match(read_entries(sources), skips_unknown_labels)
         verdicts = matched.given
-        changes = self.history.changes(matched.snapshots)
+        for change in matched.matcher.vocabulary.unused_changes(self.rows.data.label_names):
+            warnings.warn(f"The table has no tag for the change '{change}'.", stacklevel=3)
+        changes = matched.matcher.history.changes(matched.snapshots)
         if changes:
             log(str(changes))
         if matched.problems:
@@ -136,6 +141,10 @@ class Matcher:
         other.vocabulary = vocabulary
         if vocabulary.changes != self.vocabulary.changes:
             written = self.identities.rows
+            earlier = vocabulary.with_first_names(written.data)
+            if earlier is not written.data:  # a rename that was made in the table retags no row
+                written = written.with_labels(earlier)
+                other._know_rows(written)
             other.rows = written.with_labels(vocabulary.applied_to(written.data))
             names = other.rows.data.label_names
             other._labels = LabelSpace(len(names), names)
@@ -150,6 +159,7 @@ class Matcher:
         # By row: the verdicts on all of it that stand, and what each named reviewer last said.
         opinions: dict[int, Opinions] = defaultdict(dict)
         said: dict[int, dict[str, list[int]]] = defaultdict(dict)
+        said_at: dict[tuple[int, str], int] = {}
         # The true labels by the last verdict on a whole row, and its place among the entries.
         wholes: dict[int, list[int]] = {}
         places: dict[int, int] = {}
@@ -191,12 +201,22 @@ class Matcher:
                 add_opinion(opinions[row], verdict)
                 if verdict.reviewer and verdict.purpose != DISPUTE:
                     said[row][verdict.reviewer] = true_labels
+                    said_at[row, verdict.reviewer] = place
                 if row not in drawn or not drawn[row].is_random:
                     drawn[row] = verdict
             else:
                 refuted = was_tagged if verdict.checked == "all" else false_tags
                 cells[row] |= dict.fromkeys(self._find_labels(row, refuted), False)
                 cells[row] |= dict.fromkeys(true_labels, True)
+        added = {
+            j: place
+            for name, place in self.vocabulary.added_at.items()
+            for j in self._labels.spellings(name)
+        }
+        # A reviewer does not dispute a tag that was added after their verdict.
+        for (row, name), place in said_at.items() if added else ():
+            later = {j for own in said[row].values() for j in own if added.get(j, -1) > place}
+            said[row][name] = sorted({*said[row][name], *later})
         team = Team(said, opinions, wholes, self.rows.tags, self.rows.data.label_names)
         wholes = {row: team.true_labels(row) for row in wholes}
         singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
@@ -208,13 +228,12 @@ class Matcher:
                 matched.earlier_tags[row] = then
         random_rows, populations, retagged = self._find_samples(matched, drawn, handed_out)
         annotations = add_verified(given, {**wholes, **singles}, random_rows)
-        for name, added_at in self.vocabulary.added_at.items():
-            for j in self._labels.spellings(name):
-                rows = [row for row, place in places.items() if place < added_at]
-                unseen = [row for row in rows if j not in wholes[row] and (row, j) not in singles]
-                annotations = (
-                    annotations.add(REVIEWER, unseen, j, np.nan) if unseen else annotations
-                )
+        for j, added_at in added.items():
+            rows = [row for row, place in places.items() if place < added_at]
+            rows = [row for row in rows if j not in wholes[row] and (row, j) not in singles]
+            unseen = [row for row in rows if j not in self._named_false(row, verdicts[places[row]])]
+            if unseen:
+                annotations = annotations.add(REVIEWER, unseen, j, np.nan)
         matched.annotations = replace(
             annotations.with_earlier_tags(retagged), populations=populations
         )
@@ -288,6 +307,10 @@ class Matcher:
         is_corrected = all(tag_key(one.true_tags) == now[row] for row, one in sample.items())
         n_lost = n_drawn - len(sample)
         return fate_of_sample(gone_share, n_drawn, n_lost, n_retagged, is_corrected)
+
+    def _named_false(self, row: int, verdict: Verdict) -> list[int]:
+        """The labels that a verdict calls false by name."""
+        return self._find_labels(row, self._refuted(verdict))
 
     def _refuted(self, verdict: Verdict) -> list[str]:
         """A tag that was merged since is false only if all that the row had of its parts are."""

@@ -39,7 +39,9 @@ class GivenScorer(FoldScorer):
         return {}
 
 
-def take_probabilities(data: Dataset, source: Any) -> tuple[Dataset, Dataset]:
+def take_probabilities(
+    data: Dataset, source: Any, vocabulary: Vocabulary
+) -> tuple[Dataset, Dataset]:
     """`data` without any columns that `source` names; and the probabilities, as `X` of another.
 
     That has a row for each of `data`'s, and its features have their labels' names.
@@ -57,22 +59,34 @@ def take_probabilities(data: Dataset, source: Any) -> tuple[Dataset, Dataset]:
         return rest, Dataset(_checked(to_dense(data.X[:, own])), feature_names=names)
     if not (isinstance(source, str | os.PathLike) or hasattr(source, "columns")):
         values = _checked(source)
-        if values.shape != (data.X.shape[0], len(data.label_names)):
-            raise ValueError(
-                f"probabilities must have the shape of Y, and not {values.shape}. Or give a "
-                "DataFrame with a column for each label."
-            )
-        return data, Dataset(values, feature_names=data.label_names)
-    table = _read(source, data.id_name)
-    columns = _label_columns(table.feature_names, data.label_names)
+        n_rows = data.X.shape[0]
+        for names in (
+            data.label_names,
+            vocabulary.names_now([*data.label_names, *vocabulary.added_at]),
+        ):
+            if values.shape == (n_rows, len(names)):
+                return data, Dataset(values, feature_names=names)
+        raise ValueError(
+            f"probabilities must have the shape of Y, and not {values.shape}. Or give a DataFrame "
+            "with a column for each label."
+        )
+    table = _read(source, data)
+    changed = [name for change in vocabulary.changes for name in (change.tag, change.to) if name]
+    columns = _label_columns(table.feature_names, [*data.label_names, *changed])
     values = _checked(table.X[_rows_of(data, table)][:, list(columns)])
     return data, Dataset(values, feature_names=list(columns.values()))
 
 
-def _read(source: Any, id_name: str | None) -> Dataset:
+def _read(source: Any, data: Dataset) -> Dataset:
+    """Its ids are in the column that is called as the table's, or else in one that holds those."""
     table = load(source)
-    if id_name in table.feature_names:
-        return load(source, id_column=id_name)
+    if data.id_name in table.feature_names:
+        return load(source, id_column=data.id_name)
+    if table.ids is None and data.ids is not None:
+        for name, cells in zip(table.feature_names, table.X.T.tolist(), strict=True):
+            found = set(data.ids).intersection(str(cell).removesuffix(".0") for cell in cells)
+            if len(found) > max(len(cells) / 2, 2):
+                return load(source, id_column=name)
     return table
 
 
@@ -112,7 +126,8 @@ def _checked(values: Any) -> Floats:
     if is_bad.any():
         row = np.argwhere(is_bad)[0][0] + 1
         raise ValueError(
-            f"Probabilities must be numbers from 0 to 1, but row {row} has {values[is_bad][0]}."
+            f"Probabilities must be numbers from 0 to 1, but row {row} has {values[is_bad][0]}. "
+            "Give every row one for each label."
         )
     return values
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import count
 
 from fastml.auditing.entries import UNTAGGED_CHOSEN, UNTAGGED_RANDOM, Entry, TagChange, Verdict
 from fastml.auditing.matching import Matcher
@@ -27,6 +28,10 @@ class Progress:
     def __init__(self, matcher: Matcher) -> None:
         self._find = matcher.identities.find
         self._entries: dict[int, Entry] = {}
+        # Numbers that rise from one entry to the next, and those of the tags' additions.
+        self._counter = count()
+        self._places: dict[int, int] = {}
+        self._added_at: dict[str, int] = {}
         self._by_row: dict[int, list[Verdict]] = defaultdict(list)
         self.vocabulary = Vocabulary()
         self.checked: dict[int, bool] = {}
@@ -52,6 +57,7 @@ class Progress:
             for entry in entries:
                 if is_added:
                     self._entries[id(entry)] = entry
+                    self._places[id(entry)] = next(self._counter)
                 else:
                     del self._entries[id(entry)]
                 has_tag_changes |= isinstance(entry, TagChange)
@@ -64,7 +70,10 @@ class Progress:
                 others = [one for one in self._by_row[row] if one is not entry]
                 self._by_row[row] = [*others, entry] if is_added else others
         if has_tag_changes:
-            self.vocabulary = Vocabulary(self.entries())
+            every = self.entries()
+            self.vocabulary = Vocabulary(every)
+            additions = self.vocabulary.added_at.items()
+            self._added_at = {name: self._places[id(every[place])] for name, place in additions}
         for row in self._by_row if has_tag_changes else rows:
             self._review(row)
         return list(rows)
@@ -98,19 +107,6 @@ class Progress:
         agreed = [tag for tag in said[0] if all(tag in own for own in said)]
         return self.tags_by_cell_verdicts(row, agreed, since_whole=True)
 
-    def last_tag_change(self) -> TagChange:
-        """If it can be taken back: that is, if no later verdict has a name that it made."""
-        if not self.vocabulary.changes:
-            raise ValueError("No change to the tags is left to take back.")
-        change = self.vocabulary.changes[-1]
-        made = {"add": change.tag, "rename": change.to}.get(change.action)
-        for entry in reversed(self._entries.values()):
-            if entry is change:
-                break
-            if isinstance(entry, Verdict) and made in (*entry.true_tags, *entry.false_tags):
-                raise ValueError(f"Verdicts have used {made!r} since. Rename or retire it instead.")
-        return change
-
     def has_judged(self, row: int, tag: str) -> bool:
         if row in self.checked and tag not in self.vocabulary.added_at:
             return True
@@ -124,7 +120,7 @@ class Progress:
         opinions: Opinions = {}
         for verdict in wholes:
             add_opinion(opinions, verdict)
-        if len(opinions) > 1 and len(set(map(self._tags_of, opinions.values()))) > 1:
+        if len(opinions) > 1 and self._differ(list(opinions.values())):
             self.disputes[row] = None
         else:
             self.disputes.pop(row, None)
@@ -135,5 +131,9 @@ class Progress:
         if wholes[0].purpose in (UNTAGGED_RANDOM, UNTAGGED_CHOSEN):
             self.labelled[row] = wholes[0].purpose == UNTAGGED_RANDOM
 
-    def _tags_of(self, verdict: Verdict) -> frozenset[str]:
-        return frozenset(self.vocabulary.names_now(verdict.true_tags))
+    def _differ(self, verdicts: list[Verdict]) -> bool:
+        """On a tag that existed for all of them."""
+        first = min(self._places[id(verdict)] for verdict in verdicts)
+        later = {name for name, place in self._added_at.items() if place > first}
+        names_now = self.vocabulary.names_now
+        return len({frozenset(names_now(one.true_tags)) - later for one in verdicts}) > 1

@@ -33,7 +33,7 @@ from fastml.auditing.log import Log
 from fastml.auditing.progress import Progress
 from fastml.auditing.stores import open_store
 from fastml.auditing.teaching import Lesson
-from fastml.auditing.vocabulary import Vocabulary
+from fastml.auditing.vocabulary import Vocabulary, last_tag_change
 
 E = TypeVar("E", bound=Entry)
 
@@ -87,6 +87,7 @@ class Review:
         self._taught: _Taught | None = None
         self._learner = Background(self._learn)
         self._teacher = Background(self._teach)
+        self._is_closed = False
         self._n_changes = 0
         self._n_learnt = 0
         own = self._store.take_changes()[1]
@@ -230,10 +231,10 @@ class Review:
         self.wait()
 
     def undo_tag_change(self, reviewer: str = "") -> None:
-        """Take back the last change to the tags, unless a verdict has used a name that it made."""
+        """Take back the last change to the tags, unless later verdicts depend on it."""
         with self._lock:
             self._catch_up()
-            self._undo([self._progress.last_tag_change()], reviewer)
+            self._undo([last_tag_change(self._progress.entries())], reviewer)
         self.wait()
 
     def status(self) -> dict[str, Any]:
@@ -262,9 +263,10 @@ class Review:
         return self.report
 
     def close(self) -> None:
-        """Let a write finish, and allow other threads no more. Call it as the process ends."""
-        self._lock.acquire()
-        self._store.close()
+        """Let a write finish, and take no more."""
+        with self._lock:
+            self._is_closed = True
+            self._store.close()
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -304,6 +306,8 @@ class Review:
 
     def _catch_up(self) -> None:
         """With this object's own writes, and with those of other processes and of editors."""
+        if self._is_closed:
+            raise RuntimeError("The review has stopped. Start it again.")
         removed, added = self._store.take_changes()
         if removed or added:
             self._handout.note(self._progress.update(removed, added))

@@ -54,6 +54,11 @@ class Rows:
     def __len__(self) -> int:
         return self.tags.shape[0]
 
+    def digest(self) -> str:
+        """The same only for the same rows in the same order."""
+        ids = repr(self.ids).encode(errors="replace")
+        return blake2b(b"".join([ids, *self.contents]), digest_size=8).hexdigest()
+
     def content(self, row: int) -> dict[str, str]:
         """Its first columns, text before numbers; or the largest features of a sparse row."""
         values = to_dense(self.data.X[row : row + 1])[0]

@@ -68,6 +68,7 @@ def make_app(
     page = flask.Blueprint("page", __name__, static_folder="_page", static_url_path="/page")
     page.url_value_preprocessor(lambda _, values: values.pop("token"))
     public = urlsplit(public_url or "")
+    table = review.report._rows.digest()
 
     @app.before_request
     def admit() -> Any:
@@ -88,6 +89,12 @@ def make_app(
                 "This link has been revoked. Your verdicts are kept. Ask for a new one."
             )
         return None
+
+    @app.before_request
+    def require_same_table() -> None:
+        """Links outlive the server, and a page names rows by their places in the table."""
+        if request.headers.get("X-Table", table) != table:
+            raise ValueError("The table has changed since this page was opened. Reload it.")
 
     @app.after_request
     def protect(response: Any) -> Any:
@@ -122,7 +129,11 @@ def make_app(
 
     @page.get("/setup")
     def setup() -> Any:
-        return summaries.of_tags(review.report) | {"title": title, "reviewer": flask.g.reviewer}
+        return summaries.of_tags(review.report) | {
+            "title": title,
+            "reviewer": flask.g.reviewer,
+            "table": table,
+        }
 
     @page.get("/status")
     def status() -> Any:

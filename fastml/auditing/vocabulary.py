@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from fastml.auditing.entries import Entry, TagChange
+from fastml.auditing.entries import Entry, TagChange, Verdict
 from fastml.datasets import Dataset
 from fastml.datasets.relabelling import relabel
 from fastml.tags.label_space import folded
@@ -22,6 +22,7 @@ class Vocabulary:
         self.changes: list[TagChange] = []
         # None for a tag that is retired.
         self._now: dict[str, str | None] = {}
+        self._first_names: dict[str, str] = {}
         # For each tag that was added: its place among the entries. Earlier ones have not seen it.
         self.added_at: dict[str, int] = {}
         for place, entry in enumerate(entries):
@@ -45,8 +46,12 @@ class Vocabulary:
         added_at = self.added_at.pop(old, None)
         if new:
             self._now[folded(new)] = new
-        if new and added_at is not None and change.action == "rename":
-            self.added_at[new] = added_at
+        if new and change.action == "rename":
+            self._first_names[folded(new)] = self._first_names.pop(folded(old), old)
+            if added_at is not None:
+                self.added_at[new] = added_at
+        elif new and added_at is None:  # it takes over a tag that all verdicts have seen
+            self.added_at.pop(new, None)
 
     def name_now(self, name: str) -> str | None:
         return self._now.get(folded(name), name) if self._now else name
@@ -55,13 +60,33 @@ class Vocabulary:
         """Each once, and without the retired ones."""
         return list(dict.fromkeys(filter(None, map(self.name_now, names))))
 
+    def with_first_names(self, data: Dataset) -> Dataset:
+        """As it was written before its tags were renamed in it, or itself if none was."""
+        present = set(map(folded, data.label_names))
+        firsts = [self._first_names.get(folded(name), name) for name in data.label_names]
+        pairs = zip(firsts, data.label_names, strict=True)
+        names = [own if folded(first) in present else first for first, own in pairs]
+        if names == data.label_names:
+            return data
+        return relabel(data, names, names)
+
+    def unused_changes(self, label_names: Sequence[str]) -> list[TagChange]:
+        """Renames and merges in which neither name comes to any of these tags, or to one added."""
+        known = {*self.names_now(label_names), *self.added_at}
+        named = [change for change in self.changes if change.to and self.name_now(change.to)]
+        return [change for change in named if self.name_now(change.to) not in known]
+
     def applied_to(self, data: Dataset) -> Dataset:
         if not self.changes:
             return data
         names = self.names_now([*data.label_names, *self.added_at])
         if data.hierarchy is not None:
             renamed = {name: self.name_now(name) for name in data.hierarchy.names}
-            data = replace(data, hierarchy=data.hierarchy.renamed(renamed))
+            try:
+                data = replace(data, hierarchy=data.hierarchy.renamed(renamed))
+            except ValueError as error:
+                merges = "; ".join(str(one) for one in self.changes if one.action == "merge")
+                raise ValueError(f"{error} It comes of merging tags: {merges}.") from None
         data = relabel(data, list(map(self.name_now, data.label_names)), names)
         return replace(data, is_relabelled=True)
 
@@ -87,8 +112,30 @@ class Vocabulary:
         if not name.isprintable() or set(name) & set(_NOT_IN_NAMES):
             raise ValueError(f"A new tag's name cannot hold any of {_NOT_IN_NAMES} or line breaks.")
         taken_by = self.name_now(name)
+        if taken_by is None and own is not None:
+            raise ValueError(f"{name!r} is a retired tag, whose rows would join. Choose another.")
         is_taken = taken_by is not None and folded(taken_by) in known
         if is_taken and folded(taken_by or "") != folded(own or ""):
             raise ValueError(
                 f"{name!r} already stands for the tag {taken_by!r}. Merge or use that."
             )
+
+
+def last_tag_change(entries: Sequence[Entry]) -> TagChange:
+    """If it can be taken back: that is, if no later verdict depends on it."""
+    places = [place for place, entry in enumerate(entries) if isinstance(entry, TagChange)]
+    if not places:
+        raise ValueError("No change to the tags is left to take back.")
+    change = entries[places[-1]]
+    assert isinstance(change, TagChange)
+    later = [entry for entry in entries[places[-1] :] if isinstance(entry, Verdict)]
+    used = {folded(tag) for one in later for tag in (*one.true_tags, *one.false_tags)}
+    made = change.to or change.tag
+    if change.action != "retire" and folded(made) in used:
+        raise ValueError(f"Verdicts have used {made!r} since, so that change must stay.")
+    if change.action in ("merge", "retire") and any(one.checked == "all" for one in later):
+        cure = " Add it again instead." if change.action == "retire" else ""
+        raise ValueError(
+            f"Rows have been checked without {change.tag!r} since, and would refute it.{cure}"
+        )
+    return change

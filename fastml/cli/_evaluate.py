@@ -1,12 +1,13 @@
 """``fastml evaluate``."""
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from fastml import metrics
-from fastml._core.arrays import Indices, Matrix
+from fastml._core.arrays import Indices
 from fastml._io.align import take_columns
 from fastml._runtime.text_table import format_table
 from fastml.auditing.matching import Matcher
@@ -14,6 +15,7 @@ from fastml.auditing.rows import Rows
 from fastml.cli._models import classifier_and_features, load_model_and_data
 from fastml.cli._output import format_values, note, show, show_json
 from fastml.datasets import Dataset
+from fastml.datasets.relabelling import relabel
 from fastml.metrics.scorers import label_scores
 from fastml.noise.cuts import MIN_SAMPLE
 
@@ -23,7 +25,7 @@ _N_RANKED = 100
 
 
 def run(arguments: Namespace) -> None:
-    model, _, data = load_model_and_data(arguments, labelled=True)
+    model, label_names, data = load_model_and_data(arguments, labelled=True)
     if data.Y_true is None:
         against = "observed"
         truth = data.Y
@@ -33,7 +35,8 @@ def run(arguments: Namespace) -> None:
     rows = data.X
     heading = f"Scored against the true labels of {rows.shape[0]:,} rows."
     if arguments.verdicts:
-        checked, truth, heading = _checked_rows(arguments, data)
+        checked, data, heading = _checked_rows(arguments, data, label_names)
+        truth = data.Y
         against = "verdicts"
         rows = rows[checked]
     elif against == "observed" and data.ratings is not None:
@@ -93,13 +96,19 @@ def run(arguments: Namespace) -> None:
             show("\n" + format_table(list(labels[0]), rows))
 
 
-def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix, str]:
-    """The rows to score, their true labels, and how they were drawn."""
+def _checked_rows(
+    arguments: Namespace, data: Dataset, label_names: list[str] | None
+) -> tuple[Indices, Dataset, str]:
+    """The rows to score; those with their true labels, as the model has them; and their origin."""
+    if label_names and data.Y is not None:  # a verdict may name a label that this table lacks
+        every = list(dict.fromkeys([*data.label_names, *label_names]))
+        data = relabel(data, data.label_names, every)
     matched = Matcher(Rows(data)).read(
         arguments.verdicts, partial(note, arguments), skips_unknown_labels=True
     )
-    names = matched.matcher.rows.data.label_names
-    renamed = [name for name in data.label_names if name not in names]
+    table = matched.matcher.rows.data
+    label_names = label_names or table.label_names
+    renamed = [name for name in label_names if matched.matcher.vocabulary.name_now(name) != name]
     if renamed:
         raise ValueError(
             f"The verdicts rename or retire the model's tag {renamed[0]!r}. Fit it again with them."
@@ -118,4 +127,8 @@ def _checked_rows(arguments: Namespace, data: Dataset) -> tuple[Indices, Matrix,
         f"Scored against the verdicts on {len(rows):,} rows {how}.\n"
         "A model that was fitted to these rows scores better on them than on new ones."
     )
-    return rows, take_columns(matched.annotations.confirmed[rows], names, data.label_names), heading
+    confirmed = matched.annotations.confirmed[rows]
+    truth = take_columns(confirmed, table.label_names, label_names)
+    n_left_out = int(confirmed.sum() - truth.sum())
+    checked = Dataset(data.X[rows], truth, label_names=label_names, n_tags_left_out=n_left_out)
+    return rows, replace(checked, hierarchy=table.hierarchy), heading

@@ -126,7 +126,9 @@ def load_model_and_data(
     if schema is None and preprocessor is not None and preprocessor._reading is not None:
         schema = preprocessor._schema()
     options: dict[str, Any] = read_options(arguments) | {"schema": schema}
-    if labelled:
+    if labelled and arguments.verdicts:  # they are matched to the table's own tags, if it has any
+        read = partial(load_labelled, arguments.files, may_lack_labels=True, **options)
+    elif labelled:
         read = partial(load_labelled, arguments.files, label_names=info["label_names"], **options)
     else:
         options.setdefault("labels", 0)

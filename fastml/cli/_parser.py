@@ -157,10 +157,12 @@ def _add_log(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", help="copy its entries to a new .db, .csv or .xlsx file")
     add("--invite", metavar="NAME", help="make a link, in place of any that they have")
     add("--revoke", metavar="NAME", help="end their link")
-    add("--add-tag", metavar="TAG")
-    add("--rename-tag", nargs=2, metavar=("TAG", "NEW"))
-    add("--merge-tag", nargs=2, metavar=("TAG", "INTO"))
-    add("--retire-tag", metavar="TAG")
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    add("--add-tag", nargs=1, metavar="TAG", **repeatable)
+    add("--rename-tag", nargs=2, metavar=("TAG", "NEW"), **repeatable)
+    add("--merge-tag", nargs=2, metavar=("TAG", "INTO"), **repeatable)
+    add("--retire-tag", nargs=1, metavar="TAG", **repeatable)
+    add("--undo-tag-change", action="store_true", help="take back the last of those four")
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:

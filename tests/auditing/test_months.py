@@ -130,7 +130,7 @@ def test_they_come_as_columns_or_a_file_in_any_order(given, capsys):
     named = PROBA.add_prefix("p_")[[f"p_{name}" for name in NAMES[::-1]]]
     beside = auditing.audit(load(BARE.join(named)), probabilities="p_*")
     assert_allclose(beside.noise_model.proba, given.noise_model.proba)
-    named.assign(id=BARE["id"], note="x")[::-1].to_csv("model.csv", index=False)
+    named.assign(tree=BARE["id"], note="x")[::-1].to_csv("model.csv", index=False)
     TABLE.drop(columns="truth").to_csv("woods.csv", index=False)
     assert (
         main(
@@ -149,6 +149,14 @@ def test_they_come_as_columns_or_a_file_in_any_order(given, capsys):
     )
     worst = json.loads(capsys.readouterr().out)["least_confident"][0]
     assert worst["id"] == given.false_tags(1)[0].id
+
+
+def test_their_columns_may_have_the_tags_new_names(given):
+    changes = [auditing.TagChange("rename", "ash", "rowan")]
+    renamed = auditing.audit(
+        load(BARE), changes, probabilities=PROBA.rename(columns={"ash": "rowan"})
+    )
+    assert_allclose(renamed.noise_model.proba, given.noise_model.proba)
 
 
 def test_verdicts_outlive_another_models_columns():

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -80,7 +81,8 @@ def test_a_review_from_the_keyboard(page, songs, tmp_path):
         server.wait()
         page.keyboard.press("Enter")
         expect(page.locator("#error")).to_contain_text("Not saved.")
-    assert read_verdicts(tmp_path / "songs.verdicts.db") == [verdict]
+    (saved_again,) = read_verdicts(tmp_path / "songs.verdicts.db")
+    assert saved_again == replace(verdict, time=saved_again.time)
 
 
 @pytest.mark.slow

@@ -169,17 +169,75 @@ def test_a_senseless_change_is_refused(open_review, change, message):
     assert review.wait().data.label_names == list(NAMES)
 
 
-def test_a_change_is_undone_unless_its_name_is_in_use(open_review, sampled):
+def test_a_change_is_undone_unless_later_verdicts_depend_on_it(open_review, sampled):
     review = open_review(sampled[0])
     review.change_tag("merge", "ash", "oak")
-    review.record(0, ["ash"], False)  # from a page that was open before
-    assert read_verdicts(review.path)[0].true_tags == ["oak"]
     review.undo_tag_change()
     assert review.report.data.label_names == list(NAMES)
-    review.change_tag("add", "elm")
-    review.record(1, ["elm"], False)
-    with pytest.raises(ValueError, match="have used 'elm'"):
+    review.change_tag("rename", "ash", "rowan")
+    review.record(0, ["ash"], False)  # from a page that was open before
+    assert read_verdicts(review.path)[0].true_tags == ["rowan"]
+    with pytest.raises(ValueError, match="have used 'rowan'"):
         review.undo_tag_change()
+    review.change_tag("retire", "oak")
+    review.record(1, [], False)
+    with pytest.raises(ValueError, match="would refute it"):
+        review.undo_tag_change()
+    with pytest.raises(ValueError, match="a retired tag"):
+        review.change_tag("rename", "cedar", "oak")
+
+
+def test_an_added_tag_makes_no_dispute_and_undoes_no_refutation(open_review, sampled):
+    review = open_review(sampled[0])
+    row = int(np.flatnonzero(column(review.report.data, "oak"))[0])
+    review.record(row, ["ash"], False, "ann")
+    review.change_tag("add", "elm")
+    review.record(row, ["ash", "elm"], False, "bo")
+    assert review.status()["n_disputes"] == 0
+    review.change_tag("retire", "oak")
+    review.change_tag("add", "oak")
+    assert review.wait().cleaned().Y[row].tolist() == [1, 0, 0, 0, 1]
+
+
+def test_a_rename_that_is_made_in_the_table_keeps_the_sample(sampled):
+    table = woods(400)
+    table[["tags", "truth"]] = table[["tags", "truth"]].replace("ash", "rowan", regex=True)
+    report = auditing.audit(load(table), [*sampled[1], TagChange("rename", "ash", "rowan")])
+    assert [batch.n_random_rows for batch in report.by_batch()] == [40]
+
+
+def test_the_command_line_checks_and_undoes_changes(open_review, sampled, capsys):
+    review = open_review(sampled[0])
+    for flags, message in {
+        "--merge-tag ash oka": "no tag 'oka'",
+        "--rename-tag ash oak": "Merge",
+    }.items():
+        assert main(["log", "review.db", *flags.split()]) == 1
+        assert message in capsys.readouterr().err
+    assert main(["log", "review.db", "--add-tag", "elm", "--add-tag", "fir"]) == 0
+    assert main(["log", "review.db", "--undo-tag-change"]) == 0
+    assert review.wait().data.label_names == [*NAMES, "elm"]
+
+
+def test_evaluate_scores_every_random_row_after_a_rename(open_review, sampled, capsys):
+    woods(400).drop(columns="truth").to_csv("woods.csv", index=False)
+    review = open_review(sampled[0])
+    review.log.append([*sampled[1], TagChange("rename", "ash", "rowan")])
+    flags = ["woods.csv", "--verdicts", "review.db", "-q"]
+    assert main(["fit", *flags, "--labels", "tags", "-o", "model.fastml"]) == 0
+    assert main(["evaluate", "model.fastml", *flags]) == 0
+    assert "on 40 rows drawn at random" in capsys.readouterr().out
+
+
+def test_a_page_of_another_table_saves_nothing(open_review, sampled):
+    client = auditing.make_app(open_review(sampled[0]), "token").test_client()
+    reordered = open_review(auditing.audit(load(woods(400)[::-1])))
+    restarted = auditing.make_app(reordered, "token").test_client()
+    page = {"X-Table": client.get("/token/setup").json["table"]}
+    verdict = {"row": 3, "tags": [], "is_random": True, "skipped": []}
+    assert "Reload" in restarted.post("/token/verdict", json=verdict, headers=page).json["error"]
+    assert read_verdicts("review.db") == []
+    assert client.post("/token/verdict", json=verdict, headers=page).status_code == 200
 
 
 @pytest.mark.parametrize("labels", ["tags", "ash,beech,cedar,oak"])
@@ -195,9 +253,7 @@ def test_changes_reach_the_corrected_copy_and_the_model(tmp_path, monkeypatch, l
     flags = f"woods.csv --labels {labels} --ignore note --verdicts review.db -q"
     assert main(f"audit {flags} --cleaned clean.csv --max-confidence 0".split()) == 0
     copy = pd.read_csv("clean.csv", keep_default_na=False)
-    assert_array_equal(
-        copy["tags"].str.contains("rowan") if labels == "tags" else copy["rowan"], has_ash
-    )
+    assert_array_equal(copy["tags"].str.contains("rowan"), has_ash)
     assert "ash" not in copy.to_csv()
     assert set(copy["note"]) == {"kept"}
     assert main(f"fit {flags} -o model.fastml".split()) == 0
@@ -249,3 +305,4 @@ def test_a_table_without_tags_is_labelled_filled_in_and_fitted(open_review):
     assert review.status()["f1"] == pytest.approx(score, abs=0.15)
     assert main(f"fit {flags} -o model.fastml".split()) == 0
     assert metrics.micro_f1(truth, fastml.load_model("model.fastml").predict(data.X)) > 0.7
+    assert main(f"evaluate model.fastml {flags}".split()) == 0

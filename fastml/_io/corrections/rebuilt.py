@@ -23,7 +23,10 @@ def rebuilt_rows(
     if len(firsts) != data.X.shape[0]:
         raise ValueError(f"corrected lacks the rows of {table.path}. Load it again.")
     tag_column = table.names[roles.labels[0]] if len(roles.labels) == 1 else None
-    label_header, label_cells = label_columns(data, tag_column if roles.labels else "tags")
+    # Under the options that found the old flags, columns with new names would pass for features.
+    if data.is_relabelled or not roles.labels:
+        tag_column = tag_column or "tags"
+    label_header, label_cells = label_columns(data, tag_column)
     kept = [
         j
         for j, name in enumerate(table.names)

@@ -22,7 +22,8 @@ export function holding(element, ...children) {
 }
 
 export async function fetched(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const headers = { "Content-Type": "application/json", ...(setup.table && { "X-Table": setup.table }) };
+  const options = body ? { method: "POST", headers, body: JSON.stringify(body) } : { headers };
   const response = await fetch(path, options).catch(() => {
     throw new Error("The server does not answer. Try again once `fastml review` runs, at the address that it prints.");
   });
@@ -66,13 +67,13 @@ export async function act(failure, action) {
 
 // What this tab has saved, so that it can be undone after a reload too.
 export function history(name) {
-  const key = `${location.pathname} ${name}`;
-  const items = JSON.parse(sessionStorage.getItem(key) ?? "[]");
-  const keep = () => sessionStorage.setItem(key, JSON.stringify(items.slice(-100)));
+  const key = () => `${location.pathname} ${setup.table} ${name}`;
+  const items = () => JSON.parse(sessionStorage.getItem(key()) ?? "[]");
+  const keep = (all) => sessionStorage.setItem(key(), JSON.stringify(all.slice(-100)));
   return {
-    last: () => items.at(-1),
-    push: (item) => keep(items.push(item)),
-    pop: () => keep(items.pop()),
+    last: () => items().at(-1),
+    push: (item) => keep([...items(), item]),
+    pop: () => keep(items().slice(0, -1)),
   };
 }
 

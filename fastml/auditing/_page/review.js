@@ -70,6 +70,7 @@ for (const [name, tab] of Object.entries(tabs)) {
 onClick({ download });
 
 act("The review could not start.", async () => {
+  await readSetup();
   announce(await asked("status"));
   await open(tabs.check.hidden ? "label" : "check");
   document.title = $("title").textContent = setup.title;

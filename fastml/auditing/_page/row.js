@@ -182,7 +182,6 @@ $("search").oninput = () => {
   cursor = 0;
   showMatches();
 };
-$("undo").disabled = !saved.last();
 onClick({ save, skip, undo });
 
 const digits = Object.fromEntries([..."1234567890"].map((digit, place) => [digit, () => row && toggle(listed[place])]));
@@ -192,6 +191,7 @@ export const rowView = (name) => ({
   keys: { ...digits, enter: save, s: skip, u: undo, "/": () => $("search").focus() },
   async open() {
     task = name;
+    $("undo").disabled = !saved.last();
     // A row that shows a tag by a name that is gone is handed back.
     const isStale = held[task]?.tags.some((tag) => !setup.labels.includes(tag));
     if (!held[task] || isStale) return move("next");
