@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.neighbors import KNeighborsClassifier
 
 from fastml import NoiseAwareClassifier, metrics
 from fastml.auditing import teaching
@@ -57,17 +58,21 @@ def test_features_that_say_nothing(X, n_known, n_labels):
 
 
 def test_a_label_that_no_known_row_has_is_not_proposed():
-    X, labels, _ = topics([5] * 12)
-    lesson = lesson_on(X, labels, np.array([0, 5, 10]))
+    labels = np.zeros((20, 30), bool)
+    labels[0, 0] = True
+    lesson = lesson_on(np.eye(20), labels, np.arange(3), scorer="kernel")
     assert lesson.predicted.any()
-    assert not lesson.predicted[:, 3:].any()
+    assert not lesson.predicted[:, 1:].any()
 
 
 def test_the_score_is_held_out():
-    random = np.random.default_rng(0)
-    X = sparse.random_array((100, 2000), density=0.01, format="csr", rng=random)
-    labels = random.random((100, 5)) < 0.2
-    assert lesson_on(X, labels, np.arange(100)).f1 < 0.45
+    X, labels, _ = topics([60, 60])
+    odd = np.arange(0, 120, 12)
+    labels[odd] ^= True
+    memoriser = KNeighborsClassifier(1)
+    lesson = lesson_on(X, labels, np.arange(120), odd, scorer="auto", estimator=memoriser)
+    assert np.array_equal(lesson.predicted[odd], labels[odd])
+    assert lesson.f1 < 0.3
 
 
 def test_only_scored_rows_count_towards_the_score():
@@ -88,6 +93,12 @@ def test_rows_unlike_the_known_ones_come_first_unless_they_are_alone():
     X, labels, topic = topics([40, 40, 40, 1, 1, 1])
     lesson = lesson_on(X, labels, np.arange(0, 80, 2))
     assert set(topic[lesson.order[:3]]) == {2}
+
+
+def test_known_rows_make_their_like_less_worth_asking_for():
+    X, _, topic = topics([100, 30])
+    firsts = [teaching._order(X, np.arange(n), np.ones(130), has_units=False)[0] for n in (0, 30)]
+    assert list(topic[firsts]) == [0, 1]
 
 
 def test_doubt_decides_between_rows_that_are_as_typical():
@@ -127,3 +138,30 @@ def test_it_repeats_itself_and_leaves_the_template_alone():
     assert np.array_equal(first.order, second.order)
     assert template.get_params() == settings
     assert not hasattr(template, "predictor_")
+
+
+def test_a_classifier_with_a_hierarchy_is_told_the_names():
+    names = []
+
+    class Nested(NoiseAwareClassifier):
+        def __init__(self, **settings):
+            super().__init__(**settings)
+            self.hierarchy = [("animal", "cat")]
+
+        @classmethod
+        def _get_param_names(cls):
+            return NoiseAwareClassifier._get_param_names()
+
+        def fit(self, X, y):
+            names.extend(y.columns)
+            return super().fit(X, y)
+
+        def __sklearn_clone__(self):
+            return Nested(scorer="linear")
+
+    X, labels, topic = topics([10, 10])
+    labels[:, 0] = True
+    known = np.arange(0, 20, 2)
+    lesson = learn(Nested(), X, known, labels[known], known, ["animal", "cat"])
+    assert names == ["animal", "cat"]
+    assert np.array_equal(lesson.predicted[:, 1], topic == 1)
