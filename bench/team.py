@@ -127,13 +127,12 @@ def latency(report: Report) -> None:
         n_entries = len(auditing.read_verdicts(server.log))
         reading = time.perf_counter() - start
         start = time.perf_counter()
-        learnt = audit.with_verdicts(auditing.read_verdicts(server.log))
+        learnt = auditing.audit(audit.data, server.log)
         learning = time.perf_counter() - start
         start = time.perf_counter()
         opened = auditing.Review(learnt, server.log)
         opened.next_row()
         opening = time.perf_counter() - start
-        opened.wait()
         opened.close()
     times, is_learning = np.array(found).T
     slow = np.quantile(times, 0.95)
@@ -144,7 +143,8 @@ def latency(report: Report) -> None:
         f"{is_learning.mean():.0%} of those requests. A search beside them takes "
         f"{np.median(searches):.0f} ms (median) and {max(searches):.0f} ms at worst. A log of "
         f"{n_entries:,} verdicts is read in {reading:.1f} s, and a review opens it and hands out a "
-        f"row in {opening:.1f} s. Learning from all those verdicts takes {learning:.1f} s."
+        f"row in {opening:.1f} s. The audit with all of them, which comes before, takes "
+        f"{learning:.1f} s."
     )
     report.target("the next row within 100 ms", slow < 100)
     report.target("a search within 300 ms", max(searches) < 300)

@@ -69,6 +69,9 @@ class Identities:
         return "".join(short_hash(as_text(cell), VALUE_LENGTH) for cell in cells)
 
     def find(self, verdict: Verdict) -> int | None:
+        row = self._by_id.get(verdict.id)
+        if row is not None and verdict.fingerprint.startswith(f"r{self.values(row, [])}.0."):
+            return row  # as nearly always
         if not verdict.fingerprint:
             return self._by_id.get(verdict.id)
         parts = verdict.fingerprint.removeprefix("r").split(".")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fastml._runtime.atomic import PathLike
+from fastml._runtime.collection import collection_paused
 from fastml.auditing.entries import PURPOSES, Census, Entry, Snapshot, TagChange, Verdict, now
 
 SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -92,6 +93,7 @@ class Log:
         with self._lock:
             self._connection.close()
 
+    @collection_paused()
     def all_entries(self) -> list[Entry]:
         """In order, with those that were undone."""
         self.take_changes()

@@ -11,6 +11,7 @@ import numpy as np
 from fastml._checks.validation import check_real
 from fastml._core.arrays import to_dense
 from fastml._runtime.atomic import PathLike
+from fastml._runtime.collection import collection_paused
 from fastml.auditing import listing, summaries
 from fastml.auditing._report import Report
 from fastml.auditing.background import Background
@@ -74,6 +75,7 @@ class Review:
         It has the reviewers' links.
     """
 
+    @collection_paused()
     def __init__(self, report: Report, path: PathLike, *, overlap: float = 0.1) -> None:
         overlap = check_real(overlap, "overlap", low=0, high=1)
         self.report = report
