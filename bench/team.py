@@ -245,7 +245,7 @@ def one_year(seed: int, usual_share: float) -> list[tuple[bool, str | None]]:
 def months(report: Report) -> None:
     from joblib import Parallel, delayed
 
-    n_years = 10
+    n_years = 20
     report.table(
         "false share",
         "intervals that hold it",

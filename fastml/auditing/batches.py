@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from fastml._core.arrays import Bools, Indices, Matrix
 from fastml.noise import NoiseModel
@@ -30,7 +31,7 @@ class Batch:
     false_share : float or None
     false_share_interval : (float, float) or None
     trend : {"up", "down", None}
-        Whether its false share differs from the earlier ones', at the 5% level.
+        Whether its false share differs from the earlier ones', at the 5% level for each side.
     moved_labels : list of (str, str, float, float)
         A label, "frequency" or "false share", and its value before and in this batch. The 5% level
         holds for all labels together.
@@ -94,9 +95,9 @@ def describe_batches(
             moved_labels=[],
         )
         if batches:
-            batch.trend = _trend(batches, batch)
             moves = _moved_frequencies(tags, is_earlier, is_member)
             samples = sampled[is_earlier[sampled]], sampled[is_member[sampled]]
+            batch.trend = _trend(batches, batch, tags, noise.proba, samples)
             moves += _moved_false_shares(tags, noise.proba, *samples)
             batch.moved_labels = [(names[j], *rest) for j, *rest in moves]  # type: ignore[misc]
         batches.append(batch)
@@ -114,15 +115,27 @@ def _pooled(batches: list[Batch]) -> tuple[float, float]:
     return float(weights @ shares), float(np.linalg.norm(weights * margins))
 
 
-def _trend(earlier: list[Batch], batch: Batch) -> Literal["up", "down"] | None:
+def _trend(
+    earlier: list[Batch],
+    batch: Batch,
+    tags: Matrix,
+    proba: Matrix,
+    samples: tuple[Indices, Indices],
+) -> Literal["up", "down"] | None:
+    """A score test: the spread between the sampled rows is taken as if nothing had changed."""
     measured = [one for one in earlier if one.false_share_interval]
-    if not (measured and batch.false_share_interval):
+    rows = np.concatenate(samples)
+    given = tags[rows].sum(axis=1)
+    if not (measured and batch.false_share_interval and all(map(len, samples)) and given.any()):
         return None
-    before, margin_before = _pooled(measured)
-    after, margin = _pooled([batch])
-    if abs(after - before) <= np.hypot(margin_before, margin):
+    false = given - (tags[rows] * (proba[rows] > 0)).sum(axis=1)
+    spread = np.std(false - given * false.sum() / given.sum(), ddof=1) / given.mean()
+    error = spread * np.sqrt(sum(1 / len(sample) for sample in samples))
+    half_a_tag = 0.5 / (given.mean() * min(map(len, samples)))
+    change = _pooled([batch])[0] - _pooled(measured)[0]
+    if abs(change) - half_a_tag <= ndtri(1 - _SIGNIFICANCE) * error:
         return None
-    return "up" if after > before else "down"
+    return "up" if change > 0 else "down"
 
 
 Move = tuple[int, str, float, float]
