@@ -80,6 +80,45 @@ class Matched:
             )
 
 
+class _Tally:
+    """What the verdicts so far say of each row."""
+
+    def __init__(self) -> None:
+        # The verdicts on all of it that stand; and what each named reviewer last said, and where.
+        self.opinions: dict[int, Opinions] = defaultdict(dict)
+        self.said: dict[int, dict[str, list[int]]] = defaultdict(dict)
+        self._said_at: dict[tuple[int, str], int] = {}
+        # The true labels by the last verdict on all of it, and its place among the entries.
+        self.wholes: dict[int, list[int]] = {}
+        self.places: dict[int, int] = {}
+        # By label, the verdicts on single cells. They beat their row's.
+        self.cells: dict[int, dict[int, bool]] = defaultdict(dict)
+        self.drawn: dict[int, Verdict] = {}
+        self.handed_out: set[int] = set()
+        self.problems: list[str] = []
+        self.skipped_tags: list[str] = []
+
+    def add_whole(self, row: int, verdict: Verdict, place: int, true_labels: list[int]) -> None:
+        self.wholes[row] = true_labels
+        self.places[row] = place
+        self.cells.pop(row, None)
+        add_opinion(self.opinions[row], verdict)
+        if verdict.reviewer and verdict.purpose != DISPUTE:
+            self.said[row][verdict.reviewer] = true_labels
+            self._said_at[row, verdict.reviewer] = place
+        if row not in self.drawn or not self.drawn[row].is_random:
+            self.drawn[row] = verdict
+
+    def agree_on_later_tags(self, added_at: dict[int, int]) -> None:
+        """A reviewer does not dispute a label that was added after their verdict."""
+        if not added_at:
+            return
+        for (row, name), place in self._said_at.items():
+            said = self.said[row]
+            later = {j for own in said.values() for j in own if added_at.get(j, -1) > place}
+            said[name] = sorted({*said[name], *later})
+
+
 class Matcher:
     """Rows are known by the table as it is written, and labels by the names that they have now."""
 
@@ -156,20 +195,40 @@ class Matcher:
         return other
 
     def _match(self, entries: Sequence[Entry], skips_unknown_labels: bool) -> Matched:
-        # By row: the verdicts on all of it that stand, and what each named reviewer last said.
-        opinions: dict[int, Opinions] = defaultdict(dict)
-        said: dict[int, dict[str, list[int]]] = defaultdict(dict)
-        said_at: dict[tuple[int, str], int] = {}
-        # The true labels by the last verdict on a whole row, and its place among the entries.
-        wholes: dict[int, list[int]] = {}
-        places: dict[int, int] = {}
-        # By row and label, the verdicts on single cells. They beat their row's.
-        cells: dict[int, dict[int, bool]] = defaultdict(dict)
-        drawn: dict[int, Verdict] = {}
-        handed_out = set()
-        problems = []
-        skipped_tags = []
         verdicts = {place: one for place, one in enumerate(entries) if isinstance(one, Verdict)}
+        tally = self._tally(verdicts, skips_unknown_labels)
+        added = {
+            j: place
+            for name, place in self.vocabulary.added_at.items()
+            for j in self._labels.spellings(name)
+        }
+        tally.agree_on_later_tags(added)
+        names = self.rows.data.label_names
+        team = Team(tally.said, tally.opinions, tally.wholes, self.rows.tags, names)
+        wholes = {row: team.true_labels(row) for row in tally.wholes}
+        cells = {(row, j): holds for row, own in tally.cells.items() for j, holds in own.items()}
+        given = Annotations(self._labels, self.rows.tags, ratings=self.rows.data.ratings)
+        matched = Matched(self, entries, team, given, tally.problems, tally.skipped_tags)
+        matched.drawn = tally.drawn
+        for row, verdict in tally.drawn.items():
+            then = verdict.was_tagged
+            if then is not None and tag_key(then) != self.identities.tag_keys[row]:
+                matched.earlier_tags[row] = then
+        sampled, populations, retagged = self._find_samples(matched, tally.drawn, tally.handed_out)
+        annotations = add_verified(given, {**wholes, **cells}, sampled)
+        for j, added_at in added.items():  # an earlier verdict says nothing of it, unless by name
+            earlier = {row: verdicts[at] for row, at in tally.places.items() if at < added_at}
+            rows = [row for row in earlier if j not in wholes[row] and (row, j) not in cells]
+            unseen = [row for row in rows if j not in self._named_false(row, earlier[row])]
+            if unseen:
+                annotations = annotations.add(REVIEWER, unseen, j, np.nan)
+        matched.annotations = replace(
+            annotations.with_earlier_tags(retagged), populations=populations
+        )
+        return matched
+
+    def _tally(self, verdicts: dict[int, Verdict], skips_unknown_labels: bool) -> _Tally:
+        tally = _Tally()
         seen = {
             tag for one in verdicts.values() for tag in (*one.true_tags, *(one.was_tagged or ()))
         }
@@ -177,11 +236,11 @@ class Matcher:
         for place, verdict in verdicts.items():
             row = self.identities.find(verdict)
             if row is not None:
-                handed_out.add(row)
+                tally.handed_out.add(row)
             if not verdict.checked:
                 continue
             if row is None:
-                problems.append(f"Row {verdict.id}: {self.identities.why_lost(verdict)}")
+                tally.problems.append(f"Row {verdict.id}: {self.identities.why_lost(verdict)}")
                 continue
             true_tags = self._names_now(verdict.true_tags)
             false_tags = self._refuted(verdict)
@@ -190,54 +249,17 @@ class Matcher:
             expected = true_tags + [tag for tag in false_tags if tag not in was_tagged]
             unknown = [name for name in expected if not self._labels.spellings(name)]
             if unknown and not skips_unknown_labels:
-                problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
+                tally.problems.append(f"Row {verdict.id}: no label is called {unknown[0]!r}.")
                 continue
-            skipped_tags += [name for name in unknown if name in true_tags]
+            tally.skipped_tags += [name for name in unknown if name in true_tags]
             true_labels = self._find_labels(row, true_tags)
             if verdict.checked == "all" and not self._has_new_label(row, verdict, seen):
-                wholes[row] = true_labels
-                places[row] = place
-                cells.pop(row, None)
-                add_opinion(opinions[row], verdict)
-                if verdict.reviewer and verdict.purpose != DISPUTE:
-                    said[row][verdict.reviewer] = true_labels
-                    said_at[row, verdict.reviewer] = place
-                if row not in drawn or not drawn[row].is_random:
-                    drawn[row] = verdict
+                tally.add_whole(row, verdict, place, true_labels)
             else:
                 refuted = was_tagged if verdict.checked == "all" else false_tags
-                cells[row] |= dict.fromkeys(self._find_labels(row, refuted), False)
-                cells[row] |= dict.fromkeys(true_labels, True)
-        added = {
-            j: place
-            for name, place in self.vocabulary.added_at.items()
-            for j in self._labels.spellings(name)
-        }
-        # A reviewer does not dispute a tag that was added after their verdict.
-        for (row, name), place in said_at.items() if added else ():
-            later = {j for own in said[row].values() for j in own if added.get(j, -1) > place}
-            said[row][name] = sorted({*said[row][name], *later})
-        team = Team(said, opinions, wholes, self.rows.tags, self.rows.data.label_names)
-        wholes = {row: team.true_labels(row) for row in wholes}
-        singles = {(row, j): is_true for row, own in cells.items() for j, is_true in own.items()}
-        given = Annotations(self._labels, self.rows.tags, ratings=self.rows.data.ratings)
-        matched = Matched(self, entries, team, given, problems, skipped_tags, drawn=drawn)
-        for row, verdict in drawn.items():
-            then = verdict.was_tagged
-            if then is not None and tag_key(then) != self.identities.tag_keys[row]:
-                matched.earlier_tags[row] = then
-        random_rows, populations, retagged = self._find_samples(matched, drawn, handed_out)
-        annotations = add_verified(given, {**wholes, **singles}, random_rows)
-        for j, added_at in added.items():
-            rows = [row for row, place in places.items() if place < added_at]
-            rows = [row for row in rows if j not in wholes[row] and (row, j) not in singles]
-            unseen = [row for row in rows if j not in self._named_false(row, verdicts[places[row]])]
-            if unseen:
-                annotations = annotations.add(REVIEWER, unseen, j, np.nan)
-        matched.annotations = replace(
-            annotations.with_earlier_tags(retagged), populations=populations
-        )
-        return matched
+                tally.cells[row] |= dict.fromkeys(self._find_labels(row, refuted), False)
+                tally.cells[row] |= dict.fromkeys(true_labels, True)
+        return tally
 
     def _has_new_label(self, row: int, verdict: Verdict, seen: set[str]) -> bool:
         """Whether it was given a label since that no reviewer has seen, and so none can refute."""

@@ -346,9 +346,10 @@ class Review:
     def _teach(self) -> None:
         n_labelled = len(self._progress.labelled)
         report = self.wait()
-        self._taught = _Taught(report.lesson, report.data.label_names, n_labelled)
+        lesson = report.lesson
         with self._lock:
-            self._handout.teach(report.lesson.order)
+            self._taught = _Taught(lesson, report.data.label_names, n_labelled)
+            self._handout.teach(lesson.order)
 
 
 def _essence(entry: Entry) -> tuple[Any, ...]:

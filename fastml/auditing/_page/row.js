@@ -191,11 +191,14 @@ export const rowView = (name) => ({
   keys: { ...digits, enter: save, s: skip, u: undo, "/": () => $("search").focus() },
   async open() {
     task = name;
-    $("undo").disabled = !saved.last();
     // A row that shows a tag by a name that is gone is handed back.
     const isStale = held[task]?.tags.some((tag) => !setup.labels.includes(tag));
-    if (!held[task] || isStale) return move("next");
-    showRow(held[task]);
-    announce(await asked("status"));
+    if (!held[task] || isStale) {
+      await move("next");
+    } else {
+      showRow(held[task]);
+      announce(await asked("status"));
+    }
+    $("undo").disabled = !saved.last();
   },
 });
