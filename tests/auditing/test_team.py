@@ -32,6 +32,11 @@ def open_review(tmp_path, monkeypatch):
 
 
 def answer(review, name, tags_of, task="check"):
+    """It lets the models catch up first, so that the order of the rows is always the same."""
+    review.wait()
+    if task == "label":
+        review._keep_teaching()
+        review._teacher.wait()
     row = review.next_row(reviewer=name, task=task)
     review.record(row["row"], tags_of(row["row"]), row["is_random"], name, row["purpose"])
     return row
@@ -287,7 +292,6 @@ def test_a_table_without_tags_is_labelled_filled_in_and_fitted(open_review):
     turns = []
     for _ in range(90):
         turns.append(answer(review, "ann", lambda row: NAMES[truth[row] > 0].tolist(), "label"))
-        review._teacher.wait()
     random = [row for row in turns if row["purpose"] == "untagged, random"]
     assert 25 < len(random) < 50
     assert not any(row["tags"] or row["opinion"] for row in random)
