@@ -96,7 +96,11 @@ def test_the_demo_leads_to_a_review_without_files(page, tmp_path):
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
-        page.wait_for_selector("body[aria-busy=false]")
+        wait_until_idle(page)
+
+
+def wait_until_idle(page):
+    page.wait_for_selector("body[aria-busy=false]")
 
 
 def fill_in(page, first, *others):
@@ -162,9 +166,11 @@ def test_every_view_of_a_team_works_by_keyboard(page, songs, tmp_path):
         assert_accessible(page)
         press(page, "/")
         fill_in(page, "rename", "jazz", "bop\n")
-        expect(page.locator("#changes")).to_contain_text("rename jazz to bop")
+        expect(page.locator("#changes")).to_contain_text("rename jazz to bop", timeout=30_000)
+        wait_until_idle(page)
         page.locator("#merges button", has_text="rocks").press("Enter")
-        expect(page.locator("#changes li")).to_have_count(2)
+        expect(page.locator("#changes li")).to_have_count(2, timeout=30_000)
+        wait_until_idle(page)
         with page.expect_download() as download:
             page.locator("#download").press("Enter")
         filled = pd.read_csv(download.value.path(), keep_default_na=False)

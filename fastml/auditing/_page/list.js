@@ -28,7 +28,7 @@ async function find(start = 0) {
   $("results").replaceChildren(...answer.rows.map(item));
   watcher.disconnect();
   for (const box of boxes()) {
-    box.onchange = () => seen.add(box);
+    box.onfocus = box.onchange = () => seen.add(box);
     watcher.observe(box);
   }
   $("save-list").disabled = $("all-true").disabled = $("all-false").disabled = !boxes().length;
