@@ -61,9 +61,10 @@ def fit(X: Any, tags: Any, verified: Any = None, **settings: Any) -> NoiseAwareC
 
 
 def on_test_rows(model: Any, p: Problem) -> dict[str, float]:
-    scores = model.decision_function(p.queries)
-    precision = metrics.average_precision(p.test_truth, scores)
-    return {"precision": precision, "loss": metrics.hamming_loss(p.test_truth, scores > 0)}
+    return {
+        "precision": metrics.average_precision(p.test_truth, model.decision_function(p.queries)),
+        "loss": metrics.hamming_loss(p.test_truth, model.predict(p.queries)),
+    }
 
 
 @cache

@@ -57,9 +57,10 @@ class MultilabelClassifier(ClassifierMixin, MultilabelEstimator):
     """A `MultilabelEstimator` that predicts. A subclass also implements `_decision_function`."""
 
     def decision_function(self, X: Any, *, output: Container = "array") -> Any:
-        """Score each label of each row. A label is predicted if its score is positive.
+        """Score each label of each row, higher for the likelier. Use `predict` for the label sets.
 
-        `NoiseAwareClassifier` may add a row's best label, or cut elsewhere: see its `threshold`.
+        Most models predict the labels whose score is positive. `NoiseAwareClassifier` gives log
+        odds, and its `threshold` may cut them elsewhere, or add a row's best label.
 
         Parameters
         ----------

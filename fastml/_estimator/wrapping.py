@@ -349,7 +349,7 @@ def probable_scores(model: Any, X: Matrix, n_labels: int) -> Floats:
 
 
 def signed_scores(model: Any, X: Matrix, n_labels: int) -> Floats:
-    """Scores that are positive where the model predicts a label."""
+    """Scores whose usual cut is 0: the decision function, or else probabilities less a half."""
     scores = _as_matrix(model, label_scores(model, X), n_labels)
     return scores if hasattr(model, "decision_function") else scores - 0.5
 

@@ -50,6 +50,8 @@ _SCHEMA = (
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
 _INSERT = f"INSERT INTO entries VALUES (NULL{', ?' * 12})"
+# The columns that only a verdict fills.
+_NO_VERDICT = (None,) * 8
 
 
 def is_log(path: PathLike) -> bool:
@@ -195,7 +197,7 @@ class Log:
         return self._connection.execute(query, [now(), reviewer]).rowcount
 
     def _write_undo(self, number: int | None, reviewer: str, when: str) -> None:
-        self._connection.execute(_INSERT, (when, reviewer, "undo", *[None] * 8, str(number)))
+        self._connection.execute(_INSERT, (when, reviewer, "undo", *_NO_VERDICT, str(number)))
 
     def _check_or_create(self, create: bool) -> None:
         def setting(name: str) -> Any:
@@ -221,9 +223,9 @@ class Log:
 
     def _encode(self, entry: Entry, census_numbers: dict[Census, int]) -> tuple[Any, ...]:
         if isinstance(entry, TagChange):
-            return entry.action, *[None] * 8, _json([entry.tag, entry.to])
+            return entry.action, *_NO_VERDICT, _json([entry.tag, entry.to])
         if isinstance(entry, Snapshot):
-            return "table", *[None] * 8, entry.rows
+            return "table", *_NO_VERDICT, entry.rows
         assert isinstance(entry, Verdict)
         census = entry.population
         if census is not None and census not in census_numbers:

@@ -41,19 +41,19 @@ def run(arguments: Namespace) -> None:
     for model in models[:2]:
         model.fit(train.X[:50], candidates[:50]).predict(test.X[:5])
 
-    def row(name: str, scores: Any, times: list[str]) -> list[str]:
-        results = metrics.evaluate(test.Y, scores, scores > 0)
+    def row(name: str, scores: Any, predicted: Any, times: list[str]) -> list[str]:
+        results = metrics.evaluate(test.Y, scores, predicted)
         return [name, *(f"{results[metric]:.3f}" for metric in _METRICS), *times]
 
     frequencies = np.tile(candidates.mean(axis=0) - 0.5, (len(test.X), 1))
-    rows = [row("label frequency", frequencies, ["", ""])]
+    rows = [row("label frequency", frequencies, frequencies > 0, ["", ""])]
     for model in models:
         start = perf_counter()
         model.fit(train.X, candidates)
         fitted = perf_counter()
         scores = model.decision_function(test.X)
         times = [f"{fitted - start:.2f} s", f"{perf_counter() - fitted:.2f} s"]
-        rows.append(row(type(model).__name__, scores, times))
+        rows.append(row(type(model).__name__, scores, model.predict(test.X), times))
     header = ["method", *(metric.replace("_", " ") for metric in _METRICS), "fit", "predict"]
     print(format_table(header, rows))
 

@@ -21,6 +21,12 @@ Convention = Literal["standard", "sklearn"]
 _DEFAULT_K = 3
 
 
+def check_convention(convention: Convention) -> Convention:
+    if convention not in ("standard", "sklearn"):
+        raise ValueError(f"convention must be 'standard' or 'sklearn', not {convention!r}.")
+    return convention
+
+
 class Ranking:
     """One pass over the scores, from which every ranking metric is read."""
 
@@ -32,8 +38,7 @@ class Ranking:
         convention: Convention,
         k: int | None,
     ) -> None:
-        if convention not in ("standard", "sklearn"):
-            raise ValueError(f"convention must be 'standard' or 'sklearn', not {convention!r}.")
+        self.convention = check_convention(convention)
         self.n_rows, self.n_labels = truth.shape
         if k is None:
             self.k = min(_DEFAULT_K, self.n_labels)
@@ -57,7 +62,6 @@ class Ranking:
         self.counts = np.vstack(parts)
         self.n_true = self.counts[:, N_TRUE]
         self.n_pairs = self.n_true * (self.n_labels - self.n_true)
-        self.convention = convention
         self.weights = weights
 
     @classmethod

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastml._checks.validation import as_numbers, check_integer, check_real
 from fastml._core.arrays import Floats, nonzeros_by_column
+from fastml.metrics._ranking import Convention, check_convention
 from fastml.metrics.inputs import TopK, listed_truth, relative_weights, score_blocks
 from fastml.tags.matrices import LabelMatrix, check_label_matrix, sparse_labels
 
@@ -26,16 +27,27 @@ def recall_at_k(
     return _mean_share(n_found, truth.sum(axis=1), sample_weight)
 
 
-def ndcg_at_k(Y: Any, scores: Any, k: int = 5, *, sample_weight: ArrayLike | None = None) -> float:
+def ndcg_at_k(
+    Y: Any,
+    scores: Any,
+    k: int = 5,
+    *,
+    sample_weight: ArrayLike | None = None,
+    convention: Convention = "standard",
+) -> float:
     """Normalised discounted cumulative gain, where a true label at rank r earns 1 / log2(1 + r).
 
-    Rows without a true label are left out. The rest is as for `average_precision`.
+    Rows without a true label are left out. With ``convention="sklearn"`` they count as 0 and tied
+    labels share their gains, as in scikit-learn. The rest is as for `average_precision`.
     """
+    is_sklearn = check_convention(convention) == "sklearn"
     truth = check_label_matrix(Y)
-    gains = _top_gains(truth, scores, k)
+    gains = _top_gains(truth, scores, k, ties_share=is_sklearn)
     discounts = 1 / np.log2(2 + np.arange(k))
     best_by_n_true = np.append(0, np.cumsum(discounts))
     best = best_by_n_true[np.minimum(truth.sum(axis=1), k)]
+    if is_sklearn:
+        best[best == 0] = 1
     return _mean_share(np.sum(gains * discounts, axis=1), best, sample_weight)
 
 
@@ -86,7 +98,9 @@ def label_propensities(Y_train: Any, *, a: float = 0.55, b: float = 1.5) -> Floa
     return 1 / (1 + c * (nonzeros_by_column(tags) + b) ** -a)
 
 
-def _top_gains(truth: LabelMatrix, scores: Any, k: int, values: Floats | None = None) -> Floats:
+def _top_gains(
+    truth: LabelMatrix, scores: Any, k: int, values: Floats | None = None, ties_share: bool = False
+) -> Floats:
     """What each of a row's first `k` labels earns: its value if it is true."""
     k = check_integer(k, "k", low=1)
     if values is None:
@@ -95,15 +109,15 @@ def _top_gains(truth: LabelMatrix, scores: Any, k: int, values: Floats | None = 
     for block_truth, block in score_blocks(scores, truth):
         if isinstance(block, TopK):
             gains = np.where(listed_truth(block_truth, block), values[block.indices], 0)
-            parts.append(_first_k(gains, block.scores, k))
+            parts.append(_first_k(gains, block.scores, k, ties_share))
         else:
             gains = np.where(block_truth, values, 0)
-            parts.append(_first_k(gains, block, k))
+            parts.append(_first_k(gains, block, k, ties_share))
     return np.vstack(parts)
 
 
-def _first_k(gains: Floats, scores: Floats, k: int) -> Floats:
-    """The gains of each row's `k` highest scores. Among ties, the lowest gain comes first."""
+def _first_k(gains: Floats, scores: Floats, k: int, ties_share: bool) -> Floats:
+    """The gains of each row's `k` highest scores. Ties get their mean, or else the lowest first."""
     if k > scores.shape[1]:
         raise ValueError(f"k is {k}, but only {scores.shape[1]} labels have scores. Lower it.")
     # Only the labels that reach or tie with the k-th score need sorting.
@@ -113,7 +127,15 @@ def _first_k(gains: Floats, scores: Floats, k: int) -> Floats:
     gains = np.take_along_axis(gains, contenders, axis=1)
     scores = np.take_along_axis(scores, contenders, axis=1)
     order = np.lexsort((gains, -scores))
-    return np.take_along_axis(gains, order[:, :k], axis=1)
+    gains = np.take_along_axis(gains, order, axis=1)
+    if ties_share:
+        scores = np.take_along_axis(scores, order, axis=1)
+        starts_tie = np.ones(scores.shape, bool)
+        starts_tie[:, 1:] = scores[:, 1:] != scores[:, :-1]
+        ties = np.cumsum(starts_tie) - 1
+        means = np.bincount(ties, gains.ravel()) / np.bincount(ties)
+        gains = means[ties].reshape(gains.shape)
+    return gains[:, :k]
 
 
 def _mean_share(earned: Floats, best: Floats, sample_weight: ArrayLike | None) -> float:

@@ -1,5 +1,6 @@
 """Tests of whether methods differ."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,13 +65,19 @@ class FriedmanTest(NamedTuple):
 
     @property
     def iman_davenport(self) -> FTest:
-        """The F form of the test. As in Demšar (2006), it is not corrected for ties."""
+        """The F form of the test. As in Demšar (2006), it is not corrected for ties.
+
+        Its p-value is at least the chance that all settings rank the methods alike, where F is
+        infinite.
+        """
         k = len(self.mean_ranks)
         n = self.n_settings
         chi2 = 12 * n / (k + 1) * float(np.var(list(self.mean_ranks.values())))
         rest = n * (k - 1) - chi2
         statistic = (n - 1) * chi2 / rest if rest > 1e-9 else np.inf
-        return FTest(statistic, float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1))))
+        p_value = float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1)))
+        p_unanimous = 1 / math.factorial(k) ** (n - 1)
+        return FTest(statistic, max(p_value, p_unanimous))
 
     def bonferroni_dunn_difference(self, alpha: float = 0.05) -> float:
         """The least significant difference in mean rank from one control method."""

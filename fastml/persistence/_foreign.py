@@ -14,6 +14,7 @@ from fastml._runtime.extras import require
 from fastml._upgrades.names import RENAMED_CLASSES
 from fastml.persistence._members import Members
 from fastml.persistence._registry import own_types
+from fastml.persistence._trees import TREE_TYPE, has_only_sound_trees
 
 # Plain data that skops does not know. Rebuilding them runs only their own library's code, and a
 # function that a scorer holds is vetted by itself.
@@ -58,11 +59,8 @@ def load_foreign(
     ours = {f"{part.__module__}.{part.__name__}" for part in own_types().values()}
     types = skops.get_untrusted_types(data=content)
     unknown = sorted(filterfalse(_PLAIN_TYPES.fullmatch, set(types) - {*ours, *trusted}))
-    if unknown:
-        raise ModelFileError(
-            f"it names types that could run code: {unknown}. If you trust them and the file, "
-            "pass that list as trusted=."
-        )
+    if set(unknown) - {TREE_TYPE}:
+        raise _untrusted(unknown)
     for package in {"sklearn", *(kind.partition(".")[0] for kind in types)} & set(versions):
         import_module(package)
         saved = versions[package]
@@ -73,7 +71,17 @@ def load_foreign(
                 "may predict differently. Install that version or fit again, or accept the risk "
                 "with check_versions=False."
             )
-    return skops.loads(content, trusted=types)
+    value = skops.loads(content, trusted=types)
+    if unknown and not has_only_sound_trees(value):
+        raise _untrusted(unknown)
+    return value
+
+
+def _untrusted(types: list[str]) -> ModelFileError:
+    return ModelFileError(
+        f"it names types that could run code or crash: {types}. If you trust them and the file, "
+        "pass that list as trusted=."
+    )
 
 
 def _with_current_paths(content: bytes) -> bytes:

@@ -103,6 +103,13 @@ def test_only_images_inside_the_folder_are_served(client):
     assert (status("/token/page/review.js"), status("/token/page/../_server.py")) == (200, 404)
 
 
+def test_the_download_keeps_a_name_outside_ascii(review):
+    client = make_app(review, "token", cleaned_name="歌.csv").test_client()
+    header = client.get("/token/cleaned").headers["Content-Disposition"]
+    assert header.isascii()
+    assert "filename*=UTF-8''%E6%AD%8C.csv" in header
+
+
 def test_the_cleaned_table_has_the_latest_verdict(client):
     client.post("/token/verdict", json=VERDICT)
     assert pd.read_csv(io.BytesIO(client.get("/token/cleaned").data))["tags"][3] == '["rock"]'

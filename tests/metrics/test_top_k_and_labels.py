@@ -41,7 +41,17 @@ def test_ties_count_against_the_model_in_any_order(columns, k):
         )
 
 
+@given(st.integers(1, 9), st.integers(-1, 3))
+def test_scikit_learns_ndcg_counts_empty_rows_and_shares_ties(k, digits):
+    tied = SCORES.round(digits)
+    assert not Y.any(axis=1).all()
+    found = metrics.ndcg_at_k(Y, tied, k, sample_weight=WEIGHTS, convention="sklearn")
+    assert found == pytest.approx(peer.ndcg_score(Y, tied, k=k, sample_weight=WEIGHTS))
+
+
 def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="'standard' or 'sklearn'"):
+        metrics.ndcg_at_k(Y, SCORES, convention="other")
     with pytest.raises(ValueError, match="only 4 labels"):
         metrics.ndcg_at_k(Y, LISTS, 5)
     with pytest.raises(ValueError, match="nothing to find"):

@@ -1,5 +1,7 @@
 """The worked examples of Demšar (2006), on comparing classifiers over several data sets."""
 
+from itertools import permutations, product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -46,6 +48,13 @@ def test_wilcoxons_signed_ranks():
     assert (test["r_plus"], test["r_minus"], test["outcome"]) == (93, 12, "win")
 
 
-def test_equal_methods_and_unanimous_ranks_give_no_nan():
+def test_equal_methods_give_no_nan():
     assert study({"a": [1, 2, 3], "b": [1, 2, 3]}).wilcoxon("a")[0]["p_value"] == 1
-    assert study({"a": [1, 2, 3], "b": [2, 3, 4]}).friedman().iman_davenport == (np.inf, 0)
+
+
+@pytest.mark.parametrize(("n_methods", "n_settings"), [(2, 2), (2, 3), (3, 2), (3, 4)])
+def test_unanimous_ranks_have_the_chance_of_their_coincidence(n_methods, n_settings):
+    outcomes = product(permutations(range(n_methods)), repeat=n_settings)
+    chance = np.mean([len(set(rankings)) == 1 for rankings in outcomes])
+    found = study({str(k): k + np.arange(n_settings) for k in range(n_methods)})
+    assert found.friedman().iman_davenport == (np.inf, pytest.approx(chance))

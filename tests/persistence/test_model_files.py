@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from make_samples import INPUTS, X, Y, models, output
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -90,9 +91,40 @@ def test_other_libraries_go_through_skops(path, model):
 def test_a_strange_type_loads_once_it_is_trusted(path):
     model = make_pipeline(FunctionTransformer(copy.copy), SWIM()).fit(X, Y)
     save_model(model, path)
-    with pytest.raises(ValueError, match=r"could run code: \['copy.copy'\]"):
+    with pytest.raises(ValueError, match=r"could run code or crash: \['copy.copy'\]"):
         load_model(path)
     assert_array_equal(load_model(path, trusted=["copy.copy"]).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_forest_needs_no_trust(path, is_fitted):
+    forest = RandomForestClassifier(3, random_state=0)
+    model = NoiseAwareClassifier(estimator=forest.fit(X, Y) if is_fitted else forest).fit(X, Y)
+    save_model(model, path, for_prediction=not is_fitted)
+    assert_array_equal(load_model(path).decision_function(X), model.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    ("links", "value"),
+    [("children_left", 0), ("children_right", 10**6), ("feature", -5), ("feature", X.shape[1])],
+)
+def test_a_tree_whose_links_lead_astray_is_refused(path, links, value):
+    model = make_pipeline(RandomForestClassifier(2, random_state=0)).fit(X, Y)
+    tree = model[0].estimators_[1]
+    tree.n_features_in_ = 10**6
+    getattr(tree.tree_, links)[0] = value
+    save_model(model, path)
+    with pytest.raises(ValueError, match="could run code or crash"):
+        load_model(path)
+
+
+def test_boosted_trees_need_trust(path):
+    model = NoiseAwareClassifier(estimator=GradientBoostingClassifier(n_estimators=2)).fit(X, Y)
+    save_model(model, path)
+    with pytest.raises(ValueError, match="could run code or crash"):
+        load_model(path)
+    loaded = load_model(path, trusted=["sklearn.tree._tree.Tree"])
+    assert_array_equal(loaded.predict(X), model.predict(X))
 
 
 def search_of(model):

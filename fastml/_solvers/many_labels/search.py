@@ -71,8 +71,13 @@ def split_sample(
     """At most `n_rows` rows, and which of them to hold out: about a quarter, in whole groups."""
     turns = random.permutation(holdout.groups.max() + 1)[holdout.groups]
     rows = np.sort(random.permutation(len(turns))[:n_rows])
-    _, renumbered = np.unique(turns[rows], return_inverse=True)
-    return rows, renumbered % 4 == 1
+    return rows, held_quarter(turns[rows])
+
+
+def held_quarter(turns: Indices) -> Bools:
+    """The rows of every fourth group, given each row's group's place in a random order."""
+    _, renumbered = np.unique(turns, return_inverse=True)
+    return renumbered % 4 == 1
 
 
 def has_unit_rows(X: Matrix) -> bool:

@@ -11,7 +11,7 @@ from fastml._solvers.groups import Holdout
 from fastml._solvers.label_sets import padded_rows
 from fastml._solvers.many_labels.label_tree import Forest, Shape
 from fastml._solvers.many_labels.one_vs_rest import Settings, UnitRows
-from fastml._solvers.many_labels.search import USUAL_C, walk
+from fastml._solvers.many_labels.search import USUAL_C, held_quarter, walk
 
 LEAF_SIZE = 256
 # A tree that only ranks held-out tags does as well after fewer passes.
@@ -36,7 +36,7 @@ def choose_tree(
     """A scaling, its name and C."""
     rows = _rows_of_some_labels(labels, random)
     turns = random.permutation(holdout.groups.max() + 1)[holdout.groups[rows]]
-    is_held = np.unique(turns, return_inverse=True)[1] % 4 == 1
+    is_held = held_quarter(turns)
     own = weights[rows] * ~is_held
     tags = labels[rows][:, np.flatnonzero(nonzeros_by_column(labels[rows]) > 1)]
     by_label = sparse.csr_array(tags.T, dtype=np.float32)
