@@ -32,7 +32,6 @@ class Fit(NamedTuple):
     # Above those that the process had before.
     megabytes: float
     proba: Any
-    rate: float
     # By the workers, to each other and to the client.
     megabytes_sent: float = 0.0
 
@@ -67,9 +66,7 @@ def fit(X: Any, Y: Any, verified: Any) -> Fit:
     NoiseAwareClassifier(false_candidate_rate=0.3).fit(few, tags(few))  # for its imports
     model = NoiseAwareClassifier(random_state=0)
     timing, megabytes = once_with_memory(partial(model.fit, X, Y, verified=verified))
-    return Fit(
-        timing.seconds, megabytes, model.predict_proba(queries()), model.false_candidate_rate_
-    )
+    return Fit(timing.seconds, megabytes, model.predict_proba(queries()))
 
 
 def fit_in_memory(n_rows: int, verified: Any) -> Fit:
@@ -104,52 +101,46 @@ def megabytes_of(n_rows: int) -> float:
 
 
 def workers(report: Report) -> None:
-    report.table(
-        f"{N_ROWS:,} rows, {megabytes_of(N_ROWS):,.0f} MB",
-        "one process, two threads",
-        "two workers",
-        "sent",
-        "largest difference in probability",
-    )
-    outcomes = []
-    cases = {"tags alone": None, f"{N_VERDICTS} verdicts": verdicts(N_ROWS)}
+    cases = {"none": None, str(N_VERDICTS): verdicts(N_ROWS)}
     # First, since a cluster leaves its workers' limit of one thread in the environment.
     in_memory = [in_new_process(fit_in_memory, N_ROWS, verified) for verified in cases.values()]
-    for (name, verified), near in zip(cases.items(), in_memory, strict=True):
-        far = fit_on_workers(N_ROWS, verified)
-        difference = np.abs(far.proba - near.proba).max()
-        seconds = (f"{one.seconds:.0f} s" for one in (near, far))
-        report.row(name, *seconds, f"{far.megabytes_sent:,.0f} MB", f"{difference:.0e}")
-        ratio = far.seconds / near.seconds
-        share = far.megabytes_sent / megabytes_of(N_ROWS)
-        outcomes += [
-            (f"{name}: workers take {ratio:.2f} times as long, at most 1.2", ratio <= 1.2),
-            (f"{name}: they send {share:.0%} of the data's size, under 25%", share < 0.25),
-            (f"{name}: the same model, to single precision", difference < SAME_MODEL),
-        ]
-    for outcome in outcomes:
-        report.target(*outcome)
+    on_workers = [fit_on_workers(N_ROWS, verified) for verified in cases.values()]
+    large = fit_on_workers(10 * N_ROWS, verdicts(10 * N_ROWS))
 
-
-def beyond_memory(report: Report) -> None:
-    small, large = fits = [fit_on_workers(n, verdicts(n)) for n in (N_ROWS, 10 * N_ROWS)]
-    report.table(
-        f"two workers of {WORKER_MEMORY}, {N_VERDICTS} verdicts",
-        "fit",
-        "sent",
-        "the client's memory for the fit",
-        "average precision",
-        "a rate of 0.3, as estimated",
-    )
-    for n_rows, one in zip((N_ROWS, 10 * N_ROWS), fits, strict=True):
+    def add_row(n_rows: int, n_verdicts: object, place: str, one: Fit) -> None:
         report.row(
-            f"{n_rows:,} rows, {megabytes_of(n_rows):,.0f} MB",
+            f"{n_rows:,} ({megabytes_of(n_rows):,.0f} MB)",
+            n_verdicts,
+            place,
             f"{one.seconds:.0f} s",
-            f"{one.megabytes_sent:,.0f} MB",
+            f"{one.megabytes_sent:,.0f} MB" if one.megabytes_sent else "",
             f"{one.megabytes:,.0f} MB",
             metrics.average_precision(true_labels(queries()), one.proba),
-            one.rate,
         )
+
+    report.table(
+        "rows", "verdicts", "on", "fit", "sent", "the client's memory", "average precision"
+    )
+    differences = []
+    for name, near, far in zip(cases, in_memory, on_workers, strict=True):
+        add_row(N_ROWS, name, "one process", near)
+        add_row(N_ROWS, name, "two workers", far)
+        differences.append(np.abs(far.proba - near.proba).max())
+    add_row(10 * N_ROWS, N_VERDICTS, "two workers", large)
+    report.text(f"\nThe workers' probabilities are within {max(differences):.0e} of one process's.")
+    project(report, on_workers[1], large)
+
+    for name, near, far in zip(cases, in_memory, on_workers, strict=True):
+        ratio = far.seconds / near.seconds
+        share = far.megabytes_sent / megabytes_of(N_ROWS)
+        report.target(f"verdicts {name}: {ratio:.2f} times as long, at most 1.2", ratio <= 1.2)
+        report.target(f"verdicts {name}: {share:.0%} of the data is sent, under 25%", share < 0.25)
+    report.target("the same model, to single precision", max(differences) < SAME_MODEL)
+    growth = large.megabytes / on_workers[1].megabytes - 1
+    report.target(f"the client's memory grows by {growth:.0%}, under 10%", growth < 0.1)
+
+
+def project(report: Report, small: Fit, large: Fit) -> None:
     # Each cost is a fixed part and one that grows with the rows. Only the second is shared out.
     seconds, sent, megabytes = (
         (getattr(large, name) - getattr(small, name)) / 9
@@ -157,14 +148,12 @@ def beyond_memory(report: Report) -> None:
     )
     minutes = (small.seconds - seconds + 100 * seconds * 2 / 50) / 60
     report.text(
-        f"\n**Projected, not measured:** along the line through those two, {100 * N_ROWS:,} rows "
-        f"would take 50 workers {minutes:.1f} minutes. Two would send "
+        f"\n**Projected, not measured:** along the line from {N_ROWS:,} rows to ten times that, "
+        f"{100 * N_ROWS:,} would take 50 workers {minutes:.1f} minutes. Two would send "
         f"{(small.megabytes_sent + 99 * sent) / 1000:.1f} GB, and the client would need "
         f"{small.megabytes + 99 * max(megabytes, 0):,.0f} MB."
     )
-    growth = large.megabytes / small.megabytes - 1
-    report.target(f"the client's memory grows by {growth:.0%}, under 10%", growth < 0.1)
 
 
 if __name__ == "__main__":
-    run(__doc__, workers, beyond_memory)
+    run(__doc__, workers)

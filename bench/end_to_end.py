@@ -1,15 +1,16 @@
-"""Whole commands, and a model in a service, beside the usual tools and $FASTML_RELEASED.
+"""Whole commands, and a model in a service, beside the usual tools.
 
 Each command is a process of its own on two threads, and its time includes the imports.
 """
 
 import json
-import pickle
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -20,27 +21,14 @@ import numpy as np
 
 from bench import text_peers
 from bench.measure import once, side_by_side, time_tagger
-from bench.released import MAX_LOSS, limited_to, released_python
 from bench.report import Report, run
 from bench.suite.tables import csv_file, text_features, training_and_test
 from bench.suite.workload import on_threads
+from fastml import load_model
 
 REPEATS = 3
-# Run by either release. An earlier one needs a list for each row.
-_SERVE = """
-import pickle, runpy, sys
-from fastml import load_model
-serve = runpy.run_path(sys.argv[1])["time_tagger"]
-model_path, texts, takes_strings = pickle.load(sys.stdin.buffer)
-def load():
-    model = load_model(model_path)
-    def tag(texts):
-        X = texts if takes_strings else [[text] for text in texts]
-        rows = model.predict(X, top_k=5, output="ranked")
-        return [[name for name, _ in row] for row in rows]
-    return tag
-pickle.dump(serve(load, texts), sys.stdout.buffer)
-"""
+FASTML = sys.executable, "-I", "-m", "fastml"
+TWO_THREADS = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
 
 
 class Row(NamedTuple):
@@ -55,7 +43,7 @@ class Row(NamedTuple):
 def seconds_of(*command: Any) -> float:
     words = list(map(str, command))
     return once(
-        partial(subprocess.run, words, check=True, env=limited_to(2), capture_output=True)
+        partial(subprocess.run, words, check=True, env=TWO_THREADS, capture_output=True)
     ).seconds
 
 
@@ -65,19 +53,23 @@ def precisions(best: list[list[str]], tags: Any) -> list[float]:
     return [float(hits[:, :k].mean()) for k in (1, 5)]
 
 
-def fastml_row(python: str, folder: Path, test: Any) -> Row:
-    is_ours = python == sys.executable
-    path = folder / f"{is_ours}.fastml"
-    fit = [python, "-I", "-m", "fastml", "fit", csv_file("cooking", False), "--labels", "tags"]
-    options = [] if is_ours else ["--for-prediction"]
-    fits = [seconds_of(*fit, "-o", path, *options) for _ in range(REPEATS if is_ours else 1)]
-    job = pickle.dumps((str(path), test["text"].tolist(), is_ours))
-    command = [python, "-I", "-c", _SERVE, str(Path(__file__).with_name("measure.py"))]
-    served = subprocess.run(
-        command, input=job, stdout=subprocess.PIPE, env=limited_to(2), check=True
-    )
-    *times, best = pickle.loads(served.stdout)
-    return Row(median(fits), *times, path.stat().st_size / 1e6, precisions(best, test["tags"]))
+def load_tagger(path: Path) -> Callable[[list[str]], list[list[str]]]:
+    model = load_model(path)
+
+    def tag(texts: list[str]) -> list[list[str]]:
+        rows = model.predict(texts, top_k=5, output="ranked")
+        return [[name for name, _ in row] for row in rows]
+
+    return tag
+
+
+def fastml_row(folder: Path, test: Any) -> Row:
+    path = folder / "tagger.fastml"
+    command = [*FASTML, "fit", csv_file("cooking", False), "--labels", "tags", "-o", path]
+    fit = median(seconds_of(*command) for _ in range(REPEATS))
+    with on_threads(2):
+        *times, best = time_tagger(partial(load_tagger, path), test["text"].tolist())
+    return Row(fit, *times, path.stat().st_size / 1e6, precisions(best, test["tags"]))
 
 
 def peer_row(name: str, folder: Path, test: Any) -> Row:
@@ -94,10 +86,7 @@ def tagger(report: Report) -> None:
     test = training_and_test("cooking")[1]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows = {
-            "fastml": fastml_row(sys.executable, folder, test),
-            "fastml, released": fastml_row(released_python(), folder, test),
-        }
+        rows = {"fastml": fastml_row(folder, test)}
         for peer in *text_peers.FASTTEXT, text_peers.NAPKIN:
             rows[peer] = peer_row(peer, folder, test)
     report.table("cooking", "fit", "model", "open it", "one text", "3,081 texts", "P@1", "P@5")
@@ -111,35 +100,28 @@ def tagger(report: Report) -> None:
             f"{row.batch:.2f} s",
             *row.precisions,
         )
-    ours, old, *others = rows.values()
+    ours, *others = rows.values()
     fasttexts = others[: len(text_peers.FASTTEXT)]
     most_accurate = max(fasttexts, key=lambda row: row.precisions[1])
-    loss = max(np.subtract(old.precisions, ours.precisions))
-    report.target(
-        f"fit: {old.fit / ours.fit:.1f}x the release, at least 6x", old.fit >= 6 * ours.fit
-    )
     report.target("fit: faster than the most accurate fastText", ours.fit < most_accurate.fit)
-    report.target(f"it loses {loss:.4f}, at most {MAX_LOSS}", loss <= MAX_LOSS)
     report.target("one text in 200 microseconds", ours.one_row <= 200e-6)
     report.target("a batch as fast as fastText", ours.batch <= min(row.batch for row in fasttexts))
     report.target("at most 8 MB, opened in 0.2 s", ours.megabytes <= 8 and ours.opening <= 0.2)
 
 
-def audit_seconds(python: str) -> float:
-    source = csv_file("photos", True)
-    return seconds_of(python, "-I", "-m", "fastml", "audit", source, "--labels", "tags")
+def audit_seconds() -> float:
+    return seconds_of(*FASTML, "audit", csv_file("photos", True), "--labels", "tags")
 
 
-def first_row_seconds(python: str) -> float:
+def first_row_seconds() -> float:
     """From starting the command until the server has handed out a row."""
-    command = [python, "-I", "-m", "fastml", "review", csv_file("photos", True), "--labels", "tags"]
+    command = [*FASTML, "review", csv_file("photos", True), "--labels", "tags"]
     with tempfile.TemporaryDirectory() as folder:
-        name = "verdicts.db" if python == sys.executable else "verdicts.csv"
         start = time.perf_counter()
         with subprocess.Popen(
-            [*command, "--verdicts", f"{folder}/{name}", "--quiet"],
+            [*command, "--verdicts", f"{folder}/verdicts.db", "--quiet"],
             stdout=subprocess.PIPE,
-            env=limited_to(2),
+            env=TWO_THREADS,
             text=True,
         ) as server:
             try:
@@ -153,21 +135,23 @@ def first_row_seconds(python: str) -> float:
 
 
 def audit(report: Report) -> None:
-    report.table("20,015 photos", "fastml", "released", "speed-up")
-    for title, measure in {"audit": audit_seconds, "review, first row": first_row_seconds}.items():
-        rounds = [(measure(sys.executable), measure(released_python())) for _ in range(2 * REPEATS)]
-        ours, old = np.median(rounds, axis=0)
-        report.row(title, f"{ours:.1f} s", f"{old:.1f} s", f"{old / ours:.1f}x")
-        report.target(f"{title}: {old / ours:.2f}x, at least 2x", old >= 2 * ours)
+    audited, served = (
+        median(measure() for _ in range(REPEATS)) for measure in (audit_seconds, first_row_seconds)
+    )
+    report.text(
+        f"On the words of 20,015 photos, `fastml audit` takes {audited:.1f} s, and `fastml review` "
+        f"hands out its first row after {served:.1f} s."
+    )
 
 
 def features(report: Report) -> None:
     workload = text_features()
     with on_threads(2):
         ours, peer = side_by_side(workload.run, workload.peer)
-    report.table("12,323 questions", "time", "non-zeros")
-    for name, timing in {"fastml, words and 4-grams": ours, "TfidfVectorizer, words": peer}.items():
-        report.row(name, f"{timing.seconds:.2f} s", f"{timing.result.nnz:,}")
+    report.text(
+        f"Those questions' words and 4-grams become features in {ours.seconds:.2f} s. "
+        f"`TfidfVectorizer` takes {peer.seconds:.2f} s for the words alone."
+    )
     report.target("no slower than TfidfVectorizer", ours.seconds <= peer.seconds)
 
 

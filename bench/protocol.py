@@ -18,11 +18,11 @@ HAMMING = "hamming_loss"
 
 
 def study(methods: Any, sets: Any, **options: Any) -> Comparison:
-    """Five stratified folds, unless `options` say otherwise. Each cell has one core."""
+    """Five stratified folds, unless `options` say otherwise. Fits run one at a time."""
     with warnings.catch_warnings():
         warnings.filterwarnings("error", r"\d+ of \d+ cells failed")
         warnings.simplefilter("ignore", FewTagsWarning)
-        return compare(methods, sets, results_dir=CELLS, n_jobs=-1, **options)
+        return compare(methods, sets, results_dir=CELLS, **options)
 
 
 def synthetic_study(methods: Any, **options: Any) -> Comparison:

@@ -72,6 +72,12 @@ def measure(name: str, n_checked: int) -> dict[str, float]:
     return measure_on(problem(name), n_checked)
 
 
+@cache
+def trained_on_truth(name: str) -> dict[str, float]:
+    p = problem(name)
+    return on_test_rows(fit(p.X, p.truth), p)
+
+
 def measure_on(p: Problem, n_checked: int, **settings: Any) -> dict[str, float]:
     """The mean of three draws."""
     results = []
@@ -108,7 +114,7 @@ def checked(report: Report) -> None:
         p = problem(name)
         ours = measure(name, 100)
         none = measure(name, 0)
-        best = on_test_rows(fit(p.X, p.truth), p)
+        best = trained_on_truth(name)
         report.row(
             *(name, f"{1 - p.truth[p.tags].mean():.0%}", ours["auc"], ours["share error"]),
             *(f"{ours[key]:.0%}" for key in ("left", "delete all")),
@@ -121,10 +127,6 @@ def checked(report: Report) -> None:
     report.row(
         *("mean of the first five", "", mean["auc"], mean["share error"], f"{mean['left']:.0%}"),
         *[""] * 4,
-    )
-    report.text(
-        f"\nOn those five, Hamming loss is {min(excess[:5]):.1%} to {max(excess[:5]):.1%} above "
-        "that of a model trained on the truth."
     )
     under = measure("photos_undertagged", 100)
     flickr = measure("mirflickr_5000", 100)
@@ -141,6 +143,17 @@ def checked(report: Report) -> None:
         "mirflickr_5000: 0.89 and 0.135": flickr["precision"] >= 0.89 and flickr["loss"] <= 0.135,
     }.items():
         report.target(description, met)
+
+
+def label_sets(report: Report) -> None:
+    """Hamming loss on the test rows, beside predicting no label and a model of the true labels."""
+    report.table(
+        "Hamming loss", "no verdicts", "100 checked rows", "the truth's", "no labels at all"
+    )
+    for name in ALL:
+        p = problem(name)
+        losses = [measure(name, n_checked)["loss"] for n_checked in (0, 100)]
+        report.row(name, *losses, trained_on_truth(name)["loss"], float(p.test_truth.mean()))
 
 
 def intervals(report: Report) -> None:
@@ -295,4 +308,15 @@ def cost(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, checked, intervals, curves, unchecked, light_noise, careless, one_true_label, cost)
+    run(
+        __doc__,
+        checked,
+        label_sets,
+        intervals,
+        curves,
+        unchecked,
+        light_noise,
+        careless,
+        one_true_label,
+        cost,
+    )

@@ -1,17 +1,22 @@
-"""Time and memory up to a million rows of 100 features and 20 labels."""
+"""Time and memory on generated data: up to a million rows, and up to 100,000 labels."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 
-from bench.measure import once, time_and_memory
+from bench.measure import in_new_process, once, once_with_memory, side_by_side, time_and_memory
 from bench.report import Report, run
-from fastml import PMLLD, NoiseAwareClassifier, datasets, metrics, neighbors
+from bench.suite import inputs
+from bench.suite.tasks import swim
+from bench.suite.workload import on_threads
+from bench.text import precisions
+from fastml import PMLLD, SWIM, InductiveSWIM, NoiseAwareClassifier, datasets, metrics, neighbors
 from fastml._solvers.neighbors.approximate_graph import approximate_neighbors
 
 N_QUERIES = 5000
@@ -36,16 +41,65 @@ def prepare_fit(cls: Any, n_rows: int) -> Callable[[], Any]:
 
 
 def growth(report: Report) -> None:
-    for cls, n_rows in ((NoiseAwareClassifier, 1_000_000), (PMLLD, 200_000)):
-        report.table(cls.__name__, "fit", "memory above the input")
-        costs = {n: time_and_memory(prepare_fit, cls, n) for n in (n_rows // 10, n_rows)}
-        for n, (seconds, megabytes) in costs.items():
-            report.row(f"{n:,} rows", f"{seconds:.1f} s", f"{megabytes:,.0f} MB")
-        ratio = costs[n_rows][0] / costs[n_rows // 10][0]
-        report.target("under 3 GB", costs[n_rows][1] < 3000)
-        report.target(
-            f"ten times the rows takes {ratio:.1f} times as long, at most 13", ratio <= 13
-        )
+    sizes = {NoiseAwareClassifier: (100_000, 1_000_000), PMLLD: (20_000, 200_000)}
+    report.table("100 features, 20 labels", "rows", "fit", "memory above the input")
+    outcomes = []
+    for cls, counts in sizes.items():
+        small, large = costs = [time_and_memory(prepare_fit, cls, n_rows) for n_rows in counts]
+        for n_rows, (seconds, megabytes) in zip(counts, costs, strict=True):
+            report.row(cls.__name__, f"{n_rows:,}", f"{seconds:.1f} s", f"{megabytes:,.0f} MB")
+        ratio = large[0] / small[0]
+        outcomes += [
+            (f"{cls.__name__}: under 3 GB", large[1] < 3000),
+            (f"ten times the rows take {ratio:.1f} times as long, at most 13", ratio <= 13),
+        ]
+    for outcome in outcomes:
+        report.target(*outcome)
+
+
+def audit_text(n_rows: int) -> tuple[float, float, float]:
+    """Seconds, megabytes and precision at 5."""
+    X, Y = inputs.generated_text(n_rows + N_QUERIES, n_labels=100_000, n_words=200_000)
+    model = NoiseAwareClassifier(random_state=0)
+    timing, megabytes = once_with_memory(partial(model.fit, X[:n_rows], Y[:n_rows]))
+    best = model.predict_top_k(X[n_rows:], 5).indices
+    return timing.seconds, megabytes, precisions(Y[n_rows:], best)[1]
+
+
+def many_labels(report: Report) -> None:
+    report.table("NoiseAwareClassifier, 100,000 labels", "fit", "memory above the input", "P@5")
+    for n_rows in 50_000, 500_000:
+        seconds, megabytes, precision = in_new_process(audit_text, n_rows)
+        report.row(f"{n_rows:,} rows", f"{seconds:.0f} s", f"{megabytes:,.0f} MB", precision)
+    report.target("under 8 GB", megabytes < 8000)
+
+
+def second_thread(report: Report) -> None:
+    work = swim("arts_full").run
+    seconds = []
+    for n_threads in 1, 2:
+        with on_threads(n_threads):
+            seconds.append(side_by_side(work, repeats=7)[0].seconds)
+    gain = seconds[0] / seconds[1]
+    report.target(f"SWIM's second thread gains {gain:.2f}x, at least 1.7x", gain >= 1.7)
+
+
+def empty_columns(report: Report) -> None:
+    X = inputs.sparse_rows(5000, 10_000, 0.005)
+    Y = inputs.labels(5000, 20, 2)
+    wide = sparse.csr_array((X.data, X.indices * 100, X.indptr), (5000, 1_000_000))
+    report.table("seconds", "threads", "10,000 columns", "1,000,000 columns")
+    ratios = []
+    for model in SWIM(), InductiveSWIM():
+        for n_threads in 1, 2:
+            fits = (
+                lambda X=X, m=model: m.fit(X[500:], Y[500:]).predict(X[:500]) for X in (X, wide)
+            )
+            with on_threads(n_threads):
+                seconds = [timing.seconds for timing in side_by_side(*fits, repeats=3)]
+            report.row(type(model).__name__, n_threads, *seconds)
+            ratios.append(seconds[1] / seconds[0])
+    report.target(f"they cost {max(ratios):.2f}x, at most 1.5x", max(ratios) <= 1.5)
 
 
 def nystroem(report: Report) -> None:
@@ -104,4 +158,14 @@ def recall(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, growth, nystroem, low_rank, labels, recall)
+    run(
+        __doc__,
+        growth,
+        many_labels,
+        second_thread,
+        empty_columns,
+        nystroem,
+        low_rank,
+        labels,
+        recall,
+    )

@@ -123,18 +123,22 @@ def linear(report: Report) -> None:
         unseen = 30 * (task.Y.sum(axis=0) == 0)  # it would score them 0, above most others
         return lambda: np.argsort(unseen - model.decision_function(task.queries))[:, :5]
 
+    ours = {
+        "LinearOneVsRest": partial(fit_ours, LinearOneVsRest(), task),
+        "NoiseAwareClassifier": partial(fit_ours, NoiseAwareClassifier(random_state=0), task),
+    }
     report.table("cooking", "threads", "fit", "predict", "P@1", "P@5")
     for n in 1, 2:
         with tree_peers(task, n) as peers:
-            ours = {"LinearOneVsRest": partial(fit_ours, LinearOneVsRest(), task)}
             results[n] = race(report, task, ours | {"LinearSVC": partial(fit_svc, n)} | peers, n)
-    for n, (ours, *peers) in ((n, found.items()) for n, found in results.items()):
-        for name, peer in peers:
-            least, slack = (12, 0.005) if name == "LinearSVC" else (3, 0)
-            ratio = peer[0] / ours[1][0]
-            loss = max(np.subtract(peer, ours[1])[2:])
+    for n, found in results.items():
+        for name, least, slack in ("LinearSVC", 12, 0.005), ("napkinXC", 3, 0), ("omikuji", 3, 0):
+            ratio = found[name][0] / found["LinearOneVsRest"][0]
+            loss = max(np.subtract(found[name], found["LinearOneVsRest"])[2:])
             report.target(f"{ratio:.1f}x {name} on {n}, at least {least}x", ratio >= least)
             report.target(f"{loss:+.4f} behind {name} on {n}, at most {slack}", loss <= slack)
+        is_quick = found["NoiseAwareClassifier"][0] <= found["LinearSVC"][0]
+        report.target(f"the default is no slower than LinearSVC on {n}", is_quick)
     gain = results[1]["LinearOneVsRest"][0] / results[2]["LinearOneVsRest"][0]
     report.target(f"two threads gain {gain:.2f}x, at least 1.7x", gain >= 1.7)
 
@@ -202,20 +206,6 @@ def default(report: Report) -> None:
     report.target("more rows never cost 0.005", np.diff(precision[0, :3]).min() >= -0.005)
 
 
-def default_time(report: Report) -> None:
-    X, Y, *_ = words("cooking")
-    model = NoiseAwareClassifier(threshold="f1", random_state=0)
-    ratios = []
-    report.table("cooking, threads", "NoiseAwareClassifier with its audit", "LinearSVC")
-    for n in 1, 2:
-        with on_threads(n):
-            ours = once(partial(model.fit, X, Y)).seconds
-            peer = once(partial(one_vs_rest, LinearSVC(C=0.5, tol=0.1), X, Y, n)).seconds
-        report.row(n, f"{ours:.1f} s", f"{peer:.1f} s")
-        ratios.append(ours / peer)
-    report.target("no slower than LinearSVC", max(ratios) <= 1)
-
-
 def embeddings(report: Report) -> None:
     options = {
         "words": {},
@@ -236,4 +226,4 @@ def embeddings(report: Report) -> None:
 
 
 if __name__ == "__main__":
-    run(__doc__, linear, tree, default, default_time, embeddings)
+    run(__doc__, linear, tree, default, embeddings)

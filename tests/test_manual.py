@@ -1,6 +1,7 @@
 """The examples, the docstrings' examples and every code block of the manual run."""
 
 import doctest
+import os
 import re
 import runpy
 import sys
@@ -71,30 +72,30 @@ def scheduler(page):
 
 
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e-\d+)?")
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Near ties decide what these lines list: suspects, and the rows or labels that stand out.
+RANKED = re.compile(r"\d+  |These (ids|labels) ")
 
 
 def words(text):
     return re.findall(r"[^\W\d]+", text)
 
 
-def figures(line):
-    return [float(number.replace(",", "")) for number in NUMBER.findall(line)]
-
-
 def assert_same_output(shown, printed):
-    """Near ties and last digits depend on the processor, so a few lines may be others.
-
-    Where a line has the same words, its figures must agree to 5%, or to one in the last digit.
-    """
-    assert SequenceMatcher(None, words(shown), words(printed), autojunk=False).ratio() > 0.8, (
-        printed
-    )
-    for ours, theirs in zip(shown.splitlines(), printed.splitlines(), strict=True):
-        if words(ours) == words(theirs):
-            for number, found in zip(NUMBER.findall(ours), figures(theirs), strict=True):
-                expected = Decimal(number.replace(",", ""))
-                last_digit = 1.01 * 10.0 ** expected.as_tuple().exponent
-                assert found == pytest.approx(float(expected), rel=0.05, abs=last_digit), theirs
+    """Last digits depend on the processor, so figures must agree to 5%, or to one in the last."""
+    shown_lines, printed_lines = (DATE.sub("", text).splitlines() for text in (shown, printed))
+    assert len(shown_lines) == len(printed_lines), printed
+    assert SequenceMatcher(None, words(shown), words(printed), False).ratio() > 0.8, printed
+    for ours, theirs in zip(shown_lines, printed_lines, strict=True):
+        if words(ours) != words(theirs):
+            assert RANKED.match(ours), printed
+            assert RANKED.match(theirs), printed
+            continue
+        for number, found in zip(NUMBER.findall(ours), NUMBER.findall(theirs), strict=True):
+            expected = Decimal(number.replace(",", ""))
+            last_digit = 1.01 * 10.0 ** expected.as_tuple().exponent
+            within = pytest.approx(float(expected), rel=0.05, abs=last_digit)
+            assert float(found.replace(",", "")) == within, printed
 
 
 def assert_prints_what_it_shows(page, scheduler=None):
@@ -102,10 +103,12 @@ def assert_prints_what_it_shows(page, scheduler=None):
         assert_same_output(shown, printed)
 
 
-def test_a_stale_figure_is_noticed():
-    assert_same_output("1,614 tags, 0.693", "1,616 tags, 0.692")
-    with pytest.raises(AssertionError):
-        assert_same_output("1,814 tags, 0.693", "1,616 tags, 0.692")
+def test_stale_output_is_noticed():
+    printed = "Since 2031-01-02, cleaning removes 1,616 of the tags, and precision is 0.692."
+    assert_same_output(printed.replace("1,616", "1,614").replace("01-02", "11-30"), printed)
+    for old, new in ("1,616", "1,814"), ("removes", "adds"):
+        with pytest.raises(AssertionError):
+            assert_same_output(printed.replace(old, new), printed)
 
 
 @pytest.mark.usefixtures("folder")
@@ -120,6 +123,9 @@ def test_code_blocks_run(page, scheduler):
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
 @pytest.mark.slow
 def test_tutorials_print_what_they_show(page, data_dir, monkeypatch):
+    if "[images]" in page.read_text("utf-8") and not os.environ.get("CI"):
+        pytest.importorskip("transformers")
+
     def fetch(name):
         return datasets.load(sorted(data_dir.glob(f"mulan/{name}*.arff"), reverse=True))
 

@@ -94,6 +94,19 @@ def audit_many_labels() -> Workload:
     return Workload(lambda: model.fit(X, Y).label_confidence_.sum(), runs_on_twins=False)
 
 
+def fit_large(is_on_dask: bool) -> Workload:
+    rows = datasets.make_multilabel(
+        inputs.size(200_000), n_features=100, n_labels=20, false_candidate_rate=0.3, random_state=0
+    )
+    X, Y = rows.X, rows.Y
+    if is_on_dask:
+        import dask.array as da
+
+        X, Y = (da.from_array(part, chunks=(len(part) // 4, -1)) for part in (X, Y))
+    model = NoiseAwareClassifier(rank=inputs.size(2000), random_state=0)
+    return Workload(lambda: model.fit(X, Y).predict_proba(rows.X[:100]), runs_on_twins=False)
+
+
 def predict_singly(name: str) -> Workload:
     """A hundred calls with one row each."""
     X, Y = over_tagged(name)
@@ -134,6 +147,8 @@ TASKS: dict[str, Callable[[], Workload]] = {
     },
     "pmlld-labels/1600": pmlld_on_many_labels,
     "audit-labels/100000": audit_many_labels,
+    "noise-aware/200000": partial(fit_large, is_on_dask=False),
+    "noise-aware-dask/200000": partial(fit_large, is_on_dask=True),
     "predict-singly/scene": partial(predict_singly, "scene"),
     "knn-graph/20000x100": lambda: knn_graph(inputs.dense_rows(inputs.size(20_000), 100)),
     "knn-graph/bibtex": lambda: knn_graph(inputs.load("bibtex").X),

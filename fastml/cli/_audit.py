@@ -212,7 +212,7 @@ def _show_report(report: Report, n_suspects: int, limit: int | None) -> None:
         for batch in report.by_batch():
             show(printable(str(batch)))
     show_findings("The tags to check first:", report.false_tags(limit, evidence=False))
-    if n_suspects > limit:
+    if n_suspects > limit > 0:
         show(f"... and {n_suspects - limit:,} more; raise --limit to see them.")
     missing = report.missing_tags(
         min(limit, _MISSING_FOR_PEOPLE), min_confidence=0.5, evidence=False

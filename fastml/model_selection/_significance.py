@@ -67,17 +67,16 @@ class FriedmanTest(NamedTuple):
     def iman_davenport(self) -> FTest:
         """The F form of the test. As in Demšar (2006), it is not corrected for ties.
 
-        Its p-value is at least the chance that all settings rank the methods alike, where F is
-        infinite.
+        If all settings rank the methods alike, F is infinite, and p is the exact chance of that.
         """
         k = len(self.mean_ranks)
         n = self.n_settings
         chi2 = 12 * n / (k + 1) * float(np.var(list(self.mean_ranks.values())))
         rest = n * (k - 1) - chi2
-        statistic = (n - 1) * chi2 / rest if rest > 1e-9 else np.inf
-        p_value = float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1)))
-        p_unanimous = 1 / math.factorial(k) ** (n - 1)
-        return FTest(statistic, max(p_value, p_unanimous))
+        if rest <= 1e-9:
+            return FTest(np.inf, 1 / math.factorial(k) ** (n - 1))
+        statistic = (n - 1) * chi2 / rest
+        return FTest(statistic, float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1))))
 
     def bonferroni_dunn_difference(self, alpha: float = 0.05) -> float:
         """The least significant difference in mean rank from one control method."""
