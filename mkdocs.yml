@@ -28,31 +28,20 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Tutorials: [tutorials/clean-a-table.md, tutorials/text-tagger.md, tutorials/compare-methods.md]
-  - Guides:
-      - choosing.md
-      - over-tagged.md
-      - review.md
-      - team.md
-      - months.md
-      - labelling.md
-      - cleaning.md
-      - raters.md
-      - hierarchy.md
-      - text.md
-      - images.md
-      - encoders.md
-      - large-data.md
-      - experiments.md
-      - own-method.md
-      - own-parts.md
-      - metrics.md
-      - files.md
-      - exports.md
-      - model-files.md
-      - command-line.md
-      - migrating.md
-  - Background: [how-it-works.md, methods.md, glossary.md]
+  - Tutorials:
+      - tutorials/catalogue.md
+      - tutorials/merge-raters.md
+      - tutorials/photos.md
+      - tutorials/text-tagger.md
+      - tutorials/compare-methods.md
+  - safety.md
+  - Mending tags:
+      [over-tagged.md, review.md, verdicts.md, cleaning.md, team.md, months.md, labelling.md, raters.md]
+  - Models:
+      [choosing.md, label-sets.md, text.md, hierarchy.md, large-data.md, model-files.md, own-parts.md]
+  - Data: [files.md, exports.md, columns.md, images.md, encoders.md, datasets.md]
+  - Research: [experiments.md, own-method.md, metrics.md, methods.md]
+  - Look-up: [command-line.md, how-it-works.md, glossary.md, migrating.md]
   - Measurements: [leaderboard.md, accuracy.md, performance.md, studies.md]
   - API:
       - api/partial.md

@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import sys
+import tomllib
 from decimal import Decimal
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -15,10 +16,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from clusters import local_cluster
-from picture_sets import write_pictures
 
 import fastml
-from fastml import datasets
+from fastml import auditing, datasets
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,7 +41,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "waitress.server.BaseWSGIServer.run", lambda s: s.task_dispatcher.shutdown()
     )
-    Path("verdicts.csv").write_text("id,true_tags,checked\n")
+    auditing.Log("review.db", create=True).close()
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples/notes.py"), run_name="__main__")
     data = datasets.make_multilabel(120, n_features=4, n_labels=8, random_state=0)
     for name in "songs", "new", "checked", "papers":
         datasets.save(data, f"{name}.csv", tag_column="tags")
@@ -54,9 +56,8 @@ def folder(tmp_path, monkeypatch):
         np.savetxt(f"{name}.arff", rows, "%g", ",", header=header, comments="")
     songs = pd.read_csv("songs.csv").assign(id=range(120))
     songs.drop(columns="tags").to_csv("untagged.csv", index=False)
-    others = songs.assign(tags=songs["tags"].where(songs["id"] % 3 > 0), rater="bo")
-    pd.concat([songs.assign(rater="ann"), others]).to_csv("ratings.csv", index=False)
-    write_pictures(tmp_path, 15).to_csv("photos.csv", index=False)
+    others = songs.assign(tags=songs["tags"].where(songs["id"] % 3 > 0), rater="model")
+    pd.concat([songs.assign(rater="editor"), others]).to_csv("ratings.csv", index=False)
     Path("rows").mkdir()
     pd.read_csv("songs.csv").to_parquet("rows/0.parquet")
     return tmp_path
@@ -149,10 +150,24 @@ def test_the_readmes_links_lead_somewhere():
     assert [link for link in links if not (ROOT / link).exists()] == []
 
 
+def test_the_layout_is_the_one_that_is_enforced():
+    layout = (ROOT / "docs/contributing.md").read_text("utf-8").partition("## Layout")[2]
+    packages, _, steps = layout.partition("### ")
+    cells = re.findall(r"^\| (`.*?) \|", packages, re.M)
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [cell.replace("`", "").replace(",", " |") for cell in cells] == layers
+    places = re.findall(r"`([\w/]+\.py)`(?: `(\w+)`)?", steps.partition("\n## ")[0])
+    assert places
+    for file, function in places:
+        assert f"def {function}" in (ROOT / "fastml" / file).read_text("utf-8")
+
+
 @pytest.fixture
 def run_example(folder, monkeypatch, capsys):
     def run(name):
         monkeypatch.setattr(sys, "argv", [name])
+        capsys.readouterr()
         runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
         return capsys.readouterr().out
 
