@@ -124,7 +124,7 @@ def test_code_blocks_run(page, scheduler):
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.name)
 @pytest.mark.slow
 def test_tutorials_print_what_they_show(page, data_dir, monkeypatch):
-    if "[images]" in page.read_text("utf-8") and not os.environ.get("CI"):
+    if "--image-column" in page.read_text("utf-8") and not os.environ.get("CI"):
         pytest.importorskip("transformers")
 
     def fetch(name):
