@@ -101,8 +101,8 @@ def warn_if_few_tags(layout: Layout, logits: Floats, proba: Matrix, weights: Flo
     if np.count_nonzero(weights) >= _MIN_ROWS and share > _MAX_UNTAGGED:
         warnings.warn(
             f"predict would give no tag to about {share:.0%} of rows that should have one, because "
-            "none is likelier than not. Fit with threshold='f1' for fuller label sets, or give "
-            "predict a top_k or a threshold.",
+            "none is likelier than not. For fuller label sets, fit with threshold='f1', which is "
+            "-p threshold=f1 on the command line, or give predict a top_k or a threshold.",
             FewTagsWarning,
             stacklevel=7,
         )
