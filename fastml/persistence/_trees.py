@@ -12,15 +12,26 @@ _LEAF = -1
 
 def has_only_sound_trees(model: Any) -> bool:
     """Whether each tree stands alone or in a forest, and leads only to its nodes and features."""
-    from sklearn.ensemble._forest import BaseForest
-    from sklearn.ensemble._gb import BaseGradientBoosting
-    from sklearn.ensemble._iforest import IsolationForest
+    from sklearn import ensemble
     from sklearn.tree import BaseDecisionTree
 
+    forests = (
+        ensemble.RandomForestClassifier,
+        ensemble.RandomForestRegressor,
+        ensemble.ExtraTreesClassifier,
+        ensemble.ExtraTreesRegressor,
+        ensemble.RandomTreesEmbedding,
+    )
+    # These have other arrays that compiled code takes on trust.
+    unchecked = (
+        ensemble.GradientBoostingClassifier,
+        ensemble.GradientBoostingRegressor,
+        ensemble.IsolationForest,
+    )
     for part in all_parts(model):
-        if isinstance(part, BaseGradientBoosting | IsolationForest):
-            return False  # they have other arrays that compiled code takes on trust
-        if isinstance(part, BaseForest):  # which checks the width of X for all its trees
+        if isinstance(part, unchecked):
+            return False
+        if isinstance(part, forests):  # which check the width of X for all their trees
             members = getattr(part, "estimators_", [])
         else:
             members = [part] if isinstance(part, BaseDecisionTree) else []
